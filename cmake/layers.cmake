@@ -1,0 +1,38 @@
+# epitaph_add_directories(PARENT [EXCEPT name...])
+# Adds each directory under PARENT that has a CMakeLists.txt.
+function(epitaph_add_directories parent)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "EXCEPT")
+  file(GLOB lists CONFIGURE_DEPENDS ${parent}/*/CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH directory)
+    cmake_path(GET directory FILENAME name)
+    if(NOT name IN_LIST arg_EXCEPT)
+      add_subdirectory(${directory})
+    endif()
+  endforeach()
+endfunction()
+
+# epitaph_layer(NAME [PUBLIC library...] [PRIVATE library...])
+# Makes the library epitaph_NAME from the .cc files under the current directory, less those named
+# *main.cc. Headers are included by their path from the project's root, but through an include
+# directory that holds this layer alone. So an include from a layer that is not linked fails.
+function(epitaph_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE")
+  file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  set(root ${PROJECT_BINARY_DIR}/layers/${name})
+  cmake_path(GET path PARENT_PATH parent)
+  file(MAKE_DIRECTORY ${root}/${parent})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${path} SYMBOLIC)
+
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  list(FILTER sources EXCLUDE REGEX "[/_]main\\.cc$")
+  if(sources)
+    add_library(epitaph_${name} STATIC ${sources})
+    target_include_directories(epitaph_${name} PUBLIC ${root})
+    target_link_libraries(epitaph_${name} PUBLIC epitaph_options ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  else()
+    add_library(epitaph_${name} INTERFACE)
+    target_include_directories(epitaph_${name} INTERFACE ${root})
+    target_link_libraries(epitaph_${name} INTERFACE ${arg_PUBLIC})
+  endif()
+endfunction()

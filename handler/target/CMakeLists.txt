@@ -1,0 +1,1 @@
+epitaph_layer(target PUBLIC epitaph_base)

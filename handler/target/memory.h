@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "handler/target/address.h"
+
+namespace epitaph {
+
+// The target's memory, read-only. Any read may fail, and any value may be garbage.
+// Belongs to one thread.
+class Memory {
+ public:
+  virtual ~Memory() = default;
+
+  // Reads a prefix of `out` and returns its size: 0 only when `address` is unreadable.
+  virtual size_t read_some(Address address, std::span<std::byte> out) = 0;
+
+  // Says that these ranges will be read soon, so that they can be fetched in bulk.
+  virtual void prefetch(std::span<const AddressRange> /*ranges*/) {}
+
+  bool read_bytes(Address address, std::span<std::byte> out);
+
+  // In the host's byte order.
+  template <typename T>
+  std::optional<T> read(Address address) {
+    T value;
+    if (!read_bytes(address, std::as_writable_bytes(std::span(&value, 1)))) return std::nullopt;
+    return value;
+  }
+
+  // The bytes before the first NUL, or the first `limit` of them.
+  std::optional<std::string> read_string(Address address, size_t limit);
+};
+
+}  // namespace epitaph

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "handler/target/address.h"
+
+namespace epitaph {
+
+enum class Cpu : uint8_t { kX86_64, kAarch64, kPpc64le, kPpc64 };
+
+// One frame's integer registers, by DWARF number. Those that a walk lost are unknown.
+class Registers {
+ public:
+  // ppc64's link register, whose DWARF number is 65, has the slot after the general ones.
+  static constexpr unsigned kPpc64Link = 32;
+  static constexpr unsigned kCount = 33;
+
+  static constexpr unsigned sp_number(Cpu cpu) {
+    return cpu == Cpu::kX86_64 ? 7 : cpu == Cpu::kAarch64 ? 31 : 1;
+  }
+  static constexpr unsigned fp_number(Cpu cpu) {
+    return cpu == Cpu::kX86_64 ? 6 : cpu == Cpu::kAarch64 ? 29 : 31;
+  }
+
+  Registers(Cpu cpu, Address pc, Address sp) : pc_(pc), cpu_(cpu) {
+    set(sp_number(cpu), sp.value());
+  }
+
+  Cpu cpu() const { return cpu_; }
+  Address pc() const { return pc_; }
+  Address sp() const { return Address(values_[sp_number(cpu_)]); }
+  void set_pc(Address pc) { pc_ = pc; }
+
+  std::optional<uint64_t> get(unsigned number) const {
+    if (number >= kCount || !(known_ >> number & 1)) return std::nullopt;
+    return values_[number];
+  }
+  // `number` is below kCount.
+  void set(unsigned number, uint64_t value) {
+    values_[number] = value;
+    known_ |= uint64_t{1} << number;
+  }
+  void forget(unsigned number) { known_ &= ~(uint64_t{1} << number); }
+
+ private:
+  std::array<uint64_t, kCount> values_{};
+  uint64_t known_ = 0;
+  Address pc_;
+  Cpu cpu_;
+};
+
+}  // namespace epitaph

@@ -1,0 +1,1 @@
+epitaph_layer(base PUBLIC fmt::fmt)

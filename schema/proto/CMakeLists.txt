@@ -1,0 +1,1 @@
+epitaph_proto(report report)

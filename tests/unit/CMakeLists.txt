@@ -1,0 +1,3 @@
+foreach(package schema client handler server)
+  epitaph_add_directories(${package})
+endforeach()
