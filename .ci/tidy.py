@@ -33,7 +33,7 @@ def check(source: Path, command: str, inputs: list[str]) -> bool:
     """The key leaves out the checkout's path, so that every checkout shares the results."""
     key = hashlib.sha256(command.replace(str(ROOT), "").encode())
     configs = [d / ".clang-tidy" for d in source.parents if (d / ".clang-tidy").exists()]
-    for part in sorted(digest(BUILD / name) for name in [source, *inputs, *configs]):
+    for part in sorted(map(digest, [source, *configs, *(BUILD / name for name in inputs)])):
         key.update(part)
     stamp = PASSED / key.hexdigest()
     if stamp.exists():
