@@ -1,0 +1,39 @@
+// The words for a report's parts, the same in every output. Results are not escaped for a terminal.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "epitaph/v1/report.pb.h"
+
+namespace epitaph {
+
+// "signal", "native_oom" and so on; empty when unspecified or unknown.
+std::string kind_name(v1::Report::Kind kind);
+
+// "2025-11-19T10:58:56.000123Z"
+std::string rfc3339(int64_t time_us);
+
+// "1.5 GiB"
+std::string byte_size(uint64_t bytes);
+
+// The last part of a path.
+std::string_view file_name(std::string_view path);
+
+// "ns::Table::get" for "ns::Table::get(int) const [clone .cold]".
+std::string_view without_parameters(std::string_view function);
+
+// These three check the index, and return null when there is no such thing.
+const v1::Thread* crashed_thread(const v1::Report& report);
+const v1::Stack* stack_of(const v1::Report& report, const v1::Thread& thread);
+const v1::Module* module_of(const v1::Report& report, const v1::Frame& frame);
+
+// The function without its parameters, or else "libc.so.6+0x8aeec", or else the address.
+std::string frame_name(const v1::Report& report, const v1::Frame& frame);
+
+// The crashed thread's innermost frame that is not part of raising the error (abort, raise,
+// VMError and their kin) or of libc. Null when the thread has no frames.
+const v1::Frame* culprit_frame(const v1::Report& report);
+
+}  // namespace epitaph

@@ -1,0 +1,117 @@
+#include "schema/text/text.h"
+
+#include <fmt/core.h>
+#include <utf8.h>
+
+#include <algorithm>
+#include <iterator>
+
+namespace epitaph {
+namespace {
+
+// Calls `valid` with each run of characters and `invalid` with each byte between them.
+void split_runs(std::string_view bytes, auto valid, auto invalid) {
+  while (!bytes.empty()) {
+    const size_t length = utf8::find_invalid(bytes.begin(), bytes.end()) - bytes.begin();
+    valid(bytes.substr(0, length));
+    if (length == bytes.size()) return;
+    invalid(static_cast<unsigned char>(bytes[length]));
+    bytes.remove_prefix(length + 1);
+  }
+}
+
+void append_byte(std::string& out, unsigned byte) {
+  fmt::format_to(std::back_inserter(out), "\\x{:02x}", byte);
+}
+
+bool steers_terminal(char32_t c) {
+  return c < 0x20 || (c >= 0x7f && c <= 0x9f) || c == 0x61c || c == 0x200e || c == 0x200f ||
+         (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+}
+
+void append_visible(std::string& out, std::string_view text, bool keep_lines) {
+  for (const char* next = text.begin(); next != text.end();) {
+    const char* start = next;
+    next = std::find_if(next, text.end(), [](char c) { return c < ' ' || c > '~'; });
+    out.append(start, next);
+    if (next == text.end()) return;
+    start = next;
+    const char32_t c = utf8::unchecked::next(next);
+    if (!steers_terminal(c) || (keep_lines && (c == '\n' || c == '\t'))) {
+      out.append(start, next);
+    } else if (c == '\r') {
+      if (!keep_lines || next == text.end() || *next != '\n') out += "\\r";
+    } else if (c == '\n' || c == '\t') {
+      out += c == '\n' ? "\\n" : "\\t";
+    } else if (c < 0x80) {
+      append_byte(out, c);
+    } else {
+      fmt::format_to(std::back_inserter(out), "\\u{:04x}", static_cast<unsigned>(c));
+    }
+  }
+}
+
+std::string visible(std::string_view bytes, bool keep_lines) {
+  std::string out;
+  out.reserve(bytes.size());
+  split_runs(
+      bytes, [&](std::string_view run) { append_visible(out, run, keep_lines); },
+      [&](unsigned byte) { append_byte(out, byte); });
+  return out;
+}
+
+}  // namespace
+
+std::string valid_utf8(std::string_view bytes) {
+  std::string out;
+  split_runs(
+      bytes, [&](std::string_view run) { out += run; },
+      [&](unsigned byte) { append_byte(out, byte); });
+  return out;
+}
+
+std::string for_terminal(std::string_view bytes) { return visible(bytes, false); }
+
+std::string lines_for_terminal(std::string_view bytes) { return visible(bytes, true); }
+
+bool is_text(std::string_view bytes) {
+  // Text may have been cut in its last character, and may carry a terminal's escapes.
+  constexpr ptrdiff_t kLongestFragment = 3;
+  const char* stop = utf8::find_invalid(bytes.begin(), bytes.end());
+  const ptrdiff_t rest = bytes.end() - stop;
+  if (rest > kLongestFragment || rest > stop - bytes.begin()) return false;
+  return std::ranges::none_of(
+      bytes, [](unsigned char c) { return c < '\a' || (c > '\r' && c < ' ' && c != '\x1b'); });
+}
+
+std::string shortened(std::string_view text, size_t limit) {
+  if (text.size() <= limit) return std::string(text);
+  const std::string_view mark = std::string_view("...").substr(0, limit);
+  size_t length = limit - mark.size();
+  while (length > 0 && (text[length] & 0xc0) == 0x80) --length;
+  return std::string(text.substr(0, length)).append(mark);
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n\f\v";
+  const size_t start = text.find_first_not_of(kSpace);
+  if (start == std::string_view::npos) return text.substr(text.size());
+  return text.substr(start, text.find_last_not_of(kSpace) + 1 - start);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string out(text);
+  for (char& c : out) {
+    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
+  }
+  return out;
+}
+
+std::string_view take_line(std::string_view& text) {
+  std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  while (line.ends_with('\r')) line.remove_suffix(1);
+  return line;
+}
+
+}  // namespace epitaph

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+
+#include "schema/render/render.h"
+
+namespace epitaph {
+
+// The likely cause of a death, or nothing where the report does not support one. It takes
+// microseconds, so it is worked out when a report is read, not stored. Safe on any report.
+std::optional<LikelyCause> likely_cause(const v1::Report& report);
+
+}  // namespace epitaph
