@@ -1,1 +1,7 @@
 epitaph_proto(report report)
+epitaph_proto(ingest_messages ingest)
+epitaph_proto(ingest_stubs ingest GRPC PUBLIC epitaph_ingest_messages)
+if(EPITAPH_SERVER)
+  epitaph_proto(query_messages query PUBLIC epitaph_report)
+  epitaph_proto(admin_messages admin PUBLIC epitaph_query_messages)
+endif()

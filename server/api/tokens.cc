@@ -1,0 +1,85 @@
+#include "server/api/tokens.h"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <array>
+#include <sstream>
+
+namespace epitaph {
+namespace {
+
+constexpr std::array<std::string_view, 3> kScopeNames = {"ingest", "read", "admin"};
+constexpr size_t kShortestToken = 16;
+
+// Takes the same time wherever the two differ.
+bool same_secret(std::string_view given, std::string_view secret) {
+  size_t difference = given.size() ^ secret.size();
+  for (size_t i = 0; i < given.size(); ++i) {
+    difference |= static_cast<unsigned char>(given[i] ^ secret[i % secret.size()]);
+  }
+  return difference == 0;
+}
+
+}  // namespace
+
+Result<Tokens> Tokens::parse(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  Tokens tokens;
+  std::istringstream lines{std::string(text)};
+  int number = 0;
+  for (std::string line; std::getline(lines, line);) {
+    ++number;
+    std::istringstream words(line);
+    std::string scopes;
+    std::string token;
+    std::string rest;
+    words >> scopes >> token >> rest;
+    if (scopes.empty() || scopes[0] == '#') continue;
+    // No message quotes the line: any word of it may be a secret.
+    if (token.empty() || !(rest.empty() || rest[0] == '#')) {
+      return failure("line {}: expected SCOPE[,SCOPE...] TOKEN", number);
+    }
+    std::istringstream names(scopes);
+    for (std::string name; std::getline(names, name, ',');) {
+      const auto* found = std::ranges::find(kScopeNames, name);
+      if (found == kScopeNames.end()) {
+        return failure("line {}: it must start with its scopes: ingest, read or admin", number);
+      }
+      tokens.grants_.push_back({token, static_cast<Scope>(found - kScopeNames.begin())});
+    }
+    if (token.size() < kShortestToken) {
+      return failure("line {}: a token needs at least {} characters; try `openssl rand -hex 24`",
+                     number, kShortestToken);
+    }
+  }
+  if (!tokens.required()) return failure("there is no token in it");
+  return tokens;
+}
+
+Status Tokens::check(std::string_view token, Scope scope) const {
+  if (!required()) return {};
+  bool known = false;
+  for (const Grant& grant : grants_) {
+    if (!same_secret(token, grant.token)) continue;
+    if (grant.scope == scope || grant.scope == Scope::kAdmin) return {};
+    known = true;
+  }
+  if (known) {
+    return {Status::Code::kPermissionDenied,
+            fmt::format("this token lacks the {} scope", kScopeNames[static_cast<int>(scope)])};
+  }
+  return {Status::Code::kUnauthenticated,
+          token.empty() ? "this server needs a token" : "this server does not know that token"};
+}
+
+std::string_view bearer_token(std::string_view authorization) {
+  constexpr std::string_view kScheme = "bearer ";
+  if (authorization.size() < kScheme.size() ||
+      strncasecmp(authorization.data(), "bearer ", kScheme.size()) != 0) {
+    return {};
+  }
+  return authorization.substr(kScheme.size());
+}
+
+}  // namespace epitaph
