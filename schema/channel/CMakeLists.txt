@@ -1,0 +1,1 @@
+epitaph_layer(channel PUBLIC epitaph_base PRIVATE epitaph_text PkgConfig::grpc)
