@@ -6,6 +6,7 @@
 #include <string>
 
 #include "handler/target/address.h"
+#include "handler/target/cpu.h"
 
 namespace epitaph {
 
@@ -29,6 +30,14 @@ class Memory {
     T value;
     if (!read_bytes(address, std::as_writable_bytes(std::span(&value, 1)))) return std::nullopt;
     return value;
+  }
+
+  // A number in the byte order of `cpu`.
+  template <std::integral T>
+  std::optional<T> read(Cpu cpu, Address address) {
+    const auto value = read<T>(address);
+    if (!value) return std::nullopt;
+    return to_host(cpu, *value);
   }
 
   // The bytes before the first NUL, or the first `limit` of them.

@@ -5,10 +5,9 @@
 #include <optional>
 
 #include "handler/target/address.h"
+#include "handler/target/cpu.h"
 
 namespace epitaph {
-
-enum class Cpu : uint8_t { kX86_64, kAarch64, kPpc64le, kPpc64 };
 
 // One frame's integer registers, by DWARF number. Those that a walk lost are unknown.
 class Registers {
@@ -43,6 +42,8 @@ class Registers {
     known_ |= uint64_t{1} << number;
   }
   void forget(unsigned number) { known_ &= ~(uint64_t{1} << number); }
+  // Forgets each register whose bit is clear in `mask`.
+  void keep_only(uint64_t mask) { known_ &= mask; }
 
  private:
   std::array<uint64_t, kCount> values_{};

@@ -1,0 +1,1 @@
+epitaph_layer(arch PUBLIC epitaph_target)

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "handler/arch/signal_info.h"
+#include "handler/target/target.h"
+#include "schema/base/deadline.h"
+
+namespace epitaph {
+
+namespace v1 {
+class Report;
+}
+class Redactor;
+
+// The thread that a report is about, and what hit it.
+struct Fault {
+  int32_t tid = 0;  // as the target sees it
+  std::optional<SignalInfo> signal;
+  // Where its stack starts, when that is not where the Target has it.
+  std::optional<Registers> registers;
+};
+
+struct CaptureOptions {
+  // Whether to look for separate debug files, by build id.
+  bool debug_files = false;
+  // Threads that would take the stacks past this size are listed without theirs.
+  size_t stack_bytes = 2 << 20;
+};
+
+// Turns a Target into a report, in three steps that are taken in order. It fills process, memory,
+// signal, host, jvm, modules, frames, stacks and threads, adds to missing, and leaves all other
+// fields alone. The report is valid and redacted after the first step and after the last.
+// Belongs to the Target's thread.
+class Capture {
+ public:
+  // Finds the modules and the JVM, for which the target need not be stopped yet. The references
+  // outlive the Capture.
+  Capture(Target& target, v1::Report& report, Redactor& redactor, CaptureOptions options = {});
+  ~Capture();
+
+  // A skeleton: the process, the signal, and the crashed thread's registers and innermost frame.
+  // The fault's thread is among the target's threads by now.
+  void describe(const std::optional<Fault>& fault);
+
+  // Walks every stack, the crashed thread's first. The target is stopped, and may be released
+  // as soon as this returns.
+  void unwind(Deadline deadline);
+
+  // Names the frames and completes the report. Does not touch the target.
+  void finish(Deadline deadline);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace epitaph

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace epitaph {
+
+struct StackOptions {
+  std::string target;  // a pid, a core file, or "-" for a core on standard input
+  std::string exe;
+  std::string sysroot;
+  bool json = false;
+  bool save = false;
+  std::string directory;  // where --save files the report: the state directory
+  std::string service;    // labels for the report
+  std::string release;
+  // The target is a debugger's socket, and the debugger serves memory and registers.
+  bool debugger = false;
+};
+
+// Prints every thread's stack. Returns the exit status.
+int stack_command(const StackOptions& options);
+
+}  // namespace epitaph

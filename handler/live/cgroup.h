@@ -1,0 +1,22 @@
+#pragma once
+
+#include "handler/target/target.h"
+#include "schema/base/unique_fd.h"
+
+namespace epitaph {
+
+// A process's memory cgroup, of version 1 or 2. It can be read after the process has ended.
+class MemoryCgroup {
+ public:
+  // `proc_directory` is an open /proc/PID. With no such cgroup in sight, all figures are 0.
+  explicit MemoryCgroup(int proc_directory);
+
+  // All but resident_bytes.
+  MemoryFacts read() const;
+
+ private:
+  UniqueFd directory_;
+  bool version1_ = false;
+};
+
+}  // namespace epitaph

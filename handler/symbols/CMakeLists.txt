@@ -1,0 +1,1 @@
+epitaph_layer(symbols PUBLIC epitaph_target PRIVATE PkgConfig::libdw)

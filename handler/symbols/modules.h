@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "handler/target/mapping.h"
+#include "handler/target/target.h"
+
+namespace epitaph {
+
+class ElfFile;
+
+// A loaded ELF file, as its headers in the target's memory describe it.
+struct Module {
+  AddressRange range;
+  std::string path;        // without " (deleted)"
+  uint64_t load_bias = 0;  // an address in the target, less the same address in the file
+  std::string build_id;    // lower-case hex, or empty
+  Address eh_frame_hdr;    // these two are null when it has none
+  Address dynamic;
+  Mapping header;  // the mapping that holds its start
+
+  std::string_view file_name() const;
+};
+
+// The modules of one target. Pointers to them live as long as this. Belongs to one thread.
+class Modules {
+ public:
+  // `target` outlives this.
+  explicit Modules(Target& target);
+  ~Modules();
+
+  // Catches up with the target's mappings, if it has run since.
+  void refresh();
+
+  // Sorted by address.
+  std::span<const Module* const> all() const { return sorted_; }
+  const Module* find(Address address) const;
+  const Module* find_named(std::string_view file_name) const;
+  // Lives until the target runs again.
+  const Mapping* find_mapping(Address address) const;
+
+  // Looks in the module's dynamic symbol table, by hash.
+  std::optional<Address> find_export(const Module& module, std::string_view symbol) const;
+
+  // The module's file or, failing that, its image in the target's memory. Null when there is
+  // neither. The first call for a module needs the target; the result does not.
+  ElfFile* file(const Module& module);
+
+ private:
+  Target& target_;
+  std::deque<Module> modules_;
+  std::vector<const Module*> sorted_;
+  std::unordered_map<const Module*, std::unique_ptr<ElfFile>> files_;
+};
+
+}  // namespace epitaph

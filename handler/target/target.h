@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "handler/target/mapping.h"
+#include "handler/target/memory.h"
+#include "handler/target/registers.h"
+#include "schema/base/unique_fd.h"
+
+namespace epitaph {
+
+struct Thread {
+  int32_t tid = 0;  // as the target sees it
+  std::optional<Registers> registers;
+  bool interrupted = true;  // false when the pc is a return address
+};
+
+// Zero means unknown or no limit.
+struct MemoryFacts {
+  uint64_t resident_bytes = 0;
+  uint64_t cgroup_usage_bytes = 0;
+  uint64_t cgroup_peak_bytes = 0;
+  uint64_t cgroup_limit_bytes = 0;
+  uint64_t cgroup_oom_kills = 0;
+};
+
+// Text is the target's, and may be any bytes.
+struct ProcessFacts {
+  int32_t pid = 0;  // as the target sees it
+  std::string executable;
+  std::string arguments;    // each ends with a NUL
+  std::string environment;  // NAME=VALUE, each ending with a NUL
+  std::optional<uint32_t> uid;
+  int64_t start_time_us = 0;
+  MemoryFacts memory;
+};
+
+// Something that a report will lack.
+struct Lack {
+  std::string what;
+  std::string why;
+};
+
+// A process that is not moving: stopped, dumped or held by a debugger. Belongs to one thread.
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  virtual Cpu cpu() const = 0;
+  virtual Memory& memory() = 0;
+  // Sorted by address.
+  virtual std::span<const Mapping> mappings() = 0;
+  virtual std::span<const Thread> threads() const = 0;
+  virtual ProcessFacts facts() = 0;
+  virtual std::vector<Lack> lacks() const = 0;
+
+  // The kernel's name for threads()[index], or nothing.
+  virtual std::string thread_name(size_t /*index*/) { return {}; }
+
+  // Says that these stacks will be read next, and those of the previous call no more.
+  virtual void load_stacks(std::span<const AddressRange> /*stacks*/) {}
+
+  // Opens the very file that is mapped, or one with the same build id. Never a file that the
+  // target could not read itself.
+  virtual UniqueFd open_file(const Mapping& mapping, std::string_view build_id) = 0;
+
+  // The present size of the file that is mapped.
+  virtual std::optional<uint64_t> file_size(const Mapping& /*mapping*/) { return std::nullopt; }
+};
+
+}  // namespace epitaph
