@@ -1,0 +1,126 @@
+// What a client sends to its handler, and the protocol as a whole. region.h has the memory that
+// they share. Both are plain, fixed-width and in the host's byte order. A handler trusts neither.
+//
+// FINDING A HANDLER. The client takes the first of these that applies. A socket is AF_UNIX and
+// SOCK_SEQPACKET; a name that starts with '@' is abstract, without a trailing NUL.
+//  1. EPITAPH_RUN names the socket of `epitaph run`, which also puts the client in LD_PRELOAD. As a
+//     name, it reaches a JVM behind scripts that close descriptors. The listener must have the
+//     client's uid or be root. A descendant that outlives it goes on to 2, quietly.
+//  2. EPITAPH_SOCKET names the socket of `epitaph serve`. If nobody listens, the client writes one
+//     line to stderr, and tries again as under RECONNECTING.
+//  3. The client starts `epitaph serve --fd 3`, with one end of a socketpair as descriptor 3. That
+//     is a connection, not a listener; it has SO_PASSCRED, and the hello may already wait in it.
+//     The program is EPITAPH_HANDLER, or is in ./, ../bin or ../../bin from the library, or on
+//     PATH. It is orphaned at once, and has a new session, /dev/null as 0 to 2, no other
+//     descriptor, no blocked signal, and the client's directory and environment less LD_PRELOAD.
+//     It ends when each connection has reached its end and each client's end has been dealt with.
+// A listener sets SO_PASSCRED. A sender is who SCM_CREDENTIALS says, on each message. Workers
+// descend from the process that listens, which the client names in PR_SET_PTRACER.
+//
+// A CONNECTION serves one process image. The handler never writes to it: answers go through the
+// region. Its first message is a Hello, which is not answered; every other one is a Notice. The
+// handler closes a connection that sends anything else, and descriptors that it did not expect.
+//
+// A REQUEST is for a crash or a snapshot, one at a time.
+//  1. The client fills Region::request, sets Region::turn to kRequested, sends kRequest and waits
+//     on `turn` as a futex, for at most Request::timeout_ms in all. A traced thread cannot time
+//     out, so the handler kills a worker that traces for longer.
+//  2. The handler sets kAccepted, and stops and unwinds the process. The requesting thread starts
+//     from Request::context, not from its present registers.
+//  3. Where ptrace is refused, the handler lists the threads in Region::parked and sets
+//     kParkThreads. The client interrupts each; each publishes its registers and sleeps; the client
+//     sets kAccepted. The handler reads the stacks through kMemory. The threads sleep until `turn`
+//     leaves kAccepted.
+//  4. If Request::has_callbacks, the handler lets the requesting thread go and sets kRunCallbacks.
+//     The client runs each callback into a blob and sets kAccepted. The handler interrupts one that
+//     takes over kCallbackMs with kInterruptSignal, and the client goes on to the next. (For a
+//     handler that may not signal it, the client has a timer of twice that.) After kAllCallbacksMs
+//     the handler files what there is, and kills a crashed client that does not end.
+//  5. The handler sets kReleased, at any point after 1: as soon as it has what it needs or, where
+//     it would die with the client, once the report is safe. After a snapshot the client runs on.
+//     After a crash it dies at once by the original signal, unless Request::vm_continues.
+// A thread that crashes meanwhile adds itself to Region::later_faults and waits.
+//
+// HOTSPOT'S ERROR REPORTER runs after the release when Request::vm_continues is set. If it opens
+// hs_err, kErrorFile brings the descriptor, whose offset the VM is using: read it with pread. Just
+// before it dies the client sets `turn` to kFarewell, sends kFarewell and waits for kReleased
+// again, so that a handler which dies with it can first attach hs_err and upload. There is no
+// farewell if the VM is killed.
+//
+// FORK. The child makes a region and a socketpair of its own, sends one end in kAdopt over the
+// inherited connection, closes that, and sends its Hello over the other end. So kAdopt comes from
+// another pid than the Hello did, maybe after that process has ended: read every connection to its
+// end. No other message is honoured from another pid.
+//
+// EXEC closes the connection. A later Hello from the same process retires the earlier one, with no
+// report. kMemory reads nothing once the image is gone, and a request is then void.
+//
+// A CLOSED DESCRIPTOR. The end of a connection is not the end of the process: the application may
+// have closed it. While the image lives, the handler then looks at `turn`, the wake word, every
+// kWakePollMs, and takes kRequested and kFarewell as it would the notices.
+//
+// THE END OF A PROCESS is known from kPidfd. Its wait status, where the handler can get it (from
+// waitpid, PIDFD_GET_INFO or a zombie's stat), tells an exit from a kill. Where it cannot, as in a
+// sibling PID namespace, Region::ending does.
+//
+// RECONNECTING. A client that has lost its handler finds one anew and sends a Hello with the same
+// region: at a request, at a fork, in epitaph_start, and in a JVM, where one more thread does no
+// harm, as soon as the handler is back. A crash never starts a handler.
+#pragma once
+
+#include <stdint.h>
+
+namespace epitaph::handoff {
+
+// Covers the messages and the region.
+inline constexpr uint16_t kVersion = 1;
+inline constexpr uint32_t kMagic = 0x48545045;  // "EPTH"
+
+inline constexpr char kRunVariable[] = "EPITAPH_RUN";
+inline constexpr int kInheritedFd = 3;
+
+inline constexpr uint32_t kWakePollMs = 100;
+inline constexpr uint32_t kCallbackMs = 500;
+inline constexpr uint32_t kAllCallbacksMs = 5000;
+// libc keeps this real-time signal for itself and lets no application block it. It is always
+// queued (SI_QUEUE or SI_TIMER), which tells it from libc's own (SI_TKILL).
+inline constexpr int kInterruptSignal = 33;
+
+enum class Type : uint16_t {
+  kHello = 1,
+  kAdopt = 2,  // with one descriptor: a new connection, which has SO_PASSCRED
+  kRequest = 3,
+  kErrorFile = 4,  // with one descriptor
+  kFarewell = 5,
+};
+
+struct Notice {
+  uint32_t magic = kMagic;
+  uint16_t version = kVersion;
+  Type type{};
+};
+
+// The descriptors of a Hello, in this order. The client opens them at start-up, so they work
+// across namespaces and uids. All but the region may be absent.
+enum Descriptor : uint32_t {
+  kRegion,  // a memfd of sizeof(Region), sealed with F_SEAL_SHRINK, F_SEAL_GROW and F_SEAL_SEAL
+  kMemory,  // /proc/self/mem, read-only
+  kMaps,    // /proc/self/maps
+  kProc,    // the directory /proc/self
+  kRoot,    // the client's root directory, O_PATH
+  kPidfd,
+  kDescriptorCount,
+};
+
+struct Hello {
+  Notice notice{.type = Type::kHello};
+  uint32_t descriptors = 0;  // bit N is set when Descriptor N is attached
+  int32_t pid = 0;           // as the client sees it
+  // NUL-terminated. Empty when the client has none: then the handler's own applies.
+  char service[128] = {};
+  char release[128] = {};
+};
+
+static_assert(sizeof(Notice) == 8 && sizeof(Hello) == 272);
+
+}  // namespace epitaph::handoff

@@ -1,0 +1,165 @@
+// The memory that one client shares with its handler; messages.h has the protocol. It starts as
+// zeros, and pages that nobody has touched cost nothing. A stray write of the application can hit
+// any of it, so the handler copies a part first and then validates the copy.
+//
+// Tids are as the client sees them, and addresses are the client's.
+#pragma once
+
+#include <stdint.h>
+
+namespace epitaph::handoff {
+
+// Up to N bytes. A greater `size` says that the rest was cut off.
+template <uint32_t N>
+struct Text {
+  static constexpr uint32_t kCapacity = N;
+  uint32_t size;
+  char bytes[N];
+};
+
+// Integer registers by DWARF number; ppc64's link register is in the last slot.
+struct Context {
+  uint64_t pc;
+  uint64_t known;  // bit N is set when registers[N] is
+  uint64_t registers[33];
+};
+
+struct Fault {
+  int32_t tid;
+  int32_t signal;  // 0 when there was none
+  int32_t code;
+  int32_t sender_pid;  // with sender_uid, when `code` is not positive
+  uint32_t sender_uid;
+  uint32_t reserved;
+  uint64_t address;  // when `code` is positive
+};
+
+enum class Cause : uint32_t {
+  kSignal = 1,    // the message is libc's abort message, if any
+  kSnapshot = 2,  // the message is the reason
+  kVm = 3,        // the message is what HotSpot printed as it began to die
+};
+
+struct Request {
+  Cause cause;
+  uint32_t timeout_ms;
+  uint32_t has_callbacks;
+  uint32_t vm_continues;
+  Fault fault;
+  // With a signal, the interrupted instruction. Without, the caller of the client: `pc` is then a
+  // return address, and only the callee-saved registers are known.
+  Context context;
+  uint64_t signal_context;   // the address of the ucontext_t, or 0
+  uint64_t environment;      // the value of `environ`
+  Text<252> exception_type;  // mangled
+  Text<2044> message;
+};
+
+enum class Turn : uint32_t {
+  kIdle,
+  kRequested,
+  kAccepted,
+  kParkThreads,
+  kRunCallbacks,
+  kReleased,
+  kFarewell,
+};
+
+// What the client last knew of its end.
+enum class Ending : uint32_t {
+  kUnmarked,  // it may end in an ordinary way without saying so
+  kRunning,   // it will say so: an end in this state is a death
+  kOrdinary,  // exit, _exit, exec, or a signal that asks it to stop
+};
+
+// A process-wide annotation. `key` is written once, before the slot is counted. A writer sets the
+// low bit of `version`, fills values[(version / 2 + 1) % 2] and makes `version` the next even
+// number. So values[version / 2 % 2] is whole, also when the writer dies half way.
+struct alignas(64) Annotation {
+  static constexpr uint32_t kUnset = UINT32_MAX;  // as a value's size
+  uint32_t version;
+  Text<56> key;
+  Text<508> values[2];
+};
+
+// `version` is a multiple of 4 while the slot is free, one more while it is written, and two more
+// while it is in scope. Of a thread's slots with one key, the highest `order` is the innermost.
+struct alignas(64) ScopedAnnotation {
+  uint32_t version;
+  int32_t tid;  // 0 for the process
+  uint32_t order;
+  Text<56> key;
+  Text<244> value;
+};
+
+// Breadcrumb number N, from 1, is in slot N % kBreadcrumbs. `stamp` is 2N - 1 while it is written
+// and 2N afterwards.
+struct alignas(64) Breadcrumb {
+  uint64_t stamp;
+  int64_t time_ns;  // since the Unix epoch
+  int32_t tid;
+  Text<232> text;
+};
+
+// Memory for the handler to copy. `version` is as in ScopedAnnotation.
+struct Range {
+  uint32_t version;
+  Text<56> name;
+  uint64_t address;
+  uint64_t size;
+};
+
+enum class Outcome : uint32_t { kRunning = 1, kDone, kFaulted, kTimedOut };
+
+// What one callback wrote: `size` bytes of Region::blob_bytes[N], or all of them if it is greater.
+struct Blob {
+  Outcome outcome;
+  int32_t signal;  // with kFaulted
+  uint32_t size;
+  Text<56> name;
+};
+
+struct ParkedThread {
+  int32_t tid;  // from the handler
+  uint32_t reserved;
+  uint64_t context;  // the address of a Context; 0 until the thread has parked
+};
+
+inline constexpr uint32_t kLaterFaults = 16;
+inline constexpr uint32_t kAnnotations = 256;
+inline constexpr uint32_t kScopedAnnotations = 8192;
+inline constexpr uint32_t kBreadcrumbs = 256;
+inline constexpr uint32_t kRanges = 64;
+inline constexpr uint32_t kRangeBytes = 64 << 10;
+inline constexpr uint32_t kBlobs = 64;
+inline constexpr uint32_t kBlobBytes = 16 << 10;
+inline constexpr uint32_t kParkedThreads = 32768;
+
+// A count says how many slots have been used, and exceeds the limit when some were refused.
+struct Region {
+  Turn turn;  // a futex: whoever changes it wakes all waiters
+  Ending ending;
+  int32_t exit_code;  // plus one, when HotSpot's fatal path ends by exit
+  uint32_t later_fault_count;
+  uint32_t annotation_count;
+  uint32_t scoped_count;
+  uint32_t range_count;
+  uint32_t blob_count;  // also the progress of the callbacks
+  uint32_t parked_count;
+  Request request;
+  Fault later_faults[kLaterFaults];  // `signal` is written last
+  alignas(64) uint64_t breadcrumb_count;
+
+  Annotation annotations[kAnnotations];
+  Breadcrumb breadcrumbs[kBreadcrumbs];
+  Range ranges[kRanges];
+  ScopedAnnotation scoped[kScopedAnnotations];
+  Blob blobs[kBlobs];
+  char blob_bytes[kBlobs][kBlobBytes];
+  ParkedThread parked[kParkedThreads];
+};
+
+static_assert(sizeof(Request) == 2648 && sizeof(Region) == 4551360,
+              "a new layout needs a new kVersion");
+
+}  // namespace epitaph::handoff
