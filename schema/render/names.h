@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "epitaph/v1/report.pb.h"
 
@@ -32,8 +33,14 @@ const v1::Module* module_of(const v1::Report& report, const v1::Frame& frame);
 // The function without its parameters, or else "libc.so.6+0x8aeec", or else the address.
 std::string frame_name(const v1::Report& report, const v1::Frame& frame);
 
-// The crashed thread's innermost frame that is not part of raising the error (abort, raise,
-// VMError and their kin) or of libc. Null when the thread has no frames.
+// The crashed thread's frames, innermost first, less any whose index is invalid.
+std::vector<const v1::Frame*> crashed_frames(const v1::Report& report);
+
+// Whether a frame is in the C or C++ runtime, or only raises an error, as abort and VMError do.
+bool is_system_frame(const v1::Report& report, const v1::Frame& frame);
+
+// The crashed thread's innermost frame that is known and not a system frame, or else its innermost.
+// Null when it has no frames.
 const v1::Frame* culprit_frame(const v1::Report& report);
 
 }  // namespace epitaph

@@ -29,33 +29,47 @@ bool steers_terminal(char32_t c) {
          (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
 }
 
-void append_visible(std::string& out, std::string_view text, bool keep_lines) {
+// Copies plain ASCII and harmless characters, and gives the rest to `escape`.
+void append_escaped(std::string& out, std::string_view text, auto is_special, auto escape) {
   for (const char* next = text.begin(); next != text.end();) {
     const char* start = next;
-    next = std::find_if(next, text.end(), [](char c) { return c < ' ' || c > '~'; });
+    next =
+        std::find_if(next, text.end(), [&](char c) { return c < ' ' || c > '~' || is_special(c); });
     out.append(start, next);
     if (next == text.end()) return;
     start = next;
     const char32_t c = utf8::unchecked::next(next);
-    if (!steers_terminal(c) || (keep_lines && (c == '\n' || c == '\t'))) {
-      out.append(start, next);
-    } else if (c == '\r') {
-      if (!keep_lines || next == text.end() || *next != '\n') out += "\\r";
-    } else if (c == '\n' || c == '\t') {
-      out += c == '\n' ? "\\n" : "\\t";
-    } else if (c < 0x80) {
-      append_byte(out, c);
+    if (c < 0x80 || steers_terminal(c)) {
+      escape(c, std::string_view(next, text.end()));
     } else {
-      fmt::format_to(std::back_inserter(out), "\\u{:04x}", static_cast<unsigned>(c));
+      out.append(start, next);
     }
   }
+}
+
+void append_unicode(std::string& out, char32_t c) {
+  fmt::format_to(std::back_inserter(out), "\\u{:04x}", static_cast<unsigned>(c));
 }
 
 std::string visible(std::string_view bytes, bool keep_lines) {
   std::string out;
   out.reserve(bytes.size());
+  const auto escape = [&](char32_t c, std::string_view rest) {
+    if (c == '\n') {
+      out += keep_lines ? "\n" : "\\n";
+    } else if (c == '\t') {
+      out += keep_lines ? "\t" : "\\t";
+    } else if (c == '\r') {
+      if (!keep_lines || !rest.starts_with('\n')) out += "\\r";
+    } else if (c < 0x80) {
+      append_byte(out, c);
+    } else {
+      append_unicode(out, c);
+    }
+  };
   split_runs(
-      bytes, [&](std::string_view run) { append_visible(out, run, keep_lines); },
+      bytes,
+      [&](std::string_view run) { append_escaped(out, run, [](char) { return false; }, escape); },
       [&](unsigned byte) { append_byte(out, byte); });
   return out;
 }
@@ -73,6 +87,21 @@ std::string valid_utf8(std::string_view bytes) {
 std::string for_terminal(std::string_view bytes) { return visible(bytes, false); }
 
 std::string lines_for_terminal(std::string_view bytes) { return visible(bytes, true); }
+
+void append_json_escaped(std::string& out, std::string_view bytes) {
+  const auto is_special = [](char c) { return c == '"' || c == '\\'; };
+  const auto escape = [&](char32_t c, std::string_view) {
+    if (c == '"' || c == '\\' || c == '\n') {
+      out += '\\';
+      out += c == '\n' ? 'n' : static_cast<char>(c);
+    } else {
+      append_unicode(out, c);
+    }
+  };
+  split_runs(
+      bytes, [&](std::string_view run) { append_escaped(out, run, is_special, escape); },
+      [&](unsigned byte) { append_byte(out += '\\', byte); });
+}
 
 bool is_text(std::string_view bytes) {
   // Text may have been cut in its last character, and may carry a terminal's escapes.

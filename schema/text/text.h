@@ -18,6 +18,10 @@ std::string for_terminal(std::string_view bytes);
 // Like for_terminal(), but line ends (LF; CRLF becomes LF) and tabs stay.
 std::string lines_for_terminal(std::string_view bytes);
 
+// Appends valid_utf8(bytes) as the inside of a JSON string, with \uNNNN for all that for_terminal()
+// escapes.
+void append_json_escaped(std::string& out, std::string_view bytes);
+
 // Whether the bytes are better shown as text than as a hex dump.
 bool is_text(std::string_view bytes);
 

@@ -1,0 +1,230 @@
+#include "schema/text/text.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "schema/render/names.h"
+#include "schema/render/page.h"
+#include "schema/render/render.h"
+
+namespace epitaph {
+namespace {
+
+using Style = Page::Style;
+
+// The parts that are not empty.
+std::string joined(std::initializer_list<std::string> parts, std::string_view separator = ", ") {
+  std::string out;
+  for (const std::string& part : parts) {
+    if (!out.empty() && !part.empty()) out += separator;
+    out += part;
+  }
+  return out;
+}
+
+// Empty when the value is.
+std::string labelled(std::string_view label, const std::string& value) {
+  return value.empty() ? "" : fmt::format("{} {}", label, value);
+}
+
+std::string sized(std::string_view label, uint64_t bytes) {
+  return bytes ? labelled(label, byte_size(bytes)) : "";
+}
+
+std::string duration(double seconds) {
+  if (seconds < 120) return fmt::format("{:.1f} s", seconds);
+  if (seconds < 2 * 3600) return fmt::format("{:.0f} min", seconds / 60);
+  if (seconds < 48 * 3600) return fmt::format("{:.1f} h", seconds / 3600);
+  return fmt::format("{:.1f} days", seconds / 86400);
+}
+
+double seconds_between(int64_t start_us, int64_t end_us) {
+  return (static_cast<double>(end_us) - static_cast<double>(start_us)) / 1e6;
+}
+
+std::string signal_text(const v1::Signal& signal) {
+  std::string text = signal.name();
+  if (!signal.code_name().empty()) text += fmt::format(" ({})", signal.code_name());
+  if (signal.has_fault_address()) text += fmt::format(" at address {:#x}", signal.fault_address());
+  if (signal.has_fault_mapping()) {
+    const v1::Mapping& mapping = signal.fault_mapping();
+    text +=
+        fmt::format(", in {} ({})", mapping.path().empty() ? "anonymous memory" : mapping.path(),
+                    mapping.permissions());
+  }
+  if (signal.has_sender_pid()) text += fmt::format(", sent by pid {}", signal.sender_pid());
+  if (signal.has_sender_uid()) text += fmt::format(" (uid {})", signal.sender_uid());
+  return text;
+}
+
+std::string time_text(const v1::Report& report) {
+  if (report.time_us() == 0) return "";
+  const std::string time = rfc3339(report.time_us());
+  std::string text = fmt::format("{} {} UTC", time.substr(0, 10), time.substr(11, 8));
+  const int64_t start = report.process().start_time_us();
+  if (start > 0 && start <= report.time_us()) {
+    text += fmt::format(", {} after start", duration(seconds_between(start, report.time_us())));
+  }
+  return text;
+}
+
+void print_fact(Page& page, std::string_view name, const std::string& value) {
+  if (value.empty()) return;
+  page.line(page.styled(Style::kFaint, fmt::format("  {:<13}", name)) + page.plain(value));
+}
+
+void print_facts(Page& page, const v1::Report& report, const Triage& triage) {
+  const auto fact = [&](std::string_view name, const std::string& value) {
+    print_fact(page, name, value);
+  };
+  const v1::Process& process = report.process();
+  const v1::Host& host = report.host();
+  const v1::Jvm& jvm = report.jvm();
+  const v1::MemoryUse& memory = report.memory();
+
+  fact("Signal", signal_text(report.signal()));
+  fact("Instruction", report.signal().instruction());
+  for (const v1::Signal& later : report.later_signals()) {
+    fact("Then", fmt::format("{} on thread {}", signal_text(later), later.tid()));
+  }
+  fact("Exception", report.exception_type());
+  std::string_view message = trimmed(report.message());
+  for (const char* name = "Message"; !message.empty(); name = "")
+    fact(name, std::string(take_line(message)));
+  fact("Service", joined({report.service(), labelled("release", report.release())}));
+  fact("Time", time_text(report));
+  fact("Process",
+       joined({process.pid() ? fmt::format("pid {}", process.pid()) : "", process.executable(),
+               process.has_exit_code() ? fmt::format("exit status {}", process.exit_code()) : ""}));
+  fact("Host", joined({host.name(), host.os(), host.arch()}));
+  fact("JVM", joined({joined({jvm.name(), jvm.version()}, " "), jvm.collector(),
+                      sized("heap limit", jvm.max_heap_bytes())}));
+  fact("Memory", joined({sized("resident", memory.resident_bytes()),
+                         sized("cgroup usage", memory.cgroup_usage_bytes()),
+                         sized("peak", memory.cgroup_peak_bytes()),
+                         sized("limit", memory.cgroup_limit_bytes()),
+                         sized("host", memory.host_total_bytes())}));
+  if (report.suppressed() != 0) {
+    fact("Crash loop",
+         fmt::format("{} more like this were counted but not kept", report.suppressed()));
+  }
+  fact("Report", joined({report.id(), labelled("group", triage.group),
+                         report.source() == v1::Report::HS_ERR ? "imported from hs_err" : "",
+                         report.source() == v1::Report::CORE ? "read from a core file" : ""}));
+  fact("Grouped by", fmt::format("{}", fmt::join(triage.signature, " < ")));
+}
+
+void print_cause(Page& page, const LikelyCause& cause) {
+  page.heading("Likely cause: " + cause.summary);
+  for (const std::string& evidence : cause.evidence) page.line("  - " + page.plain(evidence));
+  if (!cause.next_step.empty()) page.line("  Next step: " + page.plain(cause.next_step));
+}
+
+void print_registers(Page& page, const v1::Thread& thread) {
+  constexpr int kColumns = 4;
+  if (thread.registers().empty()) return;
+  page.heading("Registers");
+  std::string line;
+  for (int count = 0; const v1::Register& each : thread.registers()) {
+    line += page.styled(Style::kFaint, fmt::format(" {:>6} ", each.name()));
+    line += fmt::format("{:016x}", each.value());
+    if (++count % kColumns == 0 || count == thread.registers_size())
+      page.line(std::exchange(line, ""));
+  }
+}
+
+void print_hex_dump(Page& page, std::string_view bytes) {
+  constexpr size_t kRow = 16;
+  for (size_t offset = 0; offset < bytes.size(); offset += kRow) {
+    std::string digits;
+    std::string letters;
+    for (const unsigned char byte : bytes.substr(offset, kRow)) {
+      digits += fmt::format("{}{:02x} ", letters.size() == kRow / 2 ? " " : "", byte);
+      letters += byte >= ' ' && byte <= '~' ? static_cast<char>(byte) : '.';
+    }
+    page.line(fmt::format("  {:08x}  {:<49} |{}|", offset, digits, letters));
+  }
+}
+
+std::string truncation(const Page& page, bool truncated) {
+  return truncated ? page.styled(Style::kWarning, " (truncated)") : "";
+}
+
+void print_blob(Page& page, const v1::Blob& blob) {
+  page.line();
+  page.line(page.styled(Style::kBold, fmt::format("Blob \"{}\"", blob.name())) +
+            page.styled(Style::kFaint, "  " + byte_size(blob.data().size())) +
+            truncation(page, blob.truncated()) +
+            page.styled(Style::kWarning, labelled("  its callback failed:", blob.failure())));
+  if (is_text(blob.data())) {
+    page.block(blob.data(), "  ");
+  } else {
+    print_hex_dump(page, blob.data());
+  }
+}
+
+void print_annotations(Page& page, const v1::Report& report) {
+  bool first = true;
+  const auto print = [&](const v1::Annotation& annotation, const std::string& scope) {
+    if (std::exchange(first, false)) page.heading("Annotations");
+    page.line("  " + page.plain(annotation.key() + " = " + annotation.value()) +
+              truncation(page, annotation.truncated()) + page.styled(Style::kFaint, scope));
+  };
+  for (const v1::Annotation& annotation : report.annotations()) print(annotation, "");
+  for (const v1::Thread& thread : report.threads()) {
+    for (const v1::Annotation& annotation : thread.annotations()) {
+      print(annotation, fmt::format("  [thread {}]", thread.tid()));
+    }
+  }
+}
+
+void print_breadcrumbs(Page& page, const v1::Report& report) {
+  if (report.breadcrumbs().empty()) return;
+  page.heading("Breadcrumbs");
+  for (const v1::Breadcrumb& breadcrumb : report.breadcrumbs()) {
+    const double before = seconds_between(report.time_us(), breadcrumb.time_us());
+    const auto thread = breadcrumb.tid() ? fmt::format("  [thread {}]", breadcrumb.tid()) : "";
+    page.line(page.styled(Style::kFaint, fmt::format("  {:>+10.3f} s  ", before)) +
+              page.plain(breadcrumb.text()) + truncation(page, breadcrumb.truncated()) +
+              page.styled(Style::kFaint, thread));
+  }
+}
+
+void print_closing(Page& page, const v1::Report& report) {
+  if (!report.attachments().empty()) page.heading("Attachments (--attachment NAME prints one)");
+  for (const v1::Attachment& attachment : report.attachments()) {
+    page.line("  " + page.plain(attachment.name()) + "  " + byte_size(attachment.data().size()) +
+              truncation(page, attachment.truncated()));
+  }
+  if (!report.missing().empty()) page.heading("Missing");
+  for (const v1::Missing& missing : report.missing()) {
+    page.line("  " + page.plain(joined({missing.what(), missing.why()}, ": ")));
+  }
+}
+
+}  // namespace
+
+Result<> write_text(const v1::Report& report, const Triage& triage, TextOptions options,
+                    const Sink& sink) {
+  if (auto checked = check_report(report); !checked) return checked;
+  BufferedSink output(sink);
+  Page page(output, options.colour);
+  ThreadPrinter threads(report, page);
+  const v1::Thread* crashed = crashed_thread(report);
+
+  page.line(page.styled(report.kind() == v1::Report::SNAPSHOT ? Style::kBold : Style::kAlarm,
+                        triage.title.empty() ? report_title(report) : triage.title));
+  print_facts(page, report, triage);
+  if (triage.cause) print_cause(page, *triage.cause);
+  if (crashed) threads.print_crashed(*crashed);
+  for (const v1::Blob& blob : report.blobs()) print_blob(page, blob);
+  print_annotations(page, report);
+  print_breadcrumbs(page, report);
+  if (crashed && report.kind() != v1::Report::SNAPSHOT) print_registers(page, *crashed);
+  threads.print_others(crashed, options.all_threads || !crashed);
+  print_closing(page, report);
+  return output.finish();
+}
+
+}  // namespace epitaph

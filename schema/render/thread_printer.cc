@@ -1,0 +1,261 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+#include <unordered_map>
+#include <utility>
+
+#include "schema/render/names.h"
+#include "schema/render/page.h"
+#include "schema/text/text.h"
+
+namespace epitaph {
+namespace {
+
+using Style = Page::Style;
+
+struct Repeat {
+  size_t period = 1;
+  size_t times = 1;
+};
+
+// The recursion that starts at the first frame, if folding it saves some lines.
+Repeat leading_repeat(std::span<const uint32_t> frames) {
+  constexpr size_t kLongestPeriod = 64;
+  constexpr size_t kFewestFolded = 4;
+  Repeat best;
+  for (size_t period = 1; period <= kLongestPeriod && period * 3 <= frames.size(); ++period) {
+    const auto later = frames.subspan(period);
+    const size_t equal = std::ranges::mismatch(later, frames).in1 - later.begin();
+    const size_t times = equal / period + 1;
+    if (times < 3 || (times - 1) * period < kFewestFolded) continue;
+    if (times * period > best.times * best.period + period) best = {period, times};
+  }
+  return best;
+}
+
+std::pair<std::string_view, Style> letter_of(v1::Frame::Kind kind) {
+  switch (kind) {
+    case v1::Frame::NATIVE:
+      return {"C", Style::kBold};
+    case v1::Frame::VM:
+      return {"V", Style::kVm};
+    case v1::Frame::INTERPRETED:
+      return {"j", Style::kJava};
+    case v1::Frame::COMPILED:
+      return {"J", Style::kJava};
+    case v1::Frame::STUB:
+      return {"v", Style::kVm};
+    default:
+      return {"?", Style::kPlain};
+  }
+}
+
+std::vector<std::string> frame_notes(const v1::Report& report, const v1::Frame& frame) {
+  std::vector<std::string> notes;
+  if (const v1::Module* module = module_of(report, frame); module && !frame.function().empty()) {
+    notes.push_back(
+        fmt::format("{}+{:#x}", file_name(module->path()), frame.address() - module->load_bias()));
+  }
+  if (!frame.compiler().empty()) notes.push_back(frame.compiler());
+  if (frame.has_bci() && frame.line() == 0 && !frame.native_method()) {
+    notes.push_back(fmt::format("bci {}", frame.bci()));
+  }
+  if (frame.native_method()) notes.emplace_back("native method");
+  if (frame.osr()) notes.emplace_back("osr");
+  if (frame.deoptimized()) notes.emplace_back("deoptimized");
+  if (frame.inlined()) notes.emplace_back("inlined");
+  return notes;
+}
+
+std::string_view why_it_ended(v1::Stack::End end) {
+  switch (end) {
+    case v1::Stack::COMPLETE:
+      return "";
+    case v1::Stack::NO_REGISTERS:
+      return "the thread's registers could not be read";
+    case v1::Stack::NO_UNWIND_INFO:
+      return "no unwind information";
+    case v1::Stack::UNREADABLE_MEMORY:
+      return "unreadable memory";
+    case v1::Stack::BAD_FRAME:
+      return "a corrupt frame";
+    case v1::Stack::VM_DATA:
+      return "the JVM's data could not be used";
+    case v1::Stack::FRAME_LIMIT:
+      return "too many frames";
+    case v1::Stack::TIME_LIMIT:
+      return "out of time";
+    default:
+      return "";
+  }
+}
+
+std::string thread_name(const v1::Thread& thread) {
+  if (thread.name().empty()) return thread.tid() ? std::to_string(thread.tid()) : "without a name";
+  if (thread.tid() == 0) return fmt::format("\"{}\"", thread.name());
+  return fmt::format("{} \"{}\"", thread.tid(), thread.name());
+}
+
+std::string thread_state(const v1::Thread& thread) {
+  std::vector<std::string> parts;
+  if (!thread.java_state().empty()) parts.push_back(thread.java_state());
+  if (!thread.vm_state().empty()) parts.push_back(thread.vm_state());
+  if (!thread.compiling().empty()) parts.push_back("compiling " + thread.compiling());
+  if (thread.has_virtual_thread()) {
+    parts.push_back(fmt::format("carrying virtual thread \"{}\"", thread.virtual_thread()));
+  }
+  return parts.empty() ? "" : fmt::format("  {}", fmt::join(parts, ", "));
+}
+
+// Where a thread is: its innermost frame of the application, or failing that of Java or the VM.
+const v1::Frame* telling_frame(const v1::Report& report, const v1::Stack& stack) {
+  const auto rank = [&](uint32_t index) {
+    const v1::Frame& frame = report.frames(index);
+    const std::string& name = frame.function();
+    if (frame.kind() == v1::Frame::INTERPRETED || frame.kind() == v1::Frame::COMPILED) {
+      return name.starts_with("java.") || name.starts_with("jdk.") || name.starts_with("sun.") ? 1
+                                                                                               : 0;
+    }
+    if (name.empty() || is_system_frame(report, frame)) return 4;
+    const bool waits = name.find("Monitor::wait") != std::string::npos ||
+                       name.starts_with("os::") || name.starts_with("Platform") ||
+                       name.starts_with("PosixSemaphore");
+    return waits ? 3 : 2;
+  };
+  const auto best = std::ranges::min_element(stack.frames(), {}, rank);
+  return best == stack.frames().end() ? nullptr : &report.frames(*best);
+}
+
+}  // namespace
+
+ThreadPrinter::ThreadPrinter(const v1::Report& report, Page& page)
+    : report_(report),
+      page_(page),
+      frames_(report.frames_size(), [this](uint32_t index) { return frame_line(index); }) {}
+
+std::string ThreadPrinter::frame_line(uint32_t index) const {
+  const v1::Frame& frame = report_.frames(index);
+  const auto [letter, style] = letter_of(frame.kind());
+  std::string name = frame.function().empty() ? frame_name(report_, frame) : frame.function();
+  if (frame.has_function_offset() && frame.line() == 0 && !frame.function().empty()) {
+    name += fmt::format("+{:#x}", frame.function_offset());
+  }
+  std::string line;
+  if (!frame.gap().empty()) {
+    line =
+        "  " + page_.styled(Style::kWarning, "...  frames are missing here: " + frame.gap()) + '\n';
+  }
+  line += "  " +
+          page_.styled(frame.hidden() ? Style::kFaint : style, fmt::format("{}  {}", letter, name));
+  if (!frame.file().empty()) {
+    line += "  " + page_.plain(file_name(frame.file()));
+    if (frame.line() != 0) line += fmt::format(":{}", frame.line());
+  }
+  if (const auto notes = frame_notes(report_, frame); !notes.empty()) {
+    line += "  " + page_.styled(Style::kFaint, fmt::format("[{}]", fmt::join(notes, ", ")));
+  }
+  if (frame.found_by() == v1::Frame::GUESS)
+    line += "  " + page_.styled(Style::kWarning, "(a guess)");
+  return line;
+}
+
+void ThreadPrinter::print_stack(const v1::Thread& thread) {
+  const v1::Stack* stack = stack_of(report_, thread);
+  if (!stack) {
+    page_.line(page_.styled(Style::kFaint, "  No stack was recorded."));
+    return;
+  }
+  for (std::span rest(stack->frames().data(), stack->frames().size()); !rest.empty();) {
+    const auto [period, times] = leading_repeat(rest);
+    for (const uint32_t index : rest.first(period)) {
+      if (!page_.line(frames_[index])) return;
+    }
+    if (times > 1) {
+      const auto what =
+          period == 1 ? "frame above repeats" : fmt::format("{} frames above repeat", period);
+      page_.line(page_.styled(Style::kWarning,
+                              fmt::format("  ...  the {} {} more times", what, times - 1)));
+    }
+    rest = rest.subspan(period * times);
+  }
+  if (stack->end() == v1::Stack::COMPLETE) return;
+  std::string why(why_it_ended(stack->end()));
+  if (!why.empty() && !stack->end_detail().empty()) why += ": ";
+  why += stack->end_detail();
+  if (!why.empty())
+    page_.line(page_.styled(Style::kWarning, "  ...  the stack is cut short: " + why));
+}
+
+void ThreadPrinter::print_crashed(const v1::Thread& thread) {
+  const char* role = report_.kind() == v1::Report::SNAPSHOT ? "asked for the snapshot" : "crashed";
+  page_.line();
+  page_.line(page_.styled(Style::kBold, fmt::format("Thread {} {}", thread_name(thread), role)) +
+             page_.styled(Style::kFaint, thread_state(thread)));
+  print_stack(thread);
+}
+
+void ThreadPrinter::print_heading(const Threads& threads) {
+  constexpr size_t kWidth = 100;
+  const v1::Thread& first = *threads.front();
+  page_.line();
+  if (threads.size() == 1) {
+    page_.line(page_.styled(Style::kBold, "Thread " + thread_name(first)) +
+               page_.styled(Style::kFaint, thread_state(first)));
+    return;
+  }
+  page_.line(
+      page_.styled(Style::kBold, fmt::format("{} threads with the same stack", threads.size())) +
+      page_.styled(Style::kFaint, thread_state(first)));
+  std::string names;
+  for (const v1::Thread* thread : threads) {
+    const std::string name = thread_name(*thread);
+    if (!names.empty()) names += ',';
+    if (!names.empty() && names.size() + name.size() >= kWidth - 2) {
+      page_.line(" " + page_.styled(Style::kFaint, std::exchange(names, "")));
+    }
+    names += ' ' + name;
+  }
+  page_.line(" " + page_.styled(Style::kFaint, names));
+}
+
+void ThreadPrinter::print_summary(const Threads& threads) {
+  const v1::Thread& first = *threads.front();
+  const v1::Stack* stack = stack_of(report_, first);
+  const v1::Frame* frame = stack ? telling_frame(report_, *stack) : nullptr;
+  const std::string name = first.name().empty() ? thread_name(first) : first.name();
+  const std::string names = shortened(name, 30) + (threads.size() > 1 ? ", ..." : "");
+  page_.line(fmt::format("  {:>4}  {:<35}  {}", threads.size(), page_.plain(names),
+                         frame ? page_.styled(letter_of(frame->kind()).second,
+                                              shortened(frame_name(report_, *frame), 200))
+                               : page_.styled(Style::kFaint, "no stack")));
+}
+
+void ThreadPrinter::print_others(const v1::Thread* crashed, bool in_full) {
+  std::vector<Threads> folded;
+  std::unordered_map<std::string, size_t> places;
+  for (const v1::Thread& thread : report_.threads()) {
+    if (&thread == crashed) continue;
+    const auto key = fmt::format("{}{}", thread.has_stack() ? int64_t{thread.stack()} : -1,
+                                 thread_state(thread));
+    const auto [place, added] = places.try_emplace(key, folded.size());
+    if (added) folded.emplace_back();
+    folded[place->second].push_back(&thread);
+  }
+  if (folded.empty()) return;
+  if (!in_full) {
+    const int count = report_.threads_size() - (crashed ? 1 : 0);
+    page_.heading(fmt::format("{} other thread{} (--all-threads prints the stacks)", count,
+                              count == 1 ? "" : "s"));
+  }
+  for (const Threads& threads : folded) {
+    if (!in_full) {
+      print_summary(threads);
+      continue;
+    }
+    print_heading(threads);
+    print_stack(*threads.front());
+  }
+}
+
+}  // namespace epitaph
