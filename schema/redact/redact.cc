@@ -1,0 +1,247 @@
+#include "schema/redact/redact.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cstring>
+
+#include "epitaph/v1/report.pb.h"
+#include "schema/redact/hs_err_filter.h"
+#include "schema/redact/scanner.h"
+#include "schema/text/text.h"
+
+namespace epitaph {
+namespace {
+
+using namespace std::string_view_literals;
+using redaction::Finding;
+using redaction::Secrecy;
+using redaction::Syntax;
+using Strings = google::protobuf::RepeatedPtrField<std::string>;
+
+constexpr std::string_view kMask = "***";
+constexpr size_t kShortestSecret = 4;
+// A shorter secret is masked only as a whole word. A longer one also when the text ends inside it.
+constexpr size_t kDistinctLength = 8;
+constexpr size_t kMostSecrets = 1000;
+constexpr std::array kCommonValues = {"true"sv,     "false"sv,   "null"sv,
+                                      "none"sv,     "enabled"sv, "disabled"sv,
+                                      "required"sv, "default"sv, "password"sv};
+
+// Two passes over some texts: the first finds secrets by what surrounds them, and the second masks
+// those, and each one's value wherever else it stands.
+class Masking {
+ public:
+  explicit Masking(std::vector<std::string>& secrets) : secrets_(secrets) {}
+
+  void learn(const std::vector<Finding>& findings) {
+    for (const auto& [value, secrecy] : findings) {
+      if (secrecy != Secrecy::kCertain) continue;
+      learn(value);
+      // The value may be quoted, or may have run on into what follows it.
+      const std::string_view bare = value.substr(value.starts_with('"') || value.starts_with('\''));
+      const size_t end = bare.find_first_of(",;&)\"'");
+      if (end >= kDistinctLength) learn(bare.substr(0, end));
+    }
+  }
+
+  // The text must stay where it is until finish(). `secrecy` is that of the whole of it.
+  void add(std::string& text, Syntax syntax, Secrecy secrecy = Secrecy::kNone) {
+    if (text.empty()) return;
+    auto findings = redaction::scan(text, syntax);
+    if (secrecy != Secrecy::kNone) findings.push_back({text, secrecy});
+    learn(findings);
+    texts_.push_back({&text, std::move(findings)});
+  }
+
+  // Binary data keeps its length, so that offsets into it stay right.
+  void add_bytes(std::string& bytes) {
+    add(bytes, Syntax::kProse);
+    if (!bytes.empty()) texts_.back().keep_length = !is_text(bytes);
+  }
+
+  void finish() {
+    for (Text& each : texts_) {
+      for (const std::string& secret : secrets_) find_copies(*each.text, secret, each.findings);
+      if (!each.findings.empty()) *each.text = masked(each);
+    }
+  }
+
+ private:
+  struct Text {
+    std::string* text;
+    std::vector<Finding> findings;
+    bool keep_length = false;
+  };
+
+  void learn(std::string_view value) {
+    if (value.size() < kShortestSecret || value.find(kMask) != std::string_view::npos ||
+        secrets_.size() >= kMostSecrets || std::ranges::count(secrets_, value) > 0 ||
+        std::ranges::count(kCommonValues, lower_case(value)) > 0) {
+      return;
+    }
+    secrets_.emplace_back(value);
+  }
+
+  static void find_copies(std::string_view text, std::string_view secret,
+                          std::vector<Finding>& findings) {
+    const auto in_word = [&](size_t i) {
+      return i < text.size() && std::isalnum(static_cast<unsigned char>(text[i]));
+    };
+    const std::string_view start = secret.substr(0, kDistinctLength);
+    for (size_t at = 0; (at = text.find(start, at)) != std::string_view::npos; ++at) {
+      const std::string_view copy = text.substr(at, secret.size());
+      if (!secret.starts_with(copy)) continue;
+      if (secret.size() < kDistinctLength && (in_word(at - 1) || in_word(at + copy.size())))
+        continue;
+      findings.push_back({copy, Secrecy::kCertain});
+      at += copy.size() - 1;
+    }
+  }
+
+  static std::string masked(Text& each) {
+    std::ranges::sort(each.findings, {},
+                      [](const Finding& finding) { return finding.value.data(); });
+    const std::string_view text = *each.text;
+    std::string out;
+    const char* done = text.begin();
+    for (const auto& [value, secrecy] : each.findings) {
+      if (value.end() <= done) continue;
+      const bool joins_last = value.begin() < done;
+      if (!joins_last) out.append(done, value.begin());
+      if (each.keep_length) {
+        out.resize(value.end() - text.begin(), kMask[0]);
+      } else if (!joins_last) {
+        out += kMask;
+      }
+      done = value.end();
+    }
+    return out.append(done, text.end());
+  }
+
+  std::vector<std::string>& secrets_;
+  std::vector<Text> texts_;
+};
+
+void add_arguments(Masking& masking, Strings& arguments) {
+  std::string_view previous;
+  for (std::string& argument : arguments) {
+    masking.add(argument, Syntax::kArgument, redaction::secrecy_after_flag(previous, argument));
+    previous = argument;
+  }
+}
+
+void add_environment(Masking& masking, google::protobuf::Map<std::string, std::string>& variables) {
+  for (auto next = variables.begin(); next != variables.end();) {
+    const auto& [name, value] = *next;
+    if (redaction::is_allowed_variable(name)) {
+      ++next;
+      continue;
+    }
+    // The shell's PWD is a directory.
+    if (name != "PWD") masking.learn({{value, redaction::secrecy_of(name, Syntax::kArgument)}});
+    masking.learn(redaction::scan(value, Syntax::kCommandLine));
+    next = variables.erase(next);
+  }
+  for (auto& [name, value] : variables) masking.add(value, Syntax::kCommandLine);
+}
+
+void add_annotations(Masking& masking,
+                     google::protobuf::RepeatedPtrField<v1::Annotation>& annotations) {
+  for (v1::Annotation& annotation : annotations) {
+    masking.add(*annotation.mutable_value(), Syntax::kProse,
+                redaction::secrecy_of(annotation.key(), Syntax::kProse));
+  }
+}
+
+// Returns the text of the line that starts with `label`, after it.
+std::string_view labelled_line(std::string_view log, std::string_view label) {
+  const size_t start = log.find(label);
+  if (start == std::string_view::npos) return {};
+  log.remove_prefix(start + label.size());
+  return trimmed(take_line(log));
+}
+
+void add_hs_err(Masking& masking, std::string& log) {
+  log = redaction::without_memory(log);
+  // The log joins options with spaces. Each starts with a dash, which shows where a value ends.
+  for (std::string_view options = labelled_line(log, "\njvm_args:"); !options.empty();) {
+    const std::string_view option = options.substr(0, options.find(" -"));
+    masking.learn(redaction::scan(option, Syntax::kArgument));
+    options.remove_prefix(std::min(option.size() + 1, options.size()));
+  }
+  for (const auto label : {"\nCommand Line:"sv, "\njava_command:"sv}) {
+    masking.learn(redaction::scan(labelled_line(log, label), Syntax::kCommandLine));
+  }
+  masking.add(log, Syntax::kProse);
+}
+
+void drop_secret_registers(v1::Report& report, const std::vector<std::string>& secrets) {
+  const auto holds_secret = [&](const v1::Register& each) {
+    const uint64_t value = each.value();
+    std::string bytes(sizeof value, '\0');
+    std::memcpy(bytes.data(), &value, sizeof value);
+    bytes.resize(std::strlen(bytes.c_str()));
+    return std::ranges::any_of(secrets, [&](const std::string& secret) {
+      return bytes.size() >= std::min(secret.size(), sizeof value - 1) &&
+             (secret.find(bytes) != std::string::npos || bytes.find(secret) != std::string::npos);
+    });
+  };
+  for (v1::Thread& thread : *report.mutable_threads()) {
+    auto& registers = *thread.mutable_registers();
+    for (auto next = registers.begin(); next != registers.end();) {
+      if (!holds_secret(*next)) {
+        ++next;
+        continue;
+      }
+      v1::Missing& missing = *report.add_missing();
+      missing.set_what("register " + next->name());
+      missing.set_why("it held a part of a secret");
+      next = registers.erase(next);
+    }
+  }
+}
+
+}  // namespace
+
+void Redactor::redact(v1::Report& report) {
+  Masking masking(secrets_);
+  if (report.has_process()) {
+    add_arguments(masking, *report.mutable_process()->mutable_arguments());
+    add_environment(masking, *report.mutable_process()->mutable_environment());
+  }
+  if (report.has_jvm()) {
+    add_arguments(masking, *report.mutable_jvm()->mutable_options());
+    masking.add(*report.mutable_jvm()->mutable_command(), Syntax::kCommandLine);
+  }
+  masking.add(*report.mutable_message(), Syntax::kProse);
+  add_annotations(masking, *report.mutable_annotations());
+  for (v1::Thread& thread : *report.mutable_threads()) {
+    if (!thread.name().empty()) masking.add(*thread.mutable_name(), Syntax::kProse);
+    if (thread.has_virtual_thread()) masking.add(*thread.mutable_virtual_thread(), Syntax::kProse);
+    add_annotations(masking, *thread.mutable_annotations());
+  }
+  for (auto& each : *report.mutable_breadcrumbs())
+    masking.add(*each.mutable_text(), Syntax::kProse);
+  for (auto& each : *report.mutable_missing()) masking.add(*each.mutable_why(), Syntax::kProse);
+  for (auto& each : *report.mutable_blobs()) masking.add_bytes(*each.mutable_data());
+  for (v1::Attachment& each : *report.mutable_attachments()) {
+    if (each.name() == "hs_err") {
+      add_hs_err(masking, *each.mutable_data());
+    } else {
+      masking.add_bytes(*each.mutable_data());
+    }
+  }
+  masking.finish();
+  drop_secret_registers(report, secrets_);
+}
+
+std::string Redactor::redact_hs_err(std::string_view log) {
+  Masking masking(secrets_);
+  std::string text(log);
+  add_hs_err(masking, text);
+  masking.finish();
+  return text;
+}
+
+}  // namespace epitaph
