@@ -1,0 +1,2 @@
+add_executable(crashctl main.cc)
+target_link_libraries(crashctl PRIVATE epitaph_spool epitaph_render epitaph_text epitaph_report)
