@@ -14,8 +14,8 @@ namespace epitaph {
 class Memory;
 class Modules;
 
-// Walks the stacks of one target, native and Java frames together. Belongs to one thread, and
-// serves one stop of the target: it remembers what it has read.
+// Walks the stacks of one target, native and Java frames together. Belongs to one thread.
+// It remembers what it has read.
 class Unwinder {
  public:
   // Reads only what does not change while a JVM runs, so the target need not be stopped yet.
@@ -27,6 +27,10 @@ class Unwinder {
   // `registers` is a return address. Reuses the storage of `stack`.
   void walk(int32_t tid, const Registers& registers, bool interrupted, Deadline deadline,
             WalkedStack& stack);
+
+  // Forgets what may have changed, for a target that has run and stopped again with the same
+  // modules. Frames of earlier walks become invalid.
+  void target_has_run();
 
   // Nothing when the target has no JVM.
   std::optional<JvmFacts> jvm();

@@ -1,0 +1,108 @@
+#include "handler/unwind/hotspot/continuations.h"
+
+#include <algorithm>
+#include <array>
+
+namespace epitaph::hotspot {
+namespace {
+
+constexpr Field kContinuation{"java/lang/Thread", "cont"};
+constexpr Field kTail{"jdk/internal/vm/Continuation", "tail"};
+constexpr Field kParent{"jdk/internal/vm/StackChunk", "parent"};
+constexpr Field kSize{"jdk/internal/vm/StackChunk", "size"};
+constexpr Field kTop{"jdk/internal/vm/StackChunk", "sp"};
+constexpr Field kBottom{"jdk/internal/vm/StackChunk", "bottom"};
+constexpr Field kArgumentSize{"jdk/internal/vm/StackChunk", "argsize"};
+
+constexpr int kMaxChunks = 1 << 16;
+constexpr size_t kMaxFrames = 1 << 20;
+constexpr uint64_t kMaxStubSize = 4096;
+constexpr int64_t kLocalsSlot = -56;
+
+// mov rsp, [r15 + offset]. The barrier starts so, and the offset, which is not exported, is that of
+// the thread's pointer to its continuation entry.
+constexpr std::array<uint8_t, 3> kLoadEntry = {0x49, 0x8b, 0xa7};
+
+// In a chunk, a pointer into the stack is kept as a distance in words.
+Address relative(Peek peek, Address origin, Address slot) {
+  return origin + peek.at<uint64_t>(slot) * kWord;
+}
+
+std::optional<AddressRange> used_part(StoppedJvm& vm, Address chunk) {
+  const auto size = vm.heap.integer(chunk, kSize);
+  const auto top = vm.heap.integer(chunk, kTop);
+  if (!size || !top || *top < 0) return std::nullopt;
+  const int64_t bottom =
+      vm.heap.integer(chunk, kBottom)
+          .value_or(int64_t{*size} - vm.heap.integer(chunk, kArgumentSize).value_or(0));
+  if (bottom > *size) return std::nullopt;
+  // The stack follows the object's fields.
+  const Address stack =
+      chunk + (vm.peek.at<uint32_t>(vm.heap.class_of(chunk) + vm.layout.class_layout) & ~7U);
+  return AddressRange{stack + *top * kWord, stack + std::max<int64_t>(bottom, *top) * kWord};
+}
+
+bool add_chunk(StoppedJvm& vm, const FrameRules& rules, JavaFrames& java, AddressRange stack,
+               JavaFrames::Frames& frames) {
+  Address sp = stack.start;
+  Address unextended_sp = sp;
+  while (sp + 2 * kWord < stack.end) {
+    const WalkedFrame at{.pc = vm.peek.pointer(sp - kWord), .found_by = FoundBy::kVmData};
+    const Blob* blob = vm.code.find(at.pc);
+    if (!blob || frames.size() > kMaxFrames) return false;
+    if (blob->kind == Blob::Kind::kInterpreter) {
+      const Address fp = relative(vm.peek, sp - 2 * kWord, sp - 2 * kWord);
+      const auto activation = rules.activation({at.pc, sp, fp});
+      if (!activation || fp < sp) return false;
+      java.add_interpreted(*activation, at, frames);
+      if (relative(vm.peek, fp, fp + kLocalsSlot) + kWord >= stack.end) break;
+      unextended_sp = relative(vm.peek, fp, fp + vm.layout.cpu.sender_sp_slot);
+      sp = fp + 2 * kWord;
+    } else {
+      if (!java.add_compiled(*blob, unextended_sp, at, frames)) return false;
+      sp = unextended_sp += blob->frame_size;
+    }
+  }
+  return true;
+}
+
+Address mounted(StoppedJvm& vm, Address thread) {
+  return vm.heap.reference(vm.threads.object(thread), kContinuation);
+}
+
+}  // namespace
+
+bool is_return_barrier(const StoppedJvm& vm, Address pc) {
+  return vm.jvm.cpu == Cpu::kX86_64 && vm.peek.at<std::array<uint8_t, 3>>(pc) == kLoadEntry;
+}
+
+bool add_heap_frames(StoppedJvm& vm, const FrameRules& rules, JavaFrames& java, Address thread,
+                     JavaFrames::Frames& frames) {
+  Address chunk = vm.heap.reference(mounted(vm, thread), kTail);
+  // There is a barrier only while there are frames behind it.
+  if (!chunk) return false;
+  for (int count = 0; chunk; ++count) {
+    const auto stack = used_part(vm, chunk);
+    if (count == kMaxChunks || !stack || !add_chunk(vm, rules, java, *stack, frames)) return false;
+    chunk = vm.heap.reference(chunk, kParent);
+  }
+  return true;
+}
+
+std::optional<Link> continuation_entry(StoppedJvm& vm, Address thread, const Blob& code) {
+  Address load = code.code.start;
+  const Address end = std::min(code.code.end, load + kMaxStubSize);
+  while (load < end && !is_return_barrier(vm, load)) load += 1;
+  if (load >= end) return std::nullopt;
+  const Address sp = vm.peek.pointer(thread + vm.peek.at<uint32_t>(load + kLoadEntry.size()));
+
+  Address klass = vm.heap.class_of(mounted(vm, thread));
+  if (vm.methods.class_name(klass) != kTail.holder)
+    klass = vm.peek.pointer(klass + vm.layout.class_super);
+  const Address nmethod =
+      vm.peek.pointer(vm.methods.declared(klass, "enterSpecial") + vm.layout.method_code);
+  if (!sp || !nmethod) return std::nullopt;
+  return Link{vm.code.code_of(nmethod), sp, {}};
+}
+
+}  // namespace epitaph::hotspot

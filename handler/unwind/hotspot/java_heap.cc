@@ -1,0 +1,153 @@
+#include "handler/unwind/hotspot/java_heap.h"
+
+#include <algorithm>
+#include <bit>
+#include <locale>
+
+#include "handler/unwind/hotspot/compressed_stream.h"
+
+namespace epitaph::hotspot {
+namespace {
+
+constexpr Field kStringValue{"java/lang/String", "value"};
+constexpr Field kStringCoder{"java/lang/String", "coder"};
+constexpr uint32_t kMaxCharacters = 1024;
+constexpr int kMaxClassDepth = 64;
+constexpr uint32_t kMaxFields = 1024;
+
+bool flag(Peek peek, const VmTables& tables, std::string_view name) {
+  return peek.at<uint8_t>(Address(tables[name])) != 0;
+}
+
+// Stops at an unpaired surrogate.
+std::string to_utf8(const std::u16string& units) {
+  std::u8string bytes(units.size() * 3, u8'\0');
+  std::mbstate_t state{};
+  const char16_t* read = nullptr;
+  char8_t* written = bytes.data();
+  std::use_facet<std::codecvt<char16_t, char8_t, std::mbstate_t>>(std::locale::classic())
+      .out(state, units.data(), units.data() + units.size(), read, bytes.data(),
+           bytes.data() + bytes.size(), written);
+  return {bytes.data(), written};
+}
+
+}  // namespace
+
+JavaHeap::JavaHeap(Peek peek, const VmTables& tables, const Layout& layout, const Methods& methods)
+    : peek_(peek),
+      layout_(layout),
+      methods_(methods),
+      oops_{flag(peek, tables, "-XX:UseCompressedOops"), peek.pointer(layout.oop_base),
+            peek.at<uint32_t>(layout.oop_shift)},
+      classes_{flag(peek, tables, "-XX:UseCompressedClassPointers"),
+               peek.pointer(layout.class_base), peek.at<uint32_t>(layout.class_shift)},
+      compact_headers_(flag(peek, tables, "-XX:UseCompactObjectHeaders")),
+      shenandoah_(flag(peek, tables, "-XX:UseShenandoahGC")) {
+  if (flag(peek, tables, "-XX:UseZGC")) z_.emplace(peek, tables);
+}
+
+Address JavaHeap::follow(uint64_t reference) const {
+  if (z_) return z_->resolve(reference);
+  // Shenandoah leaves the new address in the header of an object that it has moved.
+  constexpr uint64_t kForwarded = 3;
+  const uint64_t header = shenandoah_ ? peek_.at<uint64_t>(Address(reference)) : 0;
+  return Address((header & kForwarded) == kForwarded ? header & ~uint64_t{7} : reference);
+}
+
+Address JavaHeap::root(Address slot) const {
+  return follow(peek_.at<uint64_t>(layout_.handles_are_indirect ? peek_.pointer(slot) : slot));
+}
+
+Address JavaHeap::class_of(Address object) const {
+  if (compact_headers_) {
+    return classes_.expand(peek_.at<uint64_t>(object) >> layout_.mark_class_shift % 64);
+  }
+  return classes_.on ? classes_.expand(peek_.at<uint32_t>(object + kWord))
+                     : peek_.pointer(object + kWord);
+}
+
+Address JavaHeap::reference(Address object, const Field& field) {
+  const Address at = slot(object, field).value_or(Address());
+  return follow(oops_.on ? oops_.expand(peek_.at<uint32_t>(at)).value() : peek_.at<uint64_t>(at));
+}
+
+std::optional<int32_t> JavaHeap::integer(Address object, const Field& field) {
+  const auto at = slot(object, field);
+  return at ? peek_.memory().read<int32_t>(*at) : std::nullopt;
+}
+
+Address JavaHeap::characters(Address string) { return reference(string, kStringValue); }
+
+std::optional<std::string> JavaHeap::text(Address string) {
+  // Up to JDK 8 a string is a char[]. Since then it is a byte[] of Latin-1 or of UTF-16.
+  const Address array = characters(string);
+  const auto coder = slot(string, kStringCoder);
+  if (!array || methods_.class_name(class_of(array)) != (coder ? "[B" : "[C")) return std::nullopt;
+  const bool wide = !coder || peek_.at<uint8_t>(*coder) != 0;
+  const uint64_t length_at = compact_headers_ ? 8 : classes_.on ? 12 : 16;
+  const Address data =
+      array + ((length_at + 4 + layout_.array_alignment - 1) & -layout_.array_alignment);
+  const uint32_t length =
+      std::min(peek_.at<uint32_t>(array + length_at) / (coder && wide ? 2 : 1), kMaxCharacters);
+
+  std::u16string units(length, u'\0');
+  std::basic_string<uint8_t> latin1(wide ? 0 : length, 0);
+  if (!peek_.memory().read_bytes(data, wide ? std::as_writable_bytes(std::span(units))
+                                            : std::as_writable_bytes(std::span(latin1)))) {
+    return std::nullopt;
+  }
+  std::ranges::copy(latin1, units.begin());
+  return to_utf8(units);
+}
+
+std::optional<Address> JavaHeap::slot(Address object, const Field& field) {
+  const Address klass = object ? class_of(object) : Address();
+  auto [known, added] = offsets_.try_emplace({klass, &field});
+  if (added) known->second = find_offset(klass, field);
+  if (!known->second) return std::nullopt;
+  return object + *known->second;
+}
+
+std::optional<uint32_t> JavaHeap::find_offset(Address klass, const Field& field) const {
+  for (int depth = 0; klass && depth < kMaxClassDepth; ++depth) {
+    if (methods_.class_name(klass) == field.holder) return declared_offset(klass, field.name);
+    klass = peek_.pointer(klass + layout_.class_super);
+  }
+  return std::nullopt;
+}
+
+std::optional<uint32_t> JavaHeap::declared_offset(Address klass, std::string_view name) const {
+  constexpr uint64_t kArrayHeader = 4;
+  const Address pool = peek_.pointer(klass + layout_.class_pool);
+  if (layout_.class_field_stream == kAbsent) {
+    // Six shorts a field: access, name, signature, initial value, and a tagged offset in two.
+    Address entry = peek_.pointer(klass + layout_.class_fields) + kArrayHeader;
+    for (auto left = peek_.at<uint16_t>(klass + layout_.class_field_count); left > 0; --left) {
+      if (methods_.pool_symbol(pool, peek_.at<uint16_t>(entry + 2)) == name) {
+        return peek_.at<uint32_t>(entry + 8) >> 2;
+      }
+      entry += 12;
+    }
+    return std::nullopt;
+  }
+
+  CompressedStream stream(peek_, peek_.pointer(klass + layout_.class_field_stream) + kArrayHeader,
+                          layout_.stream_bias);
+  const uint32_t declared = std::min(stream.number(), kMaxFields);
+  stream.number();  // injected fields, which come last
+  for (uint32_t i = 0; i < declared; ++i) {
+    const uint32_t name_index = stream.number();
+    stream.number();  // signature
+    const uint32_t offset = stream.number();
+    if (methods_.pool_symbol(pool, name_index) == name) return offset;
+    stream.number();  // access
+    // An initial value, a generic signature and a contention group each add a number.
+    constexpr uint32_t kOptionalParts = 0b10101;
+    for (int parts = std::popcount(stream.number() & kOptionalParts); parts > 0; --parts) {
+      stream.number();
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace epitaph::hotspot

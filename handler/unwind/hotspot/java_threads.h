@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "handler/unwind/hotspot/java_heap.h"
+#include "handler/unwind/jvm_facts.h"
+
+namespace epitaph::hotspot {
+
+// The VM's list of Java threads.
+class JavaThreads {
+ public:
+  JavaThreads(Peek peek, const Layout& layout, Methods& methods, JavaHeap& heap);
+
+  // The JavaThread structure, or null.
+  Address find(int32_t tid) const;
+
+  // The java.lang.Thread of the platform thread.
+  Address object(Address thread) const { return heap_.root(thread + layout_.thread_object); }
+
+  std::optional<JavaThreadFacts> facts(int32_t tid);
+
+ private:
+  std::vector<Address> list() const;
+  void prefetch(const std::vector<Address>& starts, uint64_t from, uint64_t to) const;
+  void prefetch_objects();
+
+  Peek peek_;
+  const Layout& layout_;
+  Methods& methods_;
+  JavaHeap& heap_;
+  std::unordered_map<int32_t, Address> by_tid_;
+  bool objects_fetched_ = false;
+};
+
+}  // namespace epitaph::hotspot

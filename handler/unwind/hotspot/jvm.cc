@@ -1,0 +1,59 @@
+#include "handler/unwind/hotspot/jvm.h"
+
+#include <algorithm>
+
+namespace epitaph::hotspot {
+namespace {
+
+constexpr int kMaxOptions = 1024;
+constexpr size_t kMaxArgument = size_t{16} * 1024;
+
+constexpr std::pair<const char*, const char*> kCollectors[] = {
+    {"-XX:UseG1GC", "G1"},
+    {"-XX:UseParallelGC", "Parallel"},
+    {"-XX:UseZGC", "ZGC"},
+    {"-XX:UseShenandoahGC", "Shenandoah"},
+    {"-XX:UseConcMarkSweepGC", "CMS"},
+    {"-XX:UseSerialGC", "Serial"},
+};
+
+// "OpenJDK 64-Bit Server VM (25.472-b08) for linux-amd64 JRE (1.8.0_472-b08), built on ..."
+// JDK 8's own release string is HotSpot's version, which nobody knows it by. Some vendors put
+// their name in brackets of its own before the version.
+void parse_banner(const std::string& banner, JvmFacts& facts) {
+  facts.name = banner.substr(0, banner.find(" ("));
+  const size_t end = banner.find("), built");
+  const size_t start = banner.rfind('(', end);
+  if (end != std::string::npos && start != std::string::npos) {
+    facts.version = banner.substr(start + 1, end - start - 1);
+  }
+}
+
+}  // namespace
+
+Jvm::Jvm(Cpu target_cpu, Memory& memory, Modules& target_modules, const Module& library)
+    : cpu(target_cpu),
+      peek(memory),
+      modules(target_modules),
+      libjvm(library),
+      tables(VmTables::read(peek, modules, libjvm)),
+      layout(tables, peek, cpu) {}
+
+JvmFacts Jvm::facts() const {
+  const auto variable = [&](std::string_view name) { return Address(tables[name]); };
+  JvmFacts facts;
+  facts.unwalkable = layout.fault;
+  parse_banner(peek.text(variable("Abstract_VM_Version::_s_internal_vm_info_string"), 1024), facts);
+  facts.command = peek.text(variable("Arguments::_java_command"), kMaxArgument);
+  facts.max_heap_bytes = peek.at<uint64_t>(variable("-XX:MaxHeapSize"));
+  for (const auto& [flag, name] : kCollectors) {
+    if (facts.collector.empty() && peek.at<uint8_t>(variable(flag))) facts.collector = name;
+  }
+  const Address options = peek.pointer(variable("Arguments::_jvm_args_array"));
+  const int count = std::min(peek.at<int32_t>(variable("Arguments::_num_jvm_args")), kMaxOptions);
+  for (int i = 0; i < count; ++i)
+    facts.options.push_back(peek.text(options + i * kWord, kMaxArgument));
+  return facts;
+}
+
+}  // namespace epitaph::hotspot
