@@ -1,3 +1,5 @@
 find_package(OpenSSL REQUIRED)
+find_package(utf8cpp REQUIRED)
 epitaph_layer(hs_err PUBLIC epitaph_base epitaph_report
-                     PRIVATE epitaph_redact epitaph_render epitaph_text PkgConfig::re2 OpenSSL::Crypto)
+                     PRIVATE epitaph_redact epitaph_render epitaph_text OpenSSL::Crypto
+                             PkgConfig::re2 utf8cpp)

@@ -1,0 +1,37 @@
+#include "server/cause/cause.h"
+
+#include <array>
+
+#include "schema/text/text.h"
+#include "server/cause/rules.h"
+
+namespace epitaph {
+
+std::string cause::Death::place(const v1::Frame& frame) const {
+  const std::string name = shortened(frame_name(report, frame), 200);
+  return frame.line() == 0 ? name
+                           : fmt::format("{} ({}:{})", name, file_name(frame.file()), frame.line());
+}
+
+std::string cause::Death::culprit() const {
+  const v1::Frame* frame = culprit_frame(report);
+  return frame ? place(*frame) : "the crashed thread";
+}
+
+std::optional<LikelyCause> likely_cause(const v1::Report& report) {
+  // The more specific first: a JIT compiler's null dereference is a JIT crash to its users.
+  constexpr std::array kRules = {
+      cause::memory_limit,    cause::native_memory,    cause::java_heap,
+      cause::sent_signal,     cause::compiler_crash,   cause::stack_overflow,
+      cause::heap_corruption, cause::smashed_stack,    cause::uncaught_exception,
+      cause::truncated_file,  cause::unsafe_access,    cause::unsupported_instruction,
+      cause::compiled_code,   cause::null_dereference, cause::division};
+  if (report.kind() == v1::Report::SNAPSHOT) return std::nullopt;
+  const cause::Death death(report);
+  for (const auto rule : kRules) {
+    if (auto found = rule(death)) return found;
+  }
+  return std::nullopt;
+}
+
+}  // namespace epitaph

@@ -1,0 +1,86 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+#include "schema/text/text.h"
+#include "server/hs_err/pattern.h"
+#include "server/hs_err/sections.h"
+
+namespace epitaph::hs_err {
+namespace {
+
+struct Zone {
+  std::string_view name;
+  int minutes_east;
+};
+
+// Abbreviations with one common meaning. CST and IST have several.
+constexpr std::array kZones = std::to_array<Zone>({
+    {"UTC", 0},     {"GMT", 0},     {"WET", 0},    {"Coordinated Universal Time", 0},
+    {"WEST", 60},   {"BST", 60},    {"CET", 60},   {"MET", 60},
+    {"WAT", 60},    {"CEST", 120},  {"MEST", 120}, {"EET", 120},
+    {"SAST", 120},  {"CAT", 120},   {"EEST", 180}, {"IDT", 180},
+    {"MSK", 180},   {"EAT", 180},   {"PKT", 300},  {"WIB", 420},
+    {"HKT", 480},   {"SGT", 480},   {"AWST", 480}, {"JST", 540},
+    {"KST", 540},   {"ACST", 570},  {"AEST", 600}, {"ACDT", 630},
+    {"AEDT", 660},  {"NZST", 720},  {"NZDT", 780}, {"BRT", -180},
+    {"ADT", -180},  {"EDT", -240},  {"EST", -300}, {"CDT", -300},
+    {"MDT", -360},  {"MST", -420},  {"PDT", -420}, {"PST", -480},
+    {"AKDT", -480}, {"AKST", -540}, {"HST", -600},
+});
+
+std::optional<int> minutes_east(std::string_view zone) {
+  static const Pattern numeric(R"(^([+-])(\d\d):?(\d\d)?$)");
+  std::string sign;
+  int hours = 0;
+  std::string minutes;
+  if (numeric.find(zone, &sign, &hours, &minutes)) {
+    return (sign == "-" ? -1 : 1) * (hours * 60 + (minutes.empty() ? 0 : std::stoi(minutes)));
+  }
+  const auto* known = std::ranges::find(kZones, zone, &Zone::name);
+  return known == kZones.end() ? std::nullopt : std::optional(known->minutes_east);
+}
+
+void note(v1::Report& report, const char* what, const std::string& why) {
+  v1::Missing& missing = *report.add_missing();
+  missing.set_what(what);
+  missing.set_why(why);
+}
+
+}  // namespace
+
+void read_time(const Log& log, int64_t fallback_time_us, v1::Report& report) {
+  static const Pattern elapsed(R"(elapsed time: (\d{1,9}(?:\.\d+)?) seconds)");
+  // JDK 9 moved the time from the last lines to the summary.
+  const std::string_view summary = log.value("Time:");
+  const std::string text(summary.empty() ? log.value("time:") : summary);
+  std::tm local{};
+  const char* rest = strptime(text.c_str(), "%a %b %d %H:%M:%S %Y", &local);
+  if (!rest) {
+    report.set_time_us(fallback_time_us);
+    note(report, "time", "the log states none, so this is the file's");
+    return;
+  }
+  std::string_view zone = rest;
+  zone =
+      summary.empty() ? log.value("timezone:") : trimmed(zone.substr(0, zone.find("elapsed time")));
+  const std::optional<int> offset = minutes_east(zone);
+  if (!offset) {
+    note(report, "time zone",
+         fmt::format("the log's local time is taken as UTC, since {}",
+                     zone.empty()
+                         ? "it names no zone"
+                         : fmt::format("\"{}\" gives no certain offset", valid_utf8(zone))));
+  }
+  report.set_time_us((timegm(&local) - offset.value_or(0) * int64_t{60}) * 1'000'000);
+
+  const Log::Lines last = log.from("elapsed time:");
+  if (double seconds = 0; elapsed.find(last.empty() ? summary : last[0], &seconds)) {
+    report.mutable_process()->set_start_time_us(report.time_us() -
+                                                static_cast<int64_t>(seconds * 1e6));
+  }
+}
+
+}  // namespace epitaph::hs_err
