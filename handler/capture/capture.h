@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "handler/arch/signal_info.h"
 #include "handler/target/target.h"
@@ -24,8 +25,11 @@ struct Fault {
 };
 
 struct CaptureOptions {
-  // Whether to look for separate debug files, by build id.
-  bool debug_files = false;
+  // Separate debug files, found by build id, give function names. With this, they give lines too.
+  bool debug_file_lines = false;
+  std::string debug_root;  // what they are under, if not /
+  // Whether the target ran on this machine, which the report then describes.
+  bool local = true;
   // Threads that would take the stacks past this size are listed without theirs.
   size_t stack_bytes = 2 << 20;
 };

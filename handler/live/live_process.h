@@ -17,9 +17,13 @@ namespace epitaph {
 struct ProcessAccess {
   pid_t pid = 0;   // as this process sees it; 0 when it cannot
   int pidfd = -1;  // if given, guards against a pid that was reused
-  // The target's own /proc/self/mem and maps, used where the kernel refuses us.
+  // What the target opened for us, used where the kernel refuses us: /proc/self/mem,
+  // /proc/self/maps, /proc/self and its root directory.
   int memory_fd = -1;
   int maps_fd = -1;
+  int proc_fd = -1;
+  int root_fd = -1;
+  Address environment;  // the value of its `environ`, likewise
   // Who the target is, for when /proc does not say.
   std::optional<uid_t> uid;
   std::optional<gid_t> gid;
@@ -27,14 +31,13 @@ struct ProcessAccess {
 
 // A thread that is holding still by itself, having saved its registers.
 struct WaitingThread {
-  int32_t tid = 0;          // as the target sees it
-  Address context;          // of a ucontext_t in the target
-  bool interrupted = true;  // false when the context's pc is a return address
-  std::string name;         // if known, for when /proc does not say
+  int32_t tid = 0;  // as the target sees it
+  Registers registers;
+  bool interrupted = true;  // false when the pc is a return address
 };
 
-// A running process as a Target. All calls come from one thread, which becomes the tracer, and
-// nothing else in this process may wait for any child (-1) meanwhile.
+// A running process as a Target. Nothing else in this process may wait for any child (-1) between
+// stop() and release().
 class LiveProcess : public Target {
  public:
   // Stops nothing. Fails when there is no way to read the process's memory.
@@ -51,8 +54,7 @@ class LiveProcess : public Target {
 
   // Lets the threads go as they were, and returns for how many microseconds they were held. The
   // destructor does it too. When the target is to die, tell it to go on FIRST: threads that are
-  // killed while stopped need not be woken. A thread that never stopped, being in an
-  // uninterruptible wait, is let go only when the calling thread ends.
+  // killed while stopped need not be woken.
   virtual uint64_t release() = 0;
 };
 

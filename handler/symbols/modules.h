@@ -49,6 +49,9 @@ class Modules {
   // Looks in the module's dynamic symbol table, by hash.
   std::optional<Address> find_export(const Module& module, std::string_view symbol) const;
 
+  // Searches the whole symbol table of the module's file, for a function or for data.
+  std::optional<Address> find_symbol(const Module& module, std::string_view symbol);
+
   // The module's file or, failing that, its image in the target's memory. Null when there is
   // neither. The first call for a module needs the target; the result does not.
   ElfFile* file(const Module& module);

@@ -1,0 +1,220 @@
+#include "handler/capture/capture.h"
+
+#include <fmt/core.h>
+
+#include <csignal>
+#include <numeric>
+
+#include "epitaph/v1/report.pb.h"
+#include "handler/arch/arch.h"
+#include "handler/capture/facts.h"
+#include "handler/capture/fault_site.h"
+#include "handler/capture/stack_writer.h"
+#include "handler/unwind/unwinder.h"
+#include "schema/redact/redact.h"
+#include "schema/text/text.h"
+
+namespace epitaph {
+namespace {
+
+// One system call fetches this many stacks, up to this much of each. The rest comes on demand.
+constexpr size_t kStacksPerLoad = 32;
+constexpr uint64_t kStackLoadBytes = 32 << 10;
+
+struct CapturedThread {
+  int32_t tid = 0;
+  uint32_t stack = 0;
+  std::string name;
+  std::optional<JavaThreadFacts> java;
+};
+
+void add_lack(const Lack& lack, v1::Report& report) {
+  v1::Missing& missing = *report.add_missing();
+  missing.set_what(valid_utf8(lack.what));
+  missing.set_why(valid_utf8(lack.why));
+}
+
+void add_jvm(const JvmFacts& facts, v1::Report& report) {
+  v1::Jvm& jvm = *report.mutable_jvm();
+  jvm.set_version(valid_utf8(facts.version));
+  jvm.set_name(valid_utf8(facts.name));
+  jvm.set_collector(valid_utf8(facts.collector));
+  jvm.set_command(valid_utf8(facts.command));
+  for (const std::string& option : facts.options) jvm.add_options(valid_utf8(option));
+  jvm.set_max_heap_bytes(facts.max_heap_bytes);
+  if (!facts.unwalkable.empty()) add_lack({"Java frames", facts.unwalkable}, report);
+}
+
+void add_thread(const CapturedThread& thread, v1::Thread& out) {
+  out.set_tid(thread.tid);
+  out.set_name(valid_utf8(thread.name));
+  if (!thread.java) return;
+  out.set_java_state(thread.java->java_state);
+  out.set_vm_state(thread.java->vm_state);
+  if (!thread.java->compiling.empty()) out.set_compiling(valid_utf8(thread.java->compiling));
+  if (thread.java->virtual_thread) out.set_virtual_thread(valid_utf8(*thread.java->virtual_thread));
+}
+
+}  // namespace
+
+struct Capture::State {
+  Target& target;
+  v1::Report& report;
+  Redactor& redactor;
+  CaptureOptions options;
+  Modules modules{target};
+  Unwinder unwinder{target.cpu(), target.memory(), modules};
+
+  std::optional<Thread> crashed;
+  std::string crashed_code;
+  StackTable table;
+  std::vector<CapturedThread> threads;
+  std::optional<StackWriter> writer;
+  std::vector<Lack> lacks;
+
+  size_t index_of(int32_t tid) const {
+    return std::ranges::find(target.threads(), tid, &Thread::tid) - target.threads().begin();
+  }
+
+  const Thread& thread_at(size_t index) const {
+    const Thread& thread = target.threads()[index];
+    return crashed && crashed->tid == thread.tid ? *crashed : thread;
+  }
+
+  void describe_fault(const Fault& fault) {
+    if (fault.signal) add_signal(*fault.signal, fault.tid, *report.mutable_signal());
+    const size_t index = index_of(fault.tid);
+    if (index == target.threads().size()) return;
+    crashed = fault.registers ? Thread{fault.tid, fault.registers} : target.threads()[index];
+    v1::Thread& thread = *report.add_threads();
+    thread.set_tid(fault.tid);
+    thread.set_crashed(true);
+    if (!crashed->registers) return;
+
+    const Registers& registers = *crashed->registers;
+    add_registers(registers, thread);
+    place_frame(modules, {.pc = registers.pc(), .interrupted = crashed->interrupted},
+                *report.add_frames());
+    report.add_stacks()->add_frames(0);
+    thread.set_stack(0);
+    if (!fault.signal) return;
+    add_fault_site(target, *fault.signal, registers, *report.mutable_signal());
+    // The pc is past the instruction after a trap, and unrelated to a signal that was sent.
+    const Mapping* code = modules.find_mapping(registers.pc());
+    if (fault.signal->code > 0 && fault.signal->number != SIGTRAP &&
+        fault.signal->number != SIGSYS && code && code->executable) {
+      crashed_code = read_code(target.memory(), registers.pc());
+    }
+  }
+
+  void load_stacks(std::span<const size_t> batch) {
+    std::vector<AddressRange> stacks;
+    for (const size_t index : batch) {
+      const auto& registers = thread_at(index).registers;
+      const Mapping* mapping = registers ? modules.find_mapping(registers->sp()) : nullptr;
+      if (!mapping || !mapping->writable) continue;
+      const Address sp = registers->sp();
+      stacks.push_back(
+          {sp - std::min<uint64_t>(arch_of(target.cpu()).red_zone, sp - mapping->range.start),
+           sp + std::min(kStackLoadBytes, mapping->range.end - sp)});
+    }
+    target.load_stacks(stacks);
+  }
+
+  void walk(size_t index, bool late, Deadline deadline, WalkedStack& stack) {
+    const Thread& thread = thread_at(index);
+    if (thread.registers && !late) {
+      unwinder.walk(thread.tid, *thread.registers, thread.interrupted, deadline, stack);
+    } else {
+      stack = {{}, {thread.registers ? WalkEnd::kTimeLimit : WalkEnd::kNoRegisters}};
+    }
+    CapturedThread& captured = threads.emplace_back(CapturedThread{thread.tid, table.add(stack)});
+    if (late) return;
+    captured.java = unwinder.java_thread(thread.tid);
+    if (captured.java) captured.name = std::move(captured.java->name);
+    if (captured.name.empty()) captured.name = target.thread_name(index);
+  }
+
+  void write_threads() {
+    size_t over_budget = 0;
+    for (const CapturedThread& thread : threads) {
+      const bool is_crashed = crashed && &thread == &threads.front();
+      v1::Thread& out = is_crashed ? *report.mutable_threads(0) : *report.add_threads();
+      add_thread(thread, out);
+      if (const auto stack = writer->write(thread.stack, report)) {
+        out.set_stack(*stack);
+      } else {
+        ++over_budget;
+      }
+    }
+    if (over_budget == 0) return;
+    lacks.push_back({fmt::format("stacks of {} threads", over_budget),
+                     fmt::format("the others fill the report's {} bytes", options.stack_bytes)});
+  }
+};
+
+Capture::Capture(Target& target, v1::Report& report, Redactor& redactor, CaptureOptions options)
+    : state_(new State{target, report, redactor, std::move(options)}) {
+  const ProcessFacts facts = target.facts();
+  add_process(facts, report);
+  add_memory(facts.memory, report);
+  if (const auto jvm = state_->unwinder.jvm()) add_jvm(*jvm, report);
+  report.mutable_host()->set_arch(arch_of(target.cpu()).name);
+}
+
+Capture::~Capture() = default;
+
+void Capture::describe(const std::optional<Fault>& fault) {
+  State& state = *state_;
+  state.modules.refresh();
+  state.unwinder.target_has_run();
+  add_modules(state.modules, state.report);
+  if (fault) state.describe_fault(*fault);
+  state.redactor.redact(state.report);
+}
+
+void Capture::unwind(Deadline deadline) {
+  State& state = *state_;
+  std::vector<size_t> order(state.target.threads().size());
+  std::iota(order.begin(), order.end(), 0);
+  if (state.crashed) {
+    const auto crashed = order.begin() + static_cast<ptrdiff_t>(state.index_of(state.crashed->tid));
+    std::rotate(order.begin(), crashed, crashed + 1);
+  }
+  state.threads.reserve(order.size());
+
+  WalkedStack stack;
+  size_t unwalked = 0;
+  for (std::span<const size_t> rest = order; !rest.empty();) {
+    const auto batch = rest.first(std::min(rest.size(), kStacksPerLoad));
+    rest = rest.subspan(batch.size());
+    const bool late = !state.threads.empty() && deadline.passed();
+    if (late) unwalked += batch.size();
+    if (!late) state.load_stacks(batch);
+    for (const size_t index : batch) state.walk(index, late, deadline, stack);
+  }
+  state.writer.emplace(state.table, state.modules, state.options);
+  state.lacks = state.target.lacks();
+  if (unwalked > 0) {
+    state.lacks.push_back({fmt::format("stacks of {} threads", unwalked), "time ran out"});
+  }
+}
+
+void Capture::finish(Deadline deadline) {
+  State& state = *state_;
+  v1::Report& report = state.report;
+  if (state.options.local) add_host(report);
+  if (!state.crashed_code.empty()) {
+    report.mutable_signal()->set_instruction(
+        disassemble(state.target.cpu(), state.crashed_code, state.crashed->registers->pc()));
+  }
+  report.clear_frames();
+  report.clear_stacks();
+  state.writer->symbolize(deadline, report);
+  if (deadline.passed()) state.lacks.push_back({"some source lines", "time ran out"});
+  state.write_threads();
+  for (const Lack& lack : state.lacks) add_lack(lack, report);
+  state.redactor.redact(report);
+}
+
+}  // namespace epitaph

@@ -1,0 +1,68 @@
+#include "handler/live/live_memory.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+
+namespace epitaph {
+namespace {
+
+// Unlike process_vm_readv, /proc/PID/mem reads through guard pages and from devices.
+bool is_safe_to_read(const Mapping* mapping) {
+  if (!mapping || !mapping->readable) return false;
+  const std::string_view path = mapping->path;
+  return !path.starts_with("/sys/") &&
+         (!path.starts_with("/dev/") || path.starts_with("/dev/shm/") || path == "/dev/zero");
+}
+
+}  // namespace
+
+void LiveMemory::fetch(std::span<Fetch> fetches) {
+  while (pid_ && !fetches.empty()) {
+    fetches =
+        fetches.subspan(fetch_by_pid(fetches.first(std::min<size_t>(fetches.size(), IOV_MAX))));
+  }
+  for (Fetch& one : fetches) fetch_by_file(one);
+}
+
+// Returns how many are dealt with. The kernel stops at the first that fails.
+size_t LiveMemory::fetch_by_pid(std::span<Fetch> fetches) {
+  std::vector<iovec> vectors(fetches.size() * 2);
+  iovec* const local = vectors.data();
+  iovec* const remote = local + fetches.size();
+  for (size_t index = 0; index < fetches.size(); ++index) {
+    const Fetch& one = fetches[index];
+    local[index] = {one.out.data(), one.out.size()};
+    remote[index] = {reinterpret_cast<void*>(one.address.value()), one.out.size()};
+  }
+  const ssize_t count = process_vm_readv(pid_, local, fetches.size(), remote, fetches.size(), 0);
+  if (count < 0 && errno == EFAULT) return 1;
+  // While its directory answers, the pid has not passed to another process.
+  struct stat status{};
+  if (count < 0 || fstatat(proc_, "stat", &status, 0) != 0) {
+    pid_ = 0;
+    return 0;
+  }
+  size_t left = count;
+  for (size_t index = 0; index < fetches.size(); ++index) {
+    Fetch& one = fetches[index];
+    one.done = std::min(left, one.out.size());
+    left -= one.done;
+    if (one.done < one.out.size()) return index + 1;
+  }
+  return fetches.size();
+}
+
+void LiveMemory::fetch_by_file(Fetch& fetch) {
+  if (vanished_ || !is_safe_to_read(mapping_at(mappings_(), fetch.address))) return;
+  const ssize_t count = pread(memory_fd_, fetch.out.data(), fetch.out.size(),
+                              static_cast<off_t>(fetch.address.value()));
+  vanished_ = count == 0 && !fetch.out.empty();
+  fetch.done = std::max<ssize_t>(count, 0);
+}
+
+}  // namespace epitaph

@@ -1,0 +1,229 @@
+#include "handler/live/live_process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+
+#include <deque>
+
+#include "handler/live/cgroup.h"
+#include "handler/live/live_memory.h"
+#include "handler/live/mapped_files.h"
+#include "handler/live/proc_files.h"
+#include "handler/live/thread_list.h"
+#include "schema/base/files.h"
+#include "schema/text/text.h"
+
+namespace epitaph {
+namespace {
+
+constexpr size_t kMaxMapsBytes = 256 << 20;
+constexpr size_t kMaxVariables = 4096;
+constexpr size_t kMaxVariableBytes = 4096;
+
+// The ways into a process that turned out to work.
+struct Entrance {
+  pid_t pid = 0;       // of the process; 0 when `process` is not from our /proc
+  pid_t live_tid = 0;  // of `thread`, likewise
+  UniqueFd process;
+  UniqueFd thread;  // the directory of a live thread: an ended main thread's is nearly empty
+  UniqueFd memory;
+  std::string status;  // of `thread`
+};
+
+bool has_memory(std::string_view status) { return !line_after(status, "VmSize:").empty(); }
+
+void find_live_thread(Entrance& entrance) {
+  entrance.live_tid = entrance.pid;
+  entrance.thread.reset(fcntl(entrance.process.get(), F_DUPFD_CLOEXEC, 0));
+  entrance.status = read_text(entrance.thread.get(), "status");
+  if (has_memory(entrance.status)) return;
+  for (const pid_t tid : list_numbers(open_directory(entrance.process.get(), "task").get())) {
+    // Only a directory at the top of /proc has map_files, and every thread has an unlisted one.
+    UniqueFd thread = open_directory(entrance.process.get(), fmt::format("../{}", tid));
+    std::string status = read_text(thread.get(), "status");
+    if (!has_memory(status) ||
+        line_after(status, "Tgid:") != line_after(entrance.status, "Tgid:")) {
+      continue;
+    }
+    entrance.live_tid = entrance.pid ? tid : 0;
+    entrance.thread = std::move(thread);
+    entrance.status = std::move(status);
+    return;
+  }
+}
+
+Result<Entrance> enter(const ProcessAccess& access) {
+  Entrance entrance;
+  if (access.pid) entrance.process = open_directory(AT_FDCWD, fmt::format("/proc/{}", access.pid));
+  // The directory is the pidfd's process's if that had not ended by the time it was open.
+  pollfd ended{access.pidfd, POLLIN, 0};
+  if (access.pidfd >= 0 && poll(&ended, 1, 0) > 0) return Error{"the process has ended", ESRCH};
+  if (entrance.process) {
+    entrance.pid = access.pid;
+  } else {
+    entrance.process.reset(fcntl(access.proc_fd, F_DUPFD_CLOEXEC, 0));
+  }
+  if (!entrance.process && access.memory_fd < 0) {
+    return Error{fmt::format("there is no process {}", access.pid), ESRCH};
+  }
+  find_live_thread(entrance);
+  // A thread's id stands for its process.
+  if (entrance.pid) entrance.pid = static_cast<pid_t>(number_after(entrance.status, "Tgid:"));
+  if (access.memory_fd >= 0) return entrance;
+
+  if (!has_memory(entrance.status)) {
+    return Error{fmt::format("process {} has ended, or is a kernel thread", access.pid), ESRCH};
+  }
+  entrance.memory.reset(openat(entrance.thread.get(), "mem", O_RDONLY | O_CLOEXEC));
+  if (!entrance.memory) return system_failure("cannot read the memory of process {}", access.pid);
+  return entrance;
+}
+
+Credentials credentials_of(const ProcessAccess& access, std::string_view status) {
+  constexpr size_t kFileSystemId = 3;
+  const auto uids = numbers_in(line_after(status, "Uid:"));
+  const auto gids = numbers_in(line_after(status, "Gid:"));
+  Credentials credentials{access.uid};
+  if (uids.size() > kFileSystemId && gids.size() > kFileSystemId) {
+    credentials = {uids[kFileSystemId], {static_cast<gid_t>(gids[kFileSystemId])}};
+    for (const uint64_t group : numbers_in(line_after(status, "Groups:"))) {
+      credentials.groups.push_back(group);
+    }
+  } else if (access.gid) {
+    credentials.groups.push_back(*access.gid);
+  }
+  return credentials;
+}
+
+int64_t start_time_us(std::string_view stat) {
+  constexpr int kFieldsBeforeStart = 20;  // after the name, which may hold anything
+  size_t at = stat.rfind(')');
+  for (int field = 0; field < kFieldsBeforeStart && at != stat.npos; ++field) {
+    at = stat.find(' ', at + 1);
+  }
+  if (at == stat.npos) return 0;
+  const auto now_us = [](clockid_t clock) {
+    timespec now{};
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1'000'000 + now.tv_nsec / 1000;
+  };
+  const auto ticks = static_cast<int64_t>(number_after(stat.substr(at), ""));
+  return now_us(CLOCK_REALTIME) - now_us(CLOCK_BOOTTIME) + ticks * 1'000'000 / sysconf(_SC_CLK_TCK);
+}
+
+class Process final : public LiveProcess {
+ public:
+  Process(const ProcessAccess& access, Entrance entrance)
+      : access_(access),
+        in_(std::move(entrance)),
+        own_pids_(numbers_in(line_after(in_.status, "NStgid:"))),
+        memory_(in_.live_tid, in_.thread.get(), in_.memory ? in_.memory.get() : access.memory_fd,
+                [this] { return mappings(); }),
+        files_(in_.thread.get(), access.root_fd, credentials_of(access, in_.status)),
+        threads_(open_directory(in_.process.get(), "task"), in_.pid, own_pids_.size() > 1) {}
+
+  Cpu cpu() const override { return kHostCpu; }
+  Memory& memory() override { return memory_; }
+  std::span<const Thread> threads() const override { return threads_.threads(); }
+  std::string thread_name(size_t index) override { return threads_.name(index); }
+  void load_stacks(std::span<const AddressRange> stacks) override { memory_.load_stacks(stacks); }
+  const std::string& refusal() const override { return threads_.refusal(); }
+
+  UniqueFd open_file(const Mapping& mapping, std::string_view build_id) override {
+    return files_.open(mapping, build_id);
+  }
+  std::optional<uint64_t> file_size(const Mapping& mapping) override {
+    return files_.size(mapping);
+  }
+
+  std::span<const Mapping> mappings() override {
+    if (!mappings_) mappings_ = parse_mappings(maps_texts_.emplace_back(read_maps()));
+    return *mappings_;
+  }
+
+  void stop(std::span<const WaitingThread> waiting, Deadline deadline) override {
+    if (!stopped_at_) stopped_at_ = Deadline::Clock::now();
+    threads_.stop(waiting, deadline);
+    memory_.forget();
+    mappings_.reset();
+  }
+
+  uint64_t release() override {
+    threads_.release();
+    const auto now = Deadline::Clock::now();
+    const auto pause = now - std::exchange(stopped_at_, std::nullopt).value_or(now);
+    return std::chrono::duration_cast<std::chrono::microseconds>(pause).count();
+  }
+
+  ProcessFacts facts() override {
+    const int directory = in_.thread.get();
+    const std::string link = read_link(directory, "exe");
+    Mapping executable;
+    executable.set_path(link);
+    ProcessFacts facts{
+        .pid = static_cast<int32_t>(own_pids_.empty() ? access_.pid : own_pids_.back()),
+        .executable = std::string(link.empty() ? first_program() : executable.path),
+        .arguments = read_text(directory, "cmdline"),
+        .environment = read_text(directory, "environ"),
+        .uid = in_.status.empty() ? access_.uid : number_after(in_.status, "Uid:"),
+        .start_time_us = start_time_us(read_text(in_.process.get(), "stat")),
+        .memory = MemoryCgroup(directory).read()};
+    if (facts.environment.empty()) facts.environment = read_environment();
+    facts.memory.resident_bytes = number_after(in_.status, "VmRSS:") * 1024;
+    return facts;
+  }
+
+  std::vector<Lack> lacks() const override {
+    std::vector<Lack> lacks = threads_.lacks();
+    if (memory_.vanished() || (mappings_ && mappings_->empty())) {
+      lacks.push_back({"stacks", "the process ended, or started another program, meanwhile"});
+    }
+    return lacks;
+  }
+
+ private:
+  std::string read_maps() const {
+    std::string text = read_text(in_.thread.get(), "maps");
+    if (!text.empty() || lseek(access_.maps_fd, 0, SEEK_SET) != 0) return text;
+    auto passed = read_all(access_.maps_fd, kMaxMapsBytes);
+    return passed ? *std::move(passed) : text;
+  }
+
+  // The kernel loads the program below its libraries.
+  std::string_view first_program() {
+    const auto all = mappings();
+    const auto found = std::ranges::find_if(
+        all, [](const Mapping& mapping) { return mapping.executable && mapping.is_file(); });
+    return found == all.end() ? std::string_view() : found->path;
+  }
+
+  std::string read_environment() {
+    std::string environment;
+    for (size_t index = 0; access_.environment && index < kMaxVariables; ++index) {
+      const auto entry = memory_.read<Address>(access_.environment + index * sizeof(Address));
+      if (!entry || !*entry) break;
+      environment += memory_.read_string(*entry, kMaxVariableBytes).value_or("") + '\0';
+    }
+    return environment;
+  }
+
+  ProcessAccess access_;
+  Entrance in_;
+  std::vector<uint64_t> own_pids_;      // in each namespace, the target's own last
+  std::deque<std::string> maps_texts_;  // which the paths of mappings point into
+  std::optional<std::vector<Mapping>> mappings_;
+  LiveMemory memory_;
+  MappedFiles files_;
+  ThreadList threads_;
+  std::optional<Deadline::Clock::time_point> stopped_at_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<LiveProcess>> LiveProcess::open(const ProcessAccess& access) {
+  auto entrance = enter(access);
+  if (!entrance) return entrance.error();
+  return std::unique_ptr<LiveProcess>(new Process(access, *std::move(entrance)));
+}
+
+}  // namespace epitaph

@@ -1,0 +1,36 @@
+// Reading /proc and the cgroup file system. A file that cannot be read is empty.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "schema/base/unique_fd.h"
+
+namespace epitaph {
+
+UniqueFd open_directory(int parent, const std::string& path);
+
+std::string read_text(int directory, const std::string& path);
+std::string read_link(int directory, const char* path);
+
+// The entries whose names are numbers.
+std::vector<pid_t> list_numbers(int directory);
+
+// The rest of the line that starts with `key`.
+std::string_view line_after(std::string_view text, std::string_view key);
+
+// The numbers that a line starts with, decimal or with 0x, separated by blanks.
+std::vector<uint64_t> numbers_in(std::string_view line);
+
+// The first of them after `key`, or 0.
+uint64_t number_after(std::string_view text, std::string_view key);
+
+// A thread's state, such as 'D' or 'Z'; 0 when it is gone. `tasks` is /proc/PID/task.
+char state_of(int tasks, pid_t tid);
+
+}  // namespace epitaph

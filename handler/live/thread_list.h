@@ -1,0 +1,58 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "handler/live/live_process.h"
+#include "handler/live/tracer.h"
+
+namespace epitaph {
+
+// Finds a live process's threads and gets the registers of each, by the best means that works.
+class ThreadList {
+ public:
+  // `tasks` is its /proc/PID/task, if that could be opened. `pid` is 0 when the tids there are not
+  // ours to use. With `nested`, they are not the ones that the target sees.
+  ThreadList(UniqueFd tasks, pid_t pid, bool nested)
+      : tasks_(std::move(tasks)), pid_(pid), nested_(nested) {}
+
+  // As in LiveProcess.
+  void stop(std::span<const WaitingThread> waiting, Deadline deadline);
+  void release() { tracer_.reset(); }
+  const std::string& refusal() const { return refusal_; }
+
+  std::span<const Thread> threads() const { return threads_; }
+  std::string name(size_t index) const;
+  std::vector<Lack> lacks() const;
+
+ private:
+  struct Task {
+    pid_t tid = 0;  // in `tasks_`, or 0 when it is not there
+    bool waiting = false;
+    Tracee::State state = Tracee::State::kGone;
+
+    bool is(Tracee::State wanted) const { return !waiting && state == wanted; }
+  };
+
+  void add(pid_t tid, int32_t own_tid);
+  int32_t own_tid(pid_t tid) const;
+  void trace_from(size_t first, Deadline deadline);
+  void settle(const Tracee& tracee, size_t index);
+  std::string explain_refusal(const Tracee& tracee) const;
+  void drop_gone();
+
+  UniqueFd tasks_;
+  pid_t pid_;
+  bool nested_;
+  std::optional<Tracer> tracer_;
+  std::vector<Thread> threads_;
+  std::vector<Task> states_;  // one for each of threads_
+  std::string refusal_;
+};
+
+}  // namespace epitaph

@@ -1,0 +1,116 @@
+#include "handler/live/tracer.h"
+
+#include <elf.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+
+#include "handler/arch/arch.h"
+#include "handler/live/proc_files.h"
+
+namespace epitaph {
+namespace {
+
+using namespace std::chrono_literals;
+
+// An uninterruptible wait that lasts longer is not worth holding the other threads for.
+constexpr auto kPatience = 100ms;
+constexpr auto kShortestNap = 10us;
+constexpr auto kLongestNap = 1000us;
+
+void seize(Tracee& tracee) {
+  if (ptrace(PTRACE_SEIZE, tracee.tid, nullptr, nullptr) == 0) {
+    ptrace(PTRACE_INTERRUPT, tracee.tid, nullptr, nullptr);
+    tracee.state = Tracee::State::kUnstopped;
+  } else if (errno != ESRCH) {
+    tracee.state = Tracee::State::kRefused;
+    tracee.error = errno;
+  }
+}
+
+std::optional<Registers> read_registers(pid_t tid) {
+  std::array<uint64_t, 48> words;
+  iovec buffer{words.data(), sizeof words};
+  if (ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &buffer) != 0) return std::nullopt;
+  return decode_registers(kHostCpu, arch_of(kHostCpu).regset,
+                          std::as_bytes(std::span(words)).first(buffer.iov_len));
+}
+
+}  // namespace
+
+Tracer::Tracer(pid_t pid, int tasks) : pid_(pid), tasks_(tasks) {}
+
+Tracer::~Tracer() {
+  if (!thread_.joinable()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    ending_ = true;
+  }
+  changed_.notify_all();
+  thread_.join();
+}
+
+void Tracer::stop(std::span<Tracee> tracees, Deadline deadline) {
+  if (tracees.empty()) return;
+  std::unique_lock lock(mutex_);
+  held_.reserve(held_.size() + tracees.size());  // a thread's first allocation is slow
+  job_ = Job{tracees, deadline};
+  if (!thread_.joinable()) thread_ = std::thread(&Tracer::serve, this);
+  changed_.notify_all();
+  changed_.wait(lock, [&] { return !job_; });
+}
+
+void Tracer::serve() {
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return job_ || ending_; });
+    if (ending_) break;
+    run(*job_);
+    job_.reset();
+    lock.unlock();
+    changed_.notify_all();
+  }
+  // This fails once the process has been killed, and our end does the rest.
+  for (const Held& held : held_) ptrace(PTRACE_DETACH, held.tid, nullptr, held.signal);
+}
+
+void Tracer::run(const Job& job) {
+  for (Tracee& tracee : job.tracees) seize(tracee);
+  const Deadline patience = Deadline::after(kPatience);
+  // waitid has no timeout, and waiting for SIGCHLD would take over the whole process's mask.
+  for (auto nap = kShortestNap;; nap = std::min(nap * 2, kLongestNap)) {
+    const bool impatient = patience.passed();
+    bool waiting = false;
+    for (Tracee& tracee : job.tracees) {
+      if (tracee.state != Tracee::State::kUnstopped || collect(tracee)) continue;
+      // A main thread that has ended says nothing until all others have.
+      const char state = impatient && !waiting ? state_of(tasks_, tracee.tid) : 'R';
+      if (state == 'Z') tracee.state = Tracee::State::kGone;
+      waiting |= state != 'D' && state != 'Z';
+    }
+    if (!waiting || job.deadline.passed()) return;
+    std::this_thread::sleep_for(nap);
+  }
+}
+
+bool Tracer::collect(Tracee& tracee) {
+  // WNOWAIT leaves an intercepted signal in place, to be delivered even if we are killed.
+  siginfo_t info{};
+  const int result =
+      waitid(P_PID, tracee.tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL);
+  if (result == 0 && info.si_pid == 0) return false;
+  tracee.state = Tracee::State::kGone;
+  if (result != 0 || info.si_code != CLD_TRAPPED) return true;
+
+  held_.push_back({tracee.tid, info.si_status >> 8 == PTRACE_EVENT_STOP ? 0 : info.si_status});
+  // The tid may have passed to another process since it was listed.
+  if (tgkill(pid_, tracee.tid, 0) != 0 && errno == ESRCH) return true;
+  *tracee.registers = read_registers(tracee.tid);
+  tracee.state = Tracee::State::kStopped;
+  return true;
+}
+
+}  // namespace epitaph

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "handler/target/memory.h"
+
+struct Elf;
+
+namespace epitaph {
+
+struct Module;
+
+// A 64-bit ELF file, mapped. Belongs to one thread.
+class ElfFile {
+ public:
+  struct Section {
+    uint64_t address = 0;
+    uint64_t size = 0;
+    std::span<const std::byte> bytes;  // empty when the file does not hold them
+    bool compressed = false;
+  };
+  struct SymbolTable {
+    std::span<const std::byte> symbols;
+    std::span<const std::byte> names;
+    bool full = false;  // .symtab, as opposed to the exports
+  };
+
+  // Null when it is no such file. The descriptor may be closed afterwards.
+  static std::unique_ptr<ElfFile> open(int fd);
+  // Rebuilds a loaded module's exports and call-frame information from memory.
+  static std::unique_ptr<ElfFile> copy(Cpu cpu, Memory& memory, const Module& module);
+  // The separate debug file under `root`/usr/lib/debug/.build-id, if there is one.
+  static std::unique_ptr<ElfFile> open_debug_file(const std::string& root,
+                                                  std::string_view build_id);
+  ~ElfFile();
+
+  Elf* elf() const { return elf_; }
+  bool big_endian() const;
+  uint16_t machine() const;
+  std::span<const std::byte> bytes() const;
+  // In lower-case hex, or empty.
+  std::string build_id() const;
+
+  std::optional<Section> section(std::string_view name) const;
+  std::optional<Section> section(size_t index) const;
+  // The fullest that it has.
+  SymbolTable symbol_table() const;
+
+ private:
+  using Image = std::unique_ptr<std::byte, decltype(&std::free)>;
+
+  static std::unique_ptr<ElfFile> adopt(Elf* elf);
+  explicit ElfFile(Elf* elf) : elf_(elf) {}
+
+  Elf* elf_;
+  Image image_{nullptr, std::free};
+  SymbolTable copied_exports_;
+};
+
+// "ab/cdef..." under a .build-id directory, or empty for an id that is too short.
+std::string build_id_path(std::string_view build_id);
+
+}  // namespace epitaph

@@ -1,0 +1,138 @@
+#include "handler/symbols/modules.h"
+
+#include <elf.h>
+
+#include <algorithm>
+
+#include "handler/symbols/dynamic_section.h"
+#include "handler/symbols/elf_file.h"
+#include "handler/symbols/elf_headers.h"
+
+namespace epitaph {
+namespace {
+
+// How many mappings after a module's first its code may come: linkers put data and gaps between.
+constexpr size_t kCodeWithin = 6;
+constexpr size_t kHeaderBytes = 1024;
+
+// Judges without reading the target, which may have mapped thousands of data files, or devices.
+bool may_start_module(std::span<const Mapping> rest) {
+  const Mapping& first = rest.front();
+  if (first.path == "[vdso]") return true;
+  return first.is_file() && first.offset == 0 && first.readable && !first.shared &&
+         std::ranges::any_of(rest.first(std::min(rest.size(), kCodeWithin)), &Mapping::executable);
+}
+
+// A program may also map an ELF file in order to read it.
+bool is_loaded(const ElfHeaders& headers, std::span<const Mapping> mappings, const Mapping& first) {
+  return std::ranges::any_of(headers.segments, [&](const Segment& segment) {
+    if (segment.type != PT_LOAD || !(segment.flags & PF_X)) return false;
+    const Mapping* code = mapping_at(mappings, Address(headers.load_bias + segment.address));
+    // Code that was moved to huge pages has lost its path.
+    return code && code->executable && (code->path == first.path || !code->is_file());
+  });
+}
+
+std::optional<Module> read_module(Target& target, const Mapping& first) {
+  const auto headers = ElfHeaders::read(target.cpu(), target.memory(), first.range.start);
+  if (!headers || !is_loaded(*headers, target.mappings(), first)) return std::nullopt;
+  return Module{.range = {first.range.start, headers->end},
+                .path = std::string(first.path),
+                .load_bias = headers->load_bias,
+                .build_id = headers->build_id(target.cpu(), target.memory()),
+                .eh_frame_hdr = headers->address_of(PT_GNU_EH_FRAME),
+                .dynamic = headers->address_of(PT_DYNAMIC),
+                .header = first};
+}
+
+}  // namespace
+
+std::string_view Module::file_name() const {
+  return std::string_view(path).substr(path.rfind('/') + 1);
+}
+
+Modules::Modules(Target& target) : target_(target) { refresh(); }
+
+Modules::~Modules() = default;
+
+void Modules::refresh() {
+  const auto mappings = target_.mappings();
+  const auto known = [&](const Mapping& first) -> const Module* {
+    const Module* module = find(first.range.start);
+    return module && module->header.inode == first.inode && module->path == first.path ? module
+                                                                                       : nullptr;
+  };
+  std::vector<const Mapping*> candidates;
+  std::vector<AddressRange> headers;
+  for (size_t index = 0; index < mappings.size(); ++index) {
+    if (!may_start_module(mappings.subspan(index))) continue;
+    const Mapping& first = *candidates.emplace_back(&mappings[index]);
+    if (!known(first)) headers.push_back({first.range.start, first.range.start + kHeaderBytes});
+  }
+  target_.memory().prefetch(headers);
+
+  std::vector<const Module*> sorted;
+  for (const Mapping* first : candidates) {
+    // lld puts several segments in a file's first page, so each is mapped from offset 0.
+    if (!sorted.empty() && first->range.start < sorted.back()->range.end) continue;
+    if (const Module* module = known(*first)) {
+      sorted.push_back(module);
+    } else if (auto added = read_module(target_, *first)) {
+      sorted.push_back(&modules_.emplace_back(std::move(*added)));
+    }
+  }
+  sorted_ = std::move(sorted);
+}
+
+const Module* Modules::find(Address address) const {
+  const auto found = std::ranges::upper_bound(
+      sorted_, address, {}, [](const Module* module) { return module->range.end; });
+  return found != sorted_.end() && (*found)->range.contains(address) ? *found : nullptr;
+}
+
+const Module* Modules::find_named(std::string_view file_name) const {
+  const auto found = std::ranges::find(sorted_, file_name, &Module::file_name);
+  return found == sorted_.end() ? nullptr : *found;
+}
+
+const Mapping* Modules::find_mapping(Address address) const {
+  return mapping_at(target_.mappings(), address);
+}
+
+std::optional<Address> Modules::find_export(const Module& module, std::string_view symbol) const {
+  return DynamicSection(target_.cpu(), target_.memory(), module).find(symbol);
+}
+
+std::optional<Address> Modules::find_symbol(const Module& module, std::string_view symbol) {
+  const ElfFile* elf = file(module);
+  if (!elf) return std::nullopt;
+  const ElfFile::SymbolTable table = elf->symbol_table();
+  const std::string_view names(reinterpret_cast<const char*>(table.names.data()),
+                               table.names.size());
+  const Cpu cpu = target_.cpu();
+  for (auto rest = table.symbols; rest.size() >= sizeof(Elf64_Sym);
+       rest = rest.subspan(sizeof(Elf64_Sym))) {
+    const size_t name = number_at<uint32_t>(cpu, rest, offsetof(Elf64_Sym, st_name));
+    if (name + symbol.size() < names.size() && names[name + symbol.size()] == '\0' &&
+        names.substr(name, symbol.size()) == symbol &&
+        number_at<uint16_t>(cpu, rest, offsetof(Elf64_Sym, st_shndx)) != SHN_UNDEF) {
+      return Address(module.load_bias +
+                     number_at<uint64_t>(cpu, rest, offsetof(Elf64_Sym, st_value)));
+    }
+  }
+  return std::nullopt;
+}
+
+ElfFile* Modules::file(const Module& module) {
+  const auto [entry, added] = files_.try_emplace(&module);
+  std::unique_ptr<ElfFile>& file = entry->second;
+  if (added && module.header.is_file()) {
+    if (const UniqueFd fd = target_.open_file(module.header, module.build_id)) {
+      file = ElfFile::open(fd.get());
+    }
+  }
+  if (added && !file) file = ElfFile::copy(target_.cpu(), target_.memory(), module);
+  return file.get();
+}
+
+}  // namespace epitaph

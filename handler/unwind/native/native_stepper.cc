@@ -1,0 +1,111 @@
+#include "handler/unwind/native/native_stepper.h"
+
+#include <unordered_map>
+
+#include "handler/unwind/native/bare_frames.h"
+#include "handler/unwind/native/libdw_rules.h"
+#include "handler/unwind/native/libunwind_rules.h"
+
+namespace epitaph {
+namespace {
+
+class NativeStepper final : public Stepper {
+ public:
+  NativeStepper(Cpu cpu, Memory& memory, Modules& modules)
+      : cpu_(cpu),
+        memory_(memory),
+        modules_(modules),
+        libunwind_(memory),
+        libdw_(cpu, modules),
+        bare_(cpu, memory, modules) {}
+
+  std::optional<Stop> step(Position& position, std::vector<WalkedFrame>& frames) override {
+    frames.push_back(position.frame());
+    position.gap = nullptr;
+    Registers& registers = position.registers;
+    // A call can be the last instruction of its function.
+    const Address address = registers.pc() - !position.interrupted;
+    const Rule& rule = rule_at(registers.pc(), position.interrupted);
+
+    std::optional<Stop> stop;
+    position.found_by = FoundBy::kCfi;
+    switch (rule.kind) {
+      case Rule::Kind::kOutermost:
+        return Stop{};
+      case Rule::Kind::kSignal:
+        frames.back().interrupted = true;  // no call comes before a trampoline
+        return leave_signal_frame(rule, position);
+      case Rule::Kind::kOffsets:
+        stop = rule.apply(memory_, registers);
+        break;
+      case Rule::Kind::kComputed:
+        stop = libunwind_.step(*modules_.find(address), address, registers);
+        break;
+      case Rule::Kind::kNone:
+        stop = bare_.step(position);
+        break;
+    }
+    position.interrupted = false;
+    return stop ? stop : check_caller(registers);
+  }
+
+ private:
+  const Rule& rule_at(Address pc, bool interrupted) {
+    const auto [entry, added] = rules_[interrupted].try_emplace(pc);
+    if (added) entry->second = find_rule(pc, pc - !interrupted);
+    return entry->second;
+  }
+
+  Rule find_rule(Address pc, Address address) {
+    const Module* module = modules_.find(address);
+    Rule rule;
+    if (module && cpu_ == Cpu::kX86_64) {
+      rule = libunwind_.find(*module, address);
+      if (rule.kind == Rule::Kind::kOffsets) return rule;
+    }
+    if (const Trampoline* trampoline = trampoline_at(cpu_, memory_, pc)) {
+      return {.kind = Rule::Kind::kSignal,
+              .cfa_offset = static_cast<int32_t>(trampoline->context_offset)};
+    }
+    return module && rule.kind == Rule::Kind::kNone ? libdw_.find(*module, address) : rule;
+  }
+
+  std::optional<Stop> leave_signal_frame(const Rule& rule, Position& position) {
+    const auto saved = read_context(cpu_, memory_, position.registers.sp() + rule.cfa_offset);
+    if (!saved) return Stop{WalkEnd::kUnreadableMemory, "the signal frame is unreadable"};
+    position = {*saved, FoundBy::kContext, true};
+    return std::nullopt;
+  }
+
+  std::optional<Stop> check_caller(Registers& registers) {
+    const Address pc(registers.pc().value() & code_mask_);
+    registers.set_pc(pc);
+    if (last_code_.contains(pc)) return std::nullopt;
+    if (const Mapping* mapping = modules_.find_mapping(pc - 1); mapping && mapping->executable) {
+      last_code_ = mapping->range;
+      return std::nullopt;
+    }
+    if (bare_.is_code(pc)) return std::nullopt;
+    // ppc64's start-up code ends a stack with a null in place of the link register.
+    if (!pc && arch_of(cpu_).link == Registers::kPpc64Link) return Stop{};
+    return Stop{WalkEnd::kBadFrame, "the return address is not in code"};
+  }
+
+  Cpu cpu_;
+  uint64_t code_mask_ = arch_of(cpu_).code_mask;
+  Memory& memory_;
+  Modules& modules_;
+  LibunwindRules libunwind_;
+  LibdwRules libdw_;
+  BareFrames bare_;
+  std::unordered_map<Address, Rule> rules_[2];  // by whether the frame was interrupted
+  AddressRange last_code_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stepper> make_native_stepper(Cpu cpu, Memory& memory, Modules& modules) {
+  return std::make_unique<NativeStepper>(cpu, memory, modules);
+}
+
+}  // namespace epitaph
