@@ -1,0 +1,35 @@
+// The application's callbacks, run so that none can take the others, or the report, with it.
+#pragma once
+
+#include <signal.h>
+
+#include "client/safe/system.h"
+#include "epitaph/epitaph.h"
+
+struct epitaph_output {
+  uint32_t* published_size;
+  char* bytes;
+  uint32_t size;  // one more than handoff::kBlobBytes after an overflow
+};
+
+namespace epitaph::client {
+
+void push_mark(epitaph_mark* mark);
+void pop_mark(epitaph_mark* mark);
+int add_callback(epitaph_mark* mark);
+void remove_callback(epitaph_mark* mark);
+
+// Callbacks run on one stack, and their faults are handled on another. Set by epitaph_start.
+extern Span callback_stack;
+extern Span rescue_stack;
+
+// For the calling thread, which holds the LinkLock.
+bool has_callbacks();
+void run_callbacks();
+
+// For signal handlers on a thread that is in a callback. They return if the callback is not to
+// blame.
+void leave_callback_if_faulty(const siginfo_t& info);
+void leave_callback_if_late();
+
+}  // namespace epitaph::client

@@ -1,0 +1,98 @@
+#include "client/safe/interrupt.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "client/cpu/cpu.h"
+#include "client/safe/callbacks.h"
+#include "client/safe/region.h"
+#include "client/safe/thread_state.h"
+#include "schema/handoff/messages.h"
+
+namespace epitaph::client {
+namespace {
+
+constexpr int kParkWithinMs = 1000;
+constexpr unsigned long kHasRestorer = 0x04000000;
+
+// libc's sigaction refuses this signal.
+struct KernelAction {
+  void (*handler)(int, siginfo_t*, void*);
+  unsigned long flags;
+  void* restorer;
+  uint64_t mask;
+};
+
+KernelAction libcs_action;
+uint32_t parking;  // odd while threads are to stay parked
+uint32_t yet_to_park;
+
+void park(uint32_t slot, const ucontext_t& interrupted) {
+  const uint32_t round = load(parking);
+  if (round % 2 == 0 || slot >= handoff::kParkedThreads) return;
+  const handoff::Context context = context_of(interrupted);
+  store(region()->parked[slot].context, reinterpret_cast<uintptr_t>(&context));
+  if (__atomic_sub_fetch(&yet_to_park, 1, __ATOMIC_SEQ_CST) == 0) wake_all(&yet_to_park);
+  while (load(parking) == round) sleep_while(&parking, round, 1000);
+}
+
+void on_interrupt(int signal, siginfo_t* info, void* context) {
+  if (info->si_code != SI_QUEUE && info->si_code != SI_TIMER) {
+    if (reinterpret_cast<uintptr_t>(libcs_action.handler) > 1) {
+      libcs_action.handler(signal, info, context);
+    }
+    return;
+  }
+  const KeepErrno keep_errno;
+  if (this_thread.in_callback) {
+    leave_callback_if_late();
+  } else if (info->si_value.sival_int > 0) {
+    park(info->si_value.sival_int - 1, *static_cast<ucontext_t*>(context));
+  }
+}
+
+}  // namespace
+
+void catch_interrupts() {
+  KernelAction action{};
+  syscall(SYS_rt_sigaction, handoff::kInterruptSignal, nullptr, &action, sizeof action.mask);
+  if (action.handler == on_interrupt) return;
+  libcs_action = action;
+  // Unwinders know libc's way back from a handler, which any action set through libc has.
+  syscall(SYS_rt_sigaction, SIGSEGV, nullptr, &action, sizeof action.mask);
+  action.handler = on_interrupt;
+  action.flags = (action.flags & kHasRestorer) | SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+  action.mask = ~uint64_t{0};
+  syscall(SYS_rt_sigaction, handoff::kInterruptSignal, &action, nullptr, sizeof action.mask);
+}
+
+void park_threads(handoff::Region& shared) {
+  catch_interrupts();
+  const uint32_t count = at_most(load(shared.parked_count), handoff::kParkedThreads);
+  store(yet_to_park, count);
+  store(parking, parking | 1);
+  siginfo_t info{};
+  info.si_signo = handoff::kInterruptSignal;
+  info.si_code = SI_QUEUE;
+  const pid_t self = current_tid();
+  const pid_t pid = getpid();
+  for (uint32_t slot = 0; slot < count; ++slot) {
+    const pid_t tid = load(shared.parked[slot].tid);
+    info.si_value.sival_int = static_cast<int>(slot + 1);
+    if (tid == self || syscall(SYS_rt_tgsigqueueinfo, pid, tid, info.si_signo, &info) != 0) {
+      __atomic_sub_fetch(&yet_to_park, 1, __ATOMIC_SEQ_CST);
+    }
+  }
+  const int64_t deadline = now_ms() + kParkWithinMs;
+  for (uint32_t left; (left = load(yet_to_park)) != 0 && now_ms() < deadline;) {
+    sleep_while(&yet_to_park, left, 10);
+  }
+}
+
+void unpark_threads() {
+  if (parking % 2 == 0) return;
+  store(parking, parking + 1);
+  wake_all(&parking);
+}
+
+}  // namespace epitaph::client

@@ -1,0 +1,69 @@
+#include "client/safe/process.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "client/safe/crash.h"
+#include "client/safe/link.h"
+#include "client/safe/region.h"
+#include "client/safe/vm.h"
+
+namespace epitaph::client {
+namespace {
+
+constexpr int kWipeOnFork = 18;
+
+pid_t owner;
+// Reads 0 in a child with a copy of our memory, and 1 in one that shares it.
+char* fork_witness;
+bool marks_promised;
+
+}  // namespace
+
+void claim_process() {
+  if (fork_witness == nullptr) {
+    void* page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page != MAP_FAILED) fork_witness = static_cast<char*>(page);
+    madvise(page, 1, kWipeOnFork);
+  }
+  if (fork_witness != nullptr) *fork_witness = 1;
+  store(owner, getpid());
+}
+
+bool own_process() {
+  return load(owner) == getpid() && (fork_witness == nullptr || *fork_witness != 0);
+}
+
+bool settle_process() {
+  if (!own_process() && fork_witness != nullptr && *fork_witness == 0) {
+    copy_region_for_child();
+    start_child();
+  }
+  return own_process();
+}
+
+void start_child() {
+  const KeepErrno keep_errno;
+  claim_process();
+  LinkLock::reset();
+  forget_crash();
+  take_region_in_child();
+  // A JVM's promise rests on its signal thread, which a child does not have.
+  promise_marks(marks_promised && !vm_present());
+  if (attach(Spawn::kNever) != 0) detach();
+}
+
+void promise_marks(bool promised) {
+  marks_promised = promised;
+  if (handoff::Region* shared = region()) {
+    store(shared->ending, promised ? handoff::Ending::kRunning : handoff::Ending::kUnmarked);
+  }
+}
+
+void mark_ordinary_end() {
+  if (own_process() && mapped_region != nullptr) {
+    store(mapped_region->ending, handoff::Ending::kOrdinary);
+  }
+}
+
+}  // namespace epitaph::client

@@ -1,0 +1,163 @@
+#include "client/safe/vm.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "client/safe/crash.h"
+#include "client/safe/link.h"
+#include "client/safe/process.h"
+#include "client/safe/region.h"
+#include "client/safe/signals.h"
+#include "client/safe/stopping.h"
+
+namespace epitaph::client {
+namespace {
+
+constexpr const char* kFatalLines[] = {
+    "FATAL ERROR in native method: ", "Terminating due to java.lang.OutOfMemoryError",
+    "Aborting due to java.lang.OutOfMemoryError"};
+constexpr const char* kAfterReason[] = {"# JRE version", "# Possible reasons", "# An error report",
+                                        "# Can not save"};
+
+uint32_t signals_of_vm;  // a bit for each whose handler it has set
+pid_t reporter_tid;
+bool error_file_sent;
+
+// The reporter's words are held back until the report is made, since its output may be blocked.
+pid_t speaker_tid;
+char words[handoff::Request{}.message.kCapacity + 2];
+size_t words_size;
+int held_for_fd = -1;
+
+template <size_t N>
+bool starts_with_any(const char* text, size_t size, const char* const (&starts)[N]) {
+  for (const char* start : starts) {
+    if (size > 0 && *text == *start && size >= strlen(start) &&
+        memcmp(text, start, strlen(start)) == 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void keep_words(const char* text, size_t size) {
+  size = at_most(size, sizeof words - 1 - words_size);
+  memcpy(words + words_size, text, size);
+  words_size += size;
+  words[words_size] = '\0';
+}
+
+void report_words(const handoff::Context& caller, bool vm_continues) {
+  report_crash({.cause = handoff::Cause::kVm,
+                .context = &caller,
+                .message = words,
+                .vm_continues = vm_continues});
+  if (held_for_fd >= 0) vm.write(held_for_fd, words, words_size);
+  held_for_fd = -1;
+  store(speaker_tid, -1);
+}
+
+void begin_error_report() {
+  const pid_t tid = current_tid();
+  if (!replace(reporter_tid, 0, tid) || crash_reported()) return;
+  store(speaker_tid, tid);
+  words_size = 0;
+}
+
+// Returns whether the text was held back.
+bool hear_reporter(int fd, const char* text, size_t size, const handoff::Context& caller) {
+  const KeepErrno keep_errno;
+  if (load(speaker_tid) == reporter_tid) {
+    const bool more = fd <= STDERR_FILENO && (held_for_fd < 0 || fd == held_for_fd) &&
+                      !starts_with_any(text, size, kAfterReason);
+    const size_t held = words_size;
+    if (more) keep_words(text, size);
+    if (more && words_size == held + size) {
+      held_for_fd = fd;
+      return true;
+    }
+    words_size = held;
+    report_words(caller, true);
+  }
+  // The VM tries several places for hs_err; the one that it writes to is the one that opened.
+  if (fd > STDERR_FILENO && size > 0 && *text == '#' && !error_file_sent) {
+    error_file_sent = true;
+    notify(handoff::Type::kErrorFile, fd);
+  }
+  return false;
+}
+
+void before_exit(int status, const handoff::Context& caller) {
+  if (!own_process()) return;
+  const bool fatal = vm_last_words() != nullptr;
+  if (mapped_region != nullptr && (fatal || load(reporter_tid) != 0)) {
+    store(mapped_region->exit_code, (status & 0xff) + 1);
+  }
+  if (fatal) report_words(caller, false);
+  if (!finish_vm_crash()) yield_to_crash();
+}
+
+}  // namespace
+
+Vm vm;
+
+void note_vm_handlers() {
+  for (const int signal : kFatalSignals) {
+    if (is_vm_handler(signal, action_of(signal))) signals_of_vm |= 1U << signal;
+  }
+}
+
+const char* vm_last_words() {
+  const pid_t speaker = load(speaker_tid);
+  return speaker > 0 && speaker == current_tid() ? words : nullptr;
+}
+
+int vm_sigaction(int signal, const struct sigaction* action, struct sigaction* before) {
+  if (!is_fatal(signal) || signal == SIGABRT || signal == SIGSYS) {
+    return hooked_sigaction(signal, action, before);
+  }
+  const bool again = (signals_of_vm >> signal & 1) != 0;
+  if (action != nullptr && signal == SIGSEGV && again) begin_error_report();
+#ifndef __powerpc64__
+  const bool used_by_vm = signal != SIGTRAP;
+#else
+  const bool used_by_vm = true;
+#endif
+  // libjsig would chain to whatever it finds, so ours must be gone for the moment.
+  const bool first = action != nullptr && !again && used_by_vm && load(reporter_tid) == 0;
+  if (first) uncatch_fatal(signal);
+  const int result = real_sigaction(signal, action, before);
+  if (result == 0 && before != nullptr) hide_fatal(signal, *before);
+  if (first) {
+    signals_of_vm |= 1U << signal;
+    catch_fatal(signal);
+  }
+  return result;
+}
+
+extern "C" ssize_t epitaph_vm_write_from(int fd, const char* text, size_t size,
+                                         const handoff::Context& caller) {
+  const pid_t reporter = load(reporter_tid);
+  if (reporter != 0) {
+    if (reporter == current_tid() && hear_reporter(fd, text, size, caller)) {
+      return static_cast<ssize_t>(size);
+    }
+  } else if (fd <= STDERR_FILENO && starts_with_any(text, size, kFatalLines) &&
+             replace(speaker_tid, 0, current_tid())) {
+    keep_words(text, size);
+  }
+  return vm.write(fd, text, size);
+}
+
+extern "C" void epitaph_vm_exit_from(int status, void*, void*, const handoff::Context& caller) {
+  before_exit(status, caller);
+  vm.exit(status);
+}
+
+extern "C" void epitaph_vm_exit_now_from(int status, void*, void*, const handoff::Context& caller) {
+  before_exit(status, caller);
+  mark_ordinary_end();
+  vm.exit_now(status);
+}
+
+}  // namespace epitaph::client

@@ -1,0 +1,144 @@
+#include "client/setup/hooks.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "client/cpu/cpu.h"
+#include "client/safe/crash.h"
+#include "client/safe/process.h"
+#include "client/safe/signals.h"
+#include "client/safe/stopping.h"
+#include "client/safe/vm.h"
+#include "client/setup/modules.h"
+#include "client/setup/stacks.h"
+#include "client/setup/start.h"
+
+namespace epitaph::client {
+namespace {
+
+// By the number of their forwarder. From kFirstEnd on, each ends this process image.
+constexpr char kForwarded[][12] = {"abort",  "dlsym",  "_exit",  "_Exit",   "quick_exit",
+                                   "daemon", "execve", "execv",  "execvp",  "execvpe",
+                                   "execl",  "execle", "execlp", "fexecve", "execveat"};
+enum : size_t {
+  kAbort,
+  kDlsym,
+  kFirstEnd,
+  kForwardedCount = sizeof kForwarded / sizeof *kForwarded
+};
+static_assert(kForwardedCount <= kForwarders);
+constexpr size_t kHookCount = kForwardedCount + 3;
+constexpr size_t kVmHookCount = 4;
+
+Hook hooks[kHookCount];
+Hook vm_hooks[kVmHookCount];
+bool sees_every_end = true;
+
+struct CxxRuntime {
+  Span span;
+  CurrentException current;
+};
+CxxRuntime cxx_runtimes[8];
+
+template <typename Real, typename Replacement>
+Hook hook_of(const char* name, Real*& real, Replacement* replacement) {
+  void* found = dlsym(RTLD_DEFAULT, name);
+  real = reinterpret_cast<Real*>(found);
+  return {name, found, reinterpret_cast<void*>(replacement)};
+}
+
+// Returns whether the module is one, and has a slot.
+bool note_cxx_runtime(const Module& module) {
+  const Span span = module.span();
+  auto* current = reinterpret_cast<CurrentException>(module.find("__cxa_current_exception_type"));
+  for (CxxRuntime& runtime : cxx_runtimes) {
+    // One that was unloaded has left its addresses to this module.
+    if (runtime.span.start < span.end && span.start < runtime.span.end) runtime = {};
+  }
+  for (CxxRuntime& runtime : cxx_runtimes) {
+    if (current == nullptr || runtime.current != nullptr) continue;
+    runtime = {span, current};
+    return true;
+  }
+  return false;
+}
+
+void hook_module(const Module& module) {
+  // Go's runtime exits by a system call of its own.
+  if (module.find("_cgo_topofstack") != nullptr) sees_every_end = false;
+  void* vm_handler = vm_present() ? nullptr : module.find("JVM_handle_linux_signal");
+  if (vm_handler != nullptr) {
+    vm.code = module.span();
+    vm.handle_signal = reinterpret_cast<decltype(vm.handle_signal)>(vm_handler);
+    note_vm_handlers();
+    module.hook(vm_hooks, kVmHookCount);
+  }
+  const size_t first = vm_handler == nullptr && note_cxx_runtime(module) ? kAbort : kDlsym;
+  module.hook(hooks + first, kHookCount - first);
+}
+
+int jni_version() { return 0x00010008; }
+
+// The dlsym of libjvm, for names that only the client can answer.
+void* look_up_for_vm(void*, const char* name) {
+  // -Xcheck:jni looks for sigaction like this, and warns when its handlers are not on top.
+  if (strcmp(name, "sigaction") == 0) return reinterpret_cast<void*>(vm_sigaction);
+  // The Java API asks for a built-in library under a new name in each class loader, since the VM
+  // lets only one of them load a file.
+  if (name[1] == 'N') return reinterpret_cast<void*>(jni_version);
+  return dlsym(RTLD_DEFAULT, name);
+}
+
+void* before_dlsym(void* handle, const char* name, uintptr_t caller) {
+  if (vm.code.contains(caller) &&
+      (strcmp(name, "sigaction") == 0 || strncmp(name, "JNI_OnLoad_epitaph_", 19) == 0 ||
+       strncmp(name, "Java_epitaph_Native_", 20) == 0)) {
+    return reinterpret_cast<void*>(look_up_for_vm);
+  }
+  // Other look-ups come from interposers, maybe from inside malloc.
+  if (handle != RTLD_DEFAULT && handle != RTLD_NEXT) {
+    const bool had_vm = vm_present();
+    visit_new_modules(hook_module);
+    if (!had_vm && vm_present()) serve_vm();
+  }
+  return hooks[kDlsym].real;
+}
+
+}  // namespace
+
+bool install_hooks() {
+  auto* forwarder = reinterpret_cast<char*>(epitaph_forwarders);
+  for (size_t n = 0; n < kForwardedCount; ++n) {
+    hooks[n] = hook_of(kForwarded[n], hooks[n].real, forwarder + n * kForwarderBytes);
+  }
+  // A static program has no imports.
+  if (hooks[kDlsym].real == nullptr) return false;
+  hooks[kForwardedCount] = hook_of("pthread_create", real_pthread_create, hooked_pthread_create);
+  hooks[kForwardedCount + 1] = hook_of("sigaction", real_sigaction, hooked_sigaction);
+  hooks[kForwardedCount + 2] = hook_of("signal", real_signal, hooked_signal);
+  vm_hooks[0] = hook_of("sigaction", real_sigaction, vm_sigaction);
+  vm_hooks[1] = hook_of("write", vm.write, epitaph_vm_write);
+  vm_hooks[2] = hook_of("exit", vm.exit, epitaph_vm_exit);
+  vm_hooks[3] = hook_of("_exit", vm.exit_now, epitaph_vm_exit_now);
+  visit_new_modules(hook_module);
+  return sees_every_end;
+}
+
+void before_ordinary_end() {
+  report_undecided();
+  if (!finish_vm_crash()) yield_to_crash();
+  mark_ordinary_end();
+}
+
+extern "C" void* epitaph_before_call(void* first, const char* second, uintptr_t number,
+                                     uintptr_t caller) {
+  const KeepErrno keep_errno;
+  if (number == kDlsym) return before_dlsym(first, second, caller);
+  if (number >= kFirstEnd) before_ordinary_end();
+  for (const CxxRuntime& runtime : cxx_runtimes) {
+    if (number == kAbort && runtime.span.contains(caller)) note_exception(runtime.current);
+  }
+  return hooks[number].real;
+}
+
+}  // namespace epitaph::client

@@ -1,0 +1,144 @@
+"""Runs a program or a JVM with the client, and collects how it ended and what was reported.
+
+    outcome = Runs(tmp_path).run([CRASHERS / "client_faults", "null"], "preload")
+    outcome.signal, outcome.stdout, outcome.report["threads"]
+"""
+
+import json
+import os
+import resource
+import signal
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.paths import BUILD, CLIENT, CRASHCTL, EPITAPH
+from support.waiting import wait_for
+
+# "linked" adds nothing: for a program that calls epitaph_start, or for one without the client.
+NATIVE_LOADINGS = ["run", "preload"]
+JVM_LOADINGS = ["run", "agent", "preload"]
+CHEAP_JVM = ["-Xshare:auto", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx64m",
+             "-XX:-UsePerfData"]
+
+
+def java(jdk, *arguments):
+    native_access = ["--enable-native-access=ALL-UNNAMED"] if jdk.major >= 21 else []
+    return [jdk.java, *CHEAP_JVM, *native_access, *arguments]
+
+
+def show(path, *flags):
+    return subprocess.check_output([CRASHCTL, "show", path, *flags], text=True, errors="replace")
+
+
+def functions(thread):
+    return [frame.get("function", "?") for frame in thread.get("frames", [])]
+
+
+@dataclass
+class Outcome:
+    pid: int
+    status: int  # negative for a signal
+    stdout: str
+    stderr: str
+    reports: list  # as `crashctl show --json` prints them, oldest first, each with its "path"
+
+    @property
+    def signal(self):
+        return signal.Signals(-self.status) if self.status < 0 else None
+
+    @property
+    def report(self):
+        kinds = [report.get("kind") for report in self.reports]
+        assert len(kinds) == 1, f"reports: {kinds}, status {self.status}\n{self.stdout}{self.stderr}"
+        return self.reports[0]
+
+    @property
+    def crashed(self):
+        return next(thread for thread in self.report["threads"] if thread["crashed"])
+
+
+class Runs:
+    """Programs that share one working directory and one EPITAPH_DIR."""
+
+    def __init__(self, directory):
+        self.directory = Path(directory)
+        self.directory.mkdir(parents=True, exist_ok=True)
+        self.state = self.directory / "state"
+        self.env = {name: value for name, value in os.environ.items()
+                    if not name.startswith(("EPITAPH_", "LD_PRELOAD", "JAVA_TOOL_OPTIONS"))}
+        self.env["EPITAPH_DIR"] = str(self.state)
+        self._started = 0
+
+    def start(self, command, loading="run", env=None):
+        """Returns a Popen whose stdin is a pipe, and whose output is in the files .out and .err."""
+        command = [str(word) for word in command]
+        env = {**self.env, **{name: str(value) for name, value in (env or {}).items()}}
+        if loading == "run":
+            command = [str(EPITAPH), "run", "--", *command]
+        elif loading == "agent":
+            command.insert(1, f"-agentpath:{CLIENT}")
+        elif loading == "preload":
+            env["LD_PRELOAD"] = f"{CLIENT} {env.get('LD_PRELOAD', '')}".strip()
+        else:
+            assert loading == "linked"
+        self._started += 1
+        out, err = (self.directory / f"{self._started}.{name}" for name in ("out", "err"))
+        with out.open("w") as stdout, err.open("w") as stderr:
+            process = subprocess.Popen(
+                command, cwd=self.directory, env=env, stdin=subprocess.PIPE, stdout=stdout,
+                stderr=stderr, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0)))
+        process.out, process.err = out, err
+        return process
+
+    def said(self, process, word):
+        """Waits for a line of the process's output that starts with `word`, and returns the rest."""
+        def line():
+            ended = process.poll() is not None
+            lines = process.out.read_text(errors="replace").splitlines(keepends=True)
+            found = [line for line in lines if line.startswith(word) and line.endswith("\n")]
+            assert found or not ended, f"it ended with {process.returncode}: {process.err.read_text()}"
+            return found
+        return wait_for(line, f"the line {word!r}")[0][len(word):].strip()
+
+    def finish(self, process, reports=None, seconds=120):
+        """Waits for the process, and then until no handler is left or, with a sidecar, until there
+        are that many `reports`."""
+        process.stdin.close()
+        try:
+            process.wait(seconds)
+        finally:
+            process.kill()
+        if reports is None:
+            wait_for(lambda: not self.handlers(), "the handler to end")
+        else:
+            wait_for(lambda: len(self.report_files()) >= reports, f"{reports} reports")
+        return Outcome(process.pid, process.returncode, process.out.read_text(errors="replace"),
+                       process.err.read_text(errors="replace"), self.reports())
+
+    def run(self, command, loading="run", env=None, reports=None):
+        return self.finish(self.start(command, loading, env), reports)
+
+    def handlers(self):
+        """The pids of this build's `epitaph` programs that use our EPITAPH_DIR."""
+        ours = f"EPITAPH_DIR={self.state}".encode()
+        pids = []
+        for process in Path("/proc").glob("[0-9]*"):
+            try:
+                if not os.readlink(process / "exe").startswith(f"{BUILD}/"):
+                    continue
+                # The environment reads as empty in the middle of an exec, and of an exit.
+                environment = (process / "environ").read_bytes()
+                if "epitaph" in Path(os.readlink(process / "exe")).name and (
+                        not environment or ours in environment.split(b"\0")):
+                    pids.append(int(process.name))
+            except OSError:
+                continue
+        return pids
+
+    def report_files(self):
+        return sorted(self.state.glob("spool/*.report"))
+
+    def reports(self):
+        found = [{**json.loads(show(path, "--json")), "path": path} for path in self.report_files()]
+        return sorted(found, key=lambda report: report["time"])
