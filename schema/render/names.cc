@@ -39,30 +39,6 @@ constexpr std::array kRaisingFunctions = {"__GI_"sv,
                                           "JNIEnv_::FatalError"sv,
                                           "std::__throw_"sv};
 
-std::string what_happened(const v1::Report& report) {
-  const std::string& signal = report.signal().name();
-  switch (report.kind()) {
-    case v1::Report::INTERNAL_ERROR:
-      return "JVM internal error";
-    case v1::Report::NATIVE_OOM:
-      return "Out of native memory";
-    case v1::Report::JAVA_OOM:
-      return "Java OutOfMemoryError";
-    case v1::Report::OOM_KILLED:
-      return "Killed by the out-of-memory killer";
-    case v1::Report::KILLED:
-      return "Killed by " + (signal.empty() ? "a signal" : signal);
-    case v1::Report::VANISHED:
-      return "Vanished";
-    case v1::Report::SNAPSHOT:
-      return "Snapshot";
-    default:
-      if (report.signal().stack_overflow()) return "Stack overflow";
-      if (!report.exception_type().empty()) return "Uncaught " + report.exception_type();
-      return signal.empty() ? "Crash" : signal;
-  }
-}
-
 }  // namespace
 
 std::string kind_name(v1::Report::Kind kind) {
@@ -158,6 +134,30 @@ const v1::Frame* culprit_frame(const v1::Report& report) {
     return (frame->has_module() || !frame->function().empty()) && !is_system_frame(report, *frame);
   });
   return found == frames.end() ? frames.front() : *found;
+}
+
+std::string what_happened(const v1::Report& report) {
+  const std::string& signal = report.signal().name();
+  switch (report.kind()) {
+    case v1::Report::INTERNAL_ERROR:
+      return "JVM internal error";
+    case v1::Report::NATIVE_OOM:
+      return "Out of native memory";
+    case v1::Report::JAVA_OOM:
+      return "Java OutOfMemoryError";
+    case v1::Report::OOM_KILLED:
+      return "Killed by the out-of-memory killer";
+    case v1::Report::KILLED:
+      return "Killed by " + (signal.empty() ? "a signal" : signal);
+    case v1::Report::VANISHED:
+      return "Vanished";
+    case v1::Report::SNAPSHOT:
+      return "Snapshot";
+    default:
+      if (report.signal().stack_overflow()) return "Stack overflow";
+      if (!report.exception_type().empty()) return "Uncaught " + report.exception_type();
+      return signal.empty() ? "Crash" : signal;
+  }
 }
 
 std::string report_title(const v1::Report& report) {

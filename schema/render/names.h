@@ -13,6 +13,10 @@ namespace epitaph {
 // "signal", "native_oom" and so on; empty when unspecified or unknown.
 std::string kind_name(v1::Report::Kind kind);
 
+// "SIGSEGV", "Stack overflow" and so on. Groups' signatures hold these words, so they must not
+// change.
+std::string what_happened(const v1::Report& report);
+
 // "2025-11-19T10:58:56.000123Z"
 std::string rfc3339(int64_t time_us);
 

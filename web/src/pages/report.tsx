@@ -1,0 +1,132 @@
+import type { JSX } from "preact";
+import { request } from "../api/client";
+import type { FoundReport } from "../api/methods";
+import { useCall } from "../api/use-call";
+import { ActionButton, Ago, Badges, Cause, copyText } from "../components/parts";
+import { Loaded } from "../components/states";
+import { count, joined } from "../format";
+import { link, parameter, useTitle } from "../location";
+import { Annotations, Attachment, Blobs, Breadcrumbs } from "../report/application-data";
+import { Circumstances, Launch, Missing, Registers } from "../report/circumstances";
+import { CrashedThread } from "../report/crashed-thread";
+import { Modules } from "../report/modules";
+import { Threads } from "../report/threads";
+
+async function download(id: string, extension: string): Promise<void> {
+  const response = await request(`reports/${id}.${extension}`);
+  const anchor = document.createElement("a");
+  anchor.href = URL.createObjectURL(await response.blob());
+  anchor.download = `${id}.${extension}`;
+  anchor.click();
+  URL.revokeObjectURL(anchor.href);
+}
+
+async function copyReport(id: string): Promise<void> {
+  await copyText(await (await request(`reports/${id}.txt`)).text());
+}
+
+function Summary({ found }: { found: FoundReport }) {
+  const { report } = found;
+  return (
+    <div class="columns wide-aside">
+      <div>
+        {report.message && <pre class="card inset message">{report.message}</pre>}
+        <Cause cause={found.cause} />
+        <CrashedThread found={found} />
+        <Blobs report={report} />
+        <Breadcrumbs report={report} />
+        <Registers report={report} />
+      </div>
+      <aside>
+        <Circumstances report={report} />
+        <Annotations report={report} />
+        <Missing report={report} />
+      </aside>
+    </div>
+  );
+}
+
+function Body({ found }: { found: FoundReport }) {
+  const { report, group } = found;
+  const tabs = [
+    { name: "", label: "Crash", view: <Summary found={found} /> },
+    {
+      name: "threads",
+      label: "Threads",
+      size: report.threads?.length ?? 0,
+      view: <Threads report={report} />,
+    },
+    {
+      name: "modules",
+      label: "Modules",
+      size: report.modules?.length ?? 0,
+      view: <Modules report={report} />,
+    },
+    { name: "process", label: "Process", view: <Launch report={report} /> },
+    ...(report.attachments ?? []).map((each) => ({
+      name: each.name ?? "attachment",
+      label: each.name ?? "attachment",
+      size: undefined,
+      view: <Attachment attachment={each} />,
+    })),
+  ].filter((tab) => tab.size !== 0);
+  const current = tabs.find((tab) => tab.name === parameter("tab")) ?? tabs[0];
+  return (
+    <div class="stacked">
+      <header class="heading">
+        <div>
+          <h1>{found.title}</h1>
+          <p class="faint">
+            <Badges group={group ?? {}} />
+            {joined(
+              [joined([report.service, report.release], " "), report.host?.name],
+              " on ",
+            )} · <Ago time={report.time_us ?? "0"} />
+            {group?.id && (
+              <>
+                {" "}
+                ·{" "}
+                <a href={link(`/groups/${group.id}`, { range: "all" })}>
+                  {group.total === "1"
+                    ? "The only crash in its group"
+                    : `One of ${count(group.total ?? 0)} in its group`}
+                </a>
+              </>
+            )}
+          </p>
+        </div>
+        <div class="actions">
+          <ActionButton label="Copy as text" done="Copied" action={() => copyReport(report.id)} />
+          <ActionButton
+            label="Download text"
+            done="Downloaded"
+            action={() => download(report.id, "txt")}
+          />
+          <ActionButton
+            label="Download JSON"
+            done="Downloaded"
+            action={() => download(report.id, "json")}
+          />
+        </div>
+      </header>
+      <nav class="tabs" aria-label="Parts of the report">
+        {tabs.map((tab) => (
+          <a href={link(location.pathname, { tab: tab.name })} aria-current={tab === current}>
+            {tab.label} {tab.size !== undefined && <span class="badge">{count(tab.size)}</span>}
+          </a>
+        ))}
+      </nav>
+      {current?.view}
+    </div>
+  );
+}
+
+export function ReportPage({ id }: { id: string }): JSX.Element {
+  const answer = useCall("GetReport", { id }, false);
+  useTitle(answer.data?.title);
+  return (
+    <Loaded answer={answer} lines={14}>
+      {(found) => <Body found={found} />}
+    </Loaded>
+  );
+}

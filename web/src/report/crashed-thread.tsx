@@ -1,0 +1,56 @@
+import type { ComponentChildren, JSX } from "preact";
+import { useState } from "preact/hooks";
+import type { FoundReport } from "../api/methods";
+import { Card } from "../components/parts";
+import { joined } from "../format";
+import { StackView, threadState } from "./stack";
+
+export function CrashedThread({
+  found,
+  extra,
+}: {
+  found: FoundReport;
+  extra?: ComponentChildren;
+}): JSX.Element {
+  const [unfolded, setUnfolded] = useState(false);
+  const { report, signature_frames: signature } = found;
+  const thread = report.threads?.find((each) => each.crashed);
+  if (!thread) {
+    return (
+      <Card title="No crashed thread" extra={extra}>
+        <p class="inset faint">The process ended without a moment to look at its threads.</p>
+      </Card>
+    );
+  }
+  const title = (
+    <>
+      {report.kind === "SNAPSHOT" ? "Calling thread" : "Crashed thread"}{" "}
+      {thread.name && <code>{thread.name}</code>}{" "}
+      <span class="faint">{joined([thread.tid?.toString(), threadState(thread)])}</span>
+    </>
+  );
+  return (
+    <Card title={title} extra={extra}>
+      <StackView report={report} thread={thread} marks={{ signature, unfolded }} />
+      <footer class="legend">
+        <span class="java">
+          <span class="letter">J</span> Java (j: interpreted)
+        </span>
+        <span class="native">
+          <span class="letter">C</span> Native
+        </span>
+        <span class="vm">
+          <span class="letter">V</span> JVM (v: stub)
+        </span>
+        <span>
+          <span class="grouping">◆</span> Decides the group
+        </span>
+        <span class="grow" />
+        <label>
+          <input type="checkbox" checked={unfolded} onChange={() => setUnfolded(!unfolded)} /> Show
+          runtime frames
+        </label>
+      </footer>
+    </Card>
+  );
+}
