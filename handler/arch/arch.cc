@@ -3,7 +3,6 @@
 #include <elf.h>
 
 #include <array>
-#include <initializer_list>
 
 namespace epitaph {
 namespace {
@@ -19,8 +18,10 @@ constexpr const char* kX86Names[] = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "
 constexpr uint8_t kX86Regset[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0};
 constexpr uint8_t kX86Context[] = {13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7};
 // mov $SYS_rt_sigreturn, %rax (or %eax); syscall
-constexpr Trampoline kX86Trampolines[] = {{"\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv, 0},
-                                          {"\xb8\x0f\0\0\0\x0f\x05"sv, 0}};
+constexpr auto kX86Return = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv;
+constexpr auto kX86ShortReturn = "\xb8\x0f\0\0\0\x0f\x05"sv;
+constexpr Trampoline kX86Trampolines[] = {
+    {kX86Return, 0, 0}, {kX86Return, 7, 0}, {kX86ShortReturn, 0, 0}, {kX86ShortReturn, 5, 0}};
 
 constexpr Arch kX86{.name = "x86_64",
                     .elf_machine = EM_X86_64,
@@ -46,7 +47,8 @@ constexpr const char* kArmNames[] = {"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "
                                      "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23",
                                      "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp"};
 // mov x8, #SYS_rt_sigreturn; svc #0
-constexpr Trampoline kArmTrampolines[] = {{"\x68\x11\x80\xd2\x01\0\0\xd4"sv, 128}};
+constexpr auto kArmReturn = "\x68\x11\x80\xd2\x01\0\0\xd4"sv;
+constexpr Trampoline kArmTrampolines[] = {{kArmReturn, 0, 128}, {kArmReturn, 4, 128}};
 constexpr RegisterLayout kArmLayout{std::span(kInOrder).first(32), 32, 34};
 
 constexpr Arch kArm{.name = "aarch64",
@@ -68,10 +70,13 @@ constexpr const char* kPpcNames[] = {"r0",  "r1",  "r2",  "r3",  "r4",  "r5",  "
                                      "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "r16", "r17",
                                      "r18", "r19", "r20", "r21", "r22", "r23", "r24", "r25", "r26",
                                      "r27", "r28", "r29", "r30", "r31", "lr"};
-// addi r1, r1, 128; li r0, SYS_rt_sigreturn; sc. qemu-user leaves out the first and, unlike the
-// kernel, does not move the stack pointer before the call.
-constexpr Trampoline kPpcTrampolines[] = {{"\x80\0\x21\x38\xac\0\0\x38\x02\0\0\x44"sv, 128},
-                                          {"\xac\0\0\x38\x02\0\0\x44"sv, 144}};
+// addi r1, r1, 128; li r0, SYS_rt_sigreturn; sc. qemu-user has its own frame and lacks the first.
+constexpr auto kPpcReturn = "\x80\0\x21\x38\xac\0\0\x38\x02\0\0\x44"sv;
+constexpr Trampoline kPpcTrampolines[] = {{kPpcReturn, 0, 128},
+                                          {kPpcReturn, 4, 0},
+                                          {kPpcReturn, 8, 0},
+                                          {kPpcReturn.substr(4), 0, 144},
+                                          {kPpcReturn.substr(4), 4, 144}};
 
 constexpr Arch ppc(const char* name) {
   return {.name = name,
@@ -81,7 +86,7 @@ constexpr Arch ppc(const char* name) {
           .regset = {kInOrder, 32, 44},
           .context = {kInOrder, 32, 44},
           .context_offset = 232,
-          .siginfo_offset = 1752,
+          .siginfo_offset = std::nullopt,
           .callee_saved = bits(1, 1) | bits(13, 31),
           .link = Registers::kPpc64Link,
           .code_mask = ~uint64_t{0},
@@ -119,7 +124,7 @@ bool follows_x86_call(Memory& memory, Address pc) {
 const Arch& arch_of(Cpu cpu) { return kArches[static_cast<size_t>(cpu)]; }
 
 std::optional<Cpu> cpu_of_elf(uint16_t machine, bool big_endian) {
-  for (const Cpu cpu : {Cpu::kX86_64, Cpu::kAarch64, Cpu::kPpc64le, Cpu::kPpc64}) {
+  for (const Cpu cpu : kCpus) {
     if (arch_of(cpu).elf_machine == machine && big_endian == (cpu == Cpu::kPpc64)) return cpu;
   }
   return std::nullopt;
@@ -144,11 +149,24 @@ std::optional<Registers> read_context(Cpu cpu, Memory& memory, Address context) 
   return decode_registers(cpu, arch.context, bytes);
 }
 
+Address siginfo_of(Cpu cpu, Memory& memory, Address context) {
+  if (const auto offset = arch_of(cpu).siginfo_offset) return context + *offset;
+  // ppc64's frame depends on the kernel's options, but has a pointer to the context just before.
+  constexpr uint64_t kMaxDistance = 8192;
+  for (Address at = context + 8; at - context < kMaxDistance; at += 8) {
+    if (memory.read<uint64_t>(cpu, at) == context.value() &&
+        memory.read<uint64_t>(cpu, at - 8) == at.value() + 8) {
+      return at + 8;
+    }
+  }
+  return {};
+}
+
 const Trampoline* trampoline_at(Cpu cpu, Memory& memory, Address pc) {
   for (const Trampoline& trampoline : arch_of(cpu).trampolines) {
     std::array<char, 12> buffer;
     const auto code = std::span(buffer).first(trampoline.code.size());
-    if (!memory.read_bytes(pc, std::as_writable_bytes(code))) continue;
+    if (!memory.read_bytes(pc - trampoline.position, std::as_writable_bytes(code))) continue;
     for (size_t at = 0; cpu == Cpu::kPpc64 && at < code.size(); at += 4) {
       std::ranges::reverse(code.subspan(at, 4));
     }

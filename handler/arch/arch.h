@@ -18,9 +18,10 @@ struct RegisterLayout {
   uint8_t size;
 };
 
-// Code that a signal handler returns to.
+// One instruction of the code that a signal handler returns to.
 struct Trampoline {
-  std::string_view code;    // in little-endian order
+  std::string_view code;    // all of it, in little-endian order
+  uint8_t position;         // of the instruction in it
   uint32_t context_offset;  // from the stack pointer to the ucontext_t
 };
 
@@ -29,15 +30,15 @@ struct Arch {
   uint16_t elf_machine;
   std::span<const char* const> register_names;  // by the register's number in Registers
   const char* pc_name;
-  RegisterLayout regset;        // NT_PRSTATUS
-  RegisterLayout context;       // mcontext_t
-  uint32_t context_offset;      // of those registers in a ucontext_t
-  int32_t siginfo_offset;       // from the ucontext_t in a signal frame
-  uint64_t callee_saved;        // a bit for each register
-  std::optional<uint8_t> link;  // the register in which a call leaves its return address
-  uint64_t code_mask;           // takes the signature off a return address
-  uint8_t instruction_size;     // 0 when it varies
-  uint16_t red_zone;            // bytes in use below the stack pointer
+  RegisterLayout regset;                  // NT_PRSTATUS
+  RegisterLayout context;                 // mcontext_t
+  uint32_t context_offset;                // of those registers in a ucontext_t
+  std::optional<int32_t> siginfo_offset;  // from the ucontext_t in a signal frame, if fixed
+  uint64_t callee_saved;                  // a bit for each register
+  std::optional<uint8_t> link;            // the register in which a call leaves its return address
+  uint64_t code_mask;                     // takes the signature off a return address
+  uint8_t instruction_size;               // 0 when it varies
+  uint16_t red_zone;                      // bytes in use below the stack pointer
   std::span<const Trampoline> trampolines;
 };
 
@@ -51,7 +52,10 @@ std::optional<Registers> decode_registers(Cpu cpu, const RegisterLayout& layout,
 // The registers of the ucontext_t at `context`.
 std::optional<Registers> read_context(Cpu cpu, Memory& memory, Address context);
 
-// Null unless `pc` is where a signal handler returns to.
+// Where the siginfo_t is in the signal frame that holds `context`, or null.
+Address siginfo_of(Cpu cpu, Memory& memory, Address context);
+
+// Null unless `pc` is in the code that a signal handler returns to.
 const Trampoline* trampoline_at(Cpu cpu, Memory& memory, Address pc);
 
 // Whether the instruction that ends at `pc` can be a call.

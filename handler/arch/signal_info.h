@@ -12,6 +12,8 @@ namespace epitaph {
 // What a siginfo_t says. Its layout and numbers are the same on all of our CPUs.
 struct SignalInfo {
   static constexpr size_t kSize = 128;
+  // For a core that records only the number.
+  static constexpr int32_t kUnknownCode = INT32_MIN;
 
   int32_t number = 0;
   int32_t code = 0;

@@ -7,6 +7,7 @@
 
 #include "epitaph/v1/report.pb.h"
 #include "handler/arch/arch.h"
+#include "handler/capture/dumped_fault.h"
 #include "handler/capture/facts.h"
 #include "handler/capture/fault_site.h"
 #include "handler/capture/stack_writer.h"
@@ -79,6 +80,13 @@ struct Capture::State {
   const Thread& thread_at(size_t index) const {
     const Thread& thread = target.threads()[index];
     return crashed && crashed->tid == thread.tid ? *crashed : thread;
+  }
+
+  Fault look_into_dump(const Fault& fault) {
+    report.set_message(valid_utf8(abort_message(target, modules)));
+    const size_t index = index_of(fault.tid);
+    if (index == target.threads().size()) return fault;
+    return original_fault(target, modules, target.threads()[index], fault);
   }
 
   void describe_fault(const Fault& fault) {
@@ -169,7 +177,7 @@ void Capture::describe(const std::optional<Fault>& fault) {
   state.modules.refresh();
   state.unwinder.target_has_run();
   add_modules(state.modules, state.report);
-  if (fault) state.describe_fault(*fault);
+  if (fault) state.describe_fault(fault->dumped ? state.look_into_dump(*fault) : *fault);
   state.redactor.redact(state.report);
 }
 

@@ -22,6 +22,8 @@ struct Fault {
   std::optional<SignalInfo> signal;
   // Where its stack starts, when that is not where the Target has it.
   std::optional<Registers> registers;
+  // It is from a core, so an earlier fault may lie under a signal frame.
+  bool dumped = false;
 };
 
 struct CaptureOptions {

@@ -106,7 +106,7 @@ void add_memory(const MemoryFacts& facts, v1::Report& report) {
 void add_signal(const SignalInfo& info, int32_t tid, v1::Signal& signal) {
   signal.set_number(info.number);
   signal.set_name(signal_name(info.number));
-  signal.set_code(info.code);
+  if (info.code != SignalInfo::kUnknownCode) signal.set_code(info.code);
   signal.set_code_name(signal_code_name(info.number, info.code));
   signal.set_tid(tid);
   if (info.has_address()) signal.set_fault_address(info.address.value());

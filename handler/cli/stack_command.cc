@@ -1,11 +1,15 @@
 #include "handler/cli/stack_command.h"
 
+#include <fcntl.h>
+
 #include <charconv>
 #include <cstdio>
 
 #include "epitaph/v1/report.pb.h"
 #include "handler/capture/capture.h"
 #include "handler/capture/facts.h"
+#include "handler/core/core_file.h"
+#include "handler/gdb/debugger.h"
 #include "handler/live/live_process.h"
 #include "handler/spool/report_file.h"
 #include "handler/spool/spool.h"
@@ -54,14 +58,49 @@ Result<> capture_process(pid_t pid, const StackOptions& options, v1::Report& rep
   return {};
 }
 
+Result<Dump> read_dump(const StackOptions& options) {
+  if (options.debugger) return read_from_debugger(UniqueFd(dup(STDIN_FILENO)));
+  if (options.target == "-") {
+    if (isatty(STDIN_FILENO)) return failure("standard input is a terminal, not a core file");
+    return read_core(UniqueFd(dup(STDIN_FILENO)), "standard input");
+  }
+  UniqueFd file(open(options.target.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return system_failure("cannot open {}", options.target);
+  return read_core(std::move(file), options.target);
+}
+
+Result<> capture_dump(const StackOptions& options, v1::Report& report) {
+  auto dump = read_dump(options);
+  if (!dump) return dump.error();
+  std::optional<Fault> fault;
+  if (dump->signal)
+    fault = {.tid = dump->threads.front().tid, .signal = dump->signal, .dumped = true};
+  report.set_kind(fault ? v1::Report::SIGNAL : v1::Report::SNAPSHOT);
+  report.set_source(options.debugger ? v1::Report::LIVE : v1::Report::CORE);
+  if (dump->time_us) report.set_time_us(dump->time_us);
+  const auto target = open_dump(*std::move(dump), {options.exe, options.sysroot});
+  if (!target) return target.error();
+
+  Redactor redactor;
+  CaptureOptions settings = capture_options(options);
+  settings.local = false;
+  Capture capture(**target, report, redactor, settings);
+  capture.describe(fault);
+  capture.unwind(Deadline::after(kUnwindTime));
+  capture.finish(Deadline::after(kSymbolTime));
+  return {};
+}
+
+// Digits alone are a pid; a core file of such a name is ./NAME.
 Result<> capture(const StackOptions& options, v1::Report& report) {
   const std::string_view target = trimmed(options.target);
-  pid_t pid = 0;
-  const auto [end, error] = std::from_chars(target.begin(), target.end(), pid);
-  if (error != std::errc() || end != target.end() || pid <= 0) {
-    return failure("there is no process {}", target);
+  if (target.empty() || target.find_first_not_of("0123456789") != target.npos) {
+    return capture_dump(options, report);
   }
-  return capture_process(pid, options, report);
+  pid_t pid = 0;
+  std::from_chars(target.begin(), target.end(), pid);
+  return pid > 0 ? capture_process(pid, options, report)
+                 : failure("there is no process {}", target);
 }
 
 Result<> save(const v1::Report& report, const StackOptions& options) {

@@ -29,6 +29,7 @@ struct Segment {
 struct ElfHeaders {
   std::vector<Segment> segments;
   uint64_t load_bias = 0;
+  Address entry;
   Address end;  // of the last segment
 
   // `start` is where the file's first byte is. Nothing unless a 64-bit program or library is there.

@@ -23,7 +23,7 @@ struct Mapping {
   bool shared = false;
   bool deleted = false;
 
-  bool is_file() const { return path.starts_with('/'); }
+  bool is_file() const { return !path.empty() && !path.starts_with('['); }
   // Takes a path as the kernel prints it, where " (deleted)" may follow.
   void set_path(std::string_view printed);
 };

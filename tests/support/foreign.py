@@ -1,0 +1,108 @@
+"""Programs and JVMs for other CPUs, run under qemu-user."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from support.cores import MIXED, dump_core
+from support.jdks import DEBIAN_JDK
+from support.paths import ROOT
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "epitaph/sysroot"
+JDK_PACKAGES = ["openjdk-17-jre-headless", "libc6", "libgcc-s1", "libstdc++6", "zlib1g"]
+
+
+def unpack_packages(architecture, root):
+    """Uses an apt state of its own, so that the machine gains no foreign architecture."""
+    with tempfile.TemporaryDirectory() as state:
+        Path(state, "lists/partial").mkdir(parents=True)
+        Path(state, "status").touch()
+        settings = [
+            f"APT::Architecture={architecture}", f"APT::Architectures={architecture}",
+            f"Dir::State::Lists={state}/lists", f"Dir::State::Status={state}/status",
+            f"Dir::Cache={state}", "Acquire::Languages=none", "APT::Sandbox::User=root"]
+        apt = ["apt-get", "-qq", *(f"-o{setting}" for setting in settings)]
+        subprocess.run([*apt, "update"], check=True)
+        subprocess.run([*apt, "download", *JDK_PACKAGES], cwd=state, check=True)
+        for package in Path(state).glob("*.deb"):
+            subprocess.run(["dpkg-deb", "-x", package, root], check=True)
+    for link in list(root.rglob("*")):
+        if link.is_symlink() and (target := link.readlink()).is_absolute():
+            link.unlink()
+            link.symlink_to(os.path.relpath(root / target.relative_to("/"), link.parent))
+
+
+@dataclass(frozen=True)
+class Foreign:
+    name: str  # as in a report, and in the name of its qemu
+    triple: str
+    debian: str = None  # the architecture, where Debian has a JDK for it
+
+    @property
+    def libc_root(self):
+        """The sysroot of what compile() makes."""
+        return Path("/usr") / self.triple
+
+    def require(self):
+        for program in (f"qemu-{self.name}", f"{self.triple}-gcc"):
+            if not shutil.which(program):
+                pytest.skip(f"{program} is not installed; see deploy/dependencies/test-cores.txt")
+
+    def compile(self, source, output, *options):
+        self.require()
+        include = DEBIAN_JDK.home / "include"
+        subprocess.run(
+            [f"{self.triple}-gcc", "-O2", "-g", "-w", f"-I{include}", f"-I{include}/linux",
+             source, "-o", output, *options], check=True)
+        return output
+
+    def core(self, command, directory, sysroot=None):
+        """Runs a program that dies, and returns its core."""
+        emulated = [f"qemu-{self.name}", "-L", sysroot or self.libc_root, *command]
+        # The filter applies to the core that qemu itself leaves afterwards.
+        return dump_core(emulated, directory, coredump_filter=0)
+
+    def jdk_root(self):
+        """A sysroot with Debian's JDK 17, downloaded on first use."""
+        self.require()
+        root = CACHE / self.debian
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with open(CACHE / f"{self.debian}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not root.exists():
+                partial = root.with_suffix(".partial")
+                shutil.rmtree(partial, ignore_errors=True)
+                unpack_packages(self.debian, partial)
+                partial.rename(root)
+        return root
+
+    def jvm_crash(self, directory, options=(), program=None):
+        """Crashes a JVM, and returns its core and its hs_err. Open the core with jdk_root().
+
+        `program` is the JVM's last arguments; by default, those that run Mixed.java.
+        """
+        root = self.jdk_root()
+        if program is None:
+            library = self.compile(
+                ROOT / "tests/crashers/stacks/mixed.c", directory / "libmixed.so", "-shared",
+                "-fPIC")
+            program = [*MIXED, library]
+        java = root / f"usr/lib/jvm/java-17-openjdk-{self.debian}/bin/java"
+        core = self.core([java, *options, *program], directory, root)
+        return core, next(directory.glob("hs_err_pid*.log"))
+
+
+AARCH64 = Foreign("aarch64", "aarch64-linux-gnu", "arm64")
+PPC64LE = Foreign("ppc64le", "powerpc64le-linux-gnu", "ppc64el")
+PPC64 = Foreign("ppc64", "powerpc64-linux-gnu")
+
+
+def on_cpus(*cpus):
+    """Runs a test once for each CPU, given as its argument `cpu`."""
+    return pytest.mark.parametrize("cpu", cpus, ids=lambda cpu: cpu.name)
