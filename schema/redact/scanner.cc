@@ -77,16 +77,28 @@ class Scanner {
            found(start_, next_);
   }
 
-  // scheme://user:password@host, scheme://token@host and jdbc:oracle:thin:user/password@host.
+  // What follows, up to a blank, as far as a URL's authority could reach.
+  std::string_view authority_at(size_t begin) const {
+    const std::string_view rest = text_.substr(begin, kLongestAuthority);
+    return rest.substr(0, std::ranges::find_if(rest, [](char c) {
+                            return is_blank(c) || c == '"';
+                          }) - rest.begin());
+  }
+
+  // scheme://user:password@host, scheme://token@host, jdbc:oracle:thin:user/password@host and Go's
+  // user:password@tcp(host).
   bool url_password() {
     if (at(next_) != ':') return false;
     const bool oracle = (word_ == "thin" || word_ == "oci") && at(next_ + 1) != '@';
-    if (!oracle && !has(next_, "://")) return false;
-    const size_t begin = next_ + (oracle ? 1 : 3);
-    std::string_view rest = text_.substr(begin, kLongestAuthority);
-    rest = rest.substr(0, std::ranges::find_if(rest, is_blank) - rest.begin());
+    const bool url = has(next_, "://");
+    const size_t begin = next_ + (url ? 3 : 1);
+    const std::string_view rest = authority_at(begin);
     const size_t first_at = rest.find('@');
     if (first_at == kNowhere) return false;
+    if (!url && !oracle) {
+      const size_t end = rest.find("@tcp(");
+      return end != kNowhere && found(begin, begin + end);
+    }
     const size_t mark = rest.find_first_of(oracle ? "/@" : ":/?;@");
     if (mark == first_at) return mark >= kShortestToken && found(begin, begin + mark);
     if (!oracle) {
@@ -96,7 +108,7 @@ class Scanner {
           after_port > begin + mark + 1 && "/?;,"sv.find(at(after_port)) != kNowhere;
       if (rest[mark] != ':' || is_port) return false;
     }
-    const size_t last_at = rest.substr(0, rest.find_first_of("/?;", first_at)).rfind('@');
+    const size_t last_at = rest.substr(0, rest.find_first_of("?;,", first_at)).rfind('@');
     return found(begin + mark + 1, begin + last_at);
   }
 

@@ -106,9 +106,11 @@ void append_json_escaped(std::string& out, std::string_view bytes) {
 bool is_text(std::string_view bytes) {
   // Text may have been cut in its last character, and may carry a terminal's escapes.
   constexpr ptrdiff_t kLongestFragment = 3;
+  constexpr ptrdiff_t kShortestCutText = 8;
   const char* stop = utf8::find_invalid(bytes.begin(), bytes.end());
-  const ptrdiff_t rest = bytes.end() - stop;
-  if (rest > kLongestFragment || rest > stop - bytes.begin()) return false;
+  const bool cut =
+      bytes.end() - stop <= kLongestFragment && stop - bytes.begin() >= kShortestCutText;
+  if (stop != bytes.end() && !cut) return false;
   return std::ranges::none_of(
       bytes, [](unsigned char c) { return c < '\a' || (c > '\r' && c < ' ' && c != '\x1b'); });
 }

@@ -1,0 +1,1 @@
+epitaph_unit_test(text epitaph_text protobuf::libprotobuf)

@@ -1,0 +1,1 @@
+epitaph_unit_test(hs_err epitaph_hs_err epitaph_render)
