@@ -15,9 +15,10 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::array kSystemLibraries = {"libc.so"sv,    "libc-2."sv, "ld-musl"sv,   "libpthread"sv,
-                                         "libstdc++"sv,  "libc++"sv,  "libgcc_s"sv,  "libepitaph"sv,
-                                         "libsystem_"sv, "[vdso]"sv,  "linux-vdso"sv};
+constexpr std::array kSystemLibraries = {
+    "libc.so"sv,    "libc-2."sv,  "ld-musl"sv,       "libpthread"sv, "libstdc++"sv,
+    "libc++"sv,     "libgcc_s"sv, "libepitaph"sv,    "libsystem_"sv, "[vdso]"sv,
+    "linux-vdso"sv, "libffi"sv,   "libjnidispatch"sv};
 
 // By prefix. Those of libc are here for programs that link it statically.
 constexpr std::array kRaisingFunctions = {"__GI_"sv,
@@ -38,6 +39,10 @@ constexpr std::array kRaisingFunctions = {"__GI_"sv,
                                           "jni_FatalError"sv,
                                           "JNIEnv_::FatalError"sv,
                                           "std::__throw_"sv};
+
+// JNA's way from the application's Java to its native code.
+constexpr std::array kBridgingFunctions = {"ffi_call"sv, "Java_com_sun_jna_"sv, "com.sun.jna."sv,
+                                           "com.sun.proxy."sv, "jdk.proxy"sv};
 
 }  // namespace
 
@@ -113,7 +118,8 @@ bool is_system_frame(const v1::Report& report, const v1::Frame& frame) {
   const v1::Module* module = module_of(report, frame);
   const std::string& function = frame.function();
   return (module && starts(file_name(module->path()), kSystemLibraries)) ||
-         starts(function, kRaisingFunctions) || function == "abort" || function == "raise";
+         frame.kind() == v1::Frame::STUB || starts(function, kRaisingFunctions) ||
+         starts(function, kBridgingFunctions) || function == "abort" || function == "raise";
 }
 
 std::vector<const v1::Frame*> crashed_frames(const v1::Report& report) {
@@ -169,6 +175,9 @@ std::string report_title(const v1::Report& report) {
     title += " in " + shortened(frame_name(report, *frame), kPartLimit);
   }
   std::string_view message = trimmed(report.message());
+  for (const auto noise : {"fatal error: "sv, "OutOfMemory encountered: "sv}) {
+    if (message.starts_with(noise)) message.remove_prefix(noise.size());
+  }
   if (!message.empty()) title += ": " + shortened(take_line(message), kPartLimit);
   return title;
 }

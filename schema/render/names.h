@@ -40,7 +40,8 @@ std::string frame_name(const v1::Report& report, const v1::Frame& frame);
 // The crashed thread's frames, innermost first, less any whose index is invalid.
 std::vector<const v1::Frame*> crashed_frames(const v1::Report& report);
 
-// Whether a frame is in the C or C++ runtime, or only raises an error, as abort and VMError do.
+// Whether a frame is in the C or C++ runtime, only passes a call on, as a stub does, or only raises
+// an error, as abort and VMError do.
 bool is_system_frame(const v1::Report& report, const v1::Frame& frame);
 
 // The crashed thread's innermost frame that is known and not a system frame, or else its innermost.

@@ -245,8 +245,9 @@ void ThreadPrinter::print_others(const v1::Thread* crashed, bool in_full) {
   if (folded.empty()) return;
   if (!in_full) {
     const int count = report_.threads_size() - (crashed ? 1 : 0);
-    page_.heading(fmt::format("{} other thread{} (--all-threads prints the stacks)", count,
-                              count == 1 ? "" : "s"));
+    const bool has_stacks = report_.stacks_size() > 1;
+    page_.heading(fmt::format("{} other thread{}{}", count, count == 1 ? "" : "s",
+                              has_stacks ? " (--all-threads prints the stacks)" : ""));
   }
   for (const Threads& threads : folded) {
     if (!in_full) {

@@ -67,8 +67,7 @@ Answer unsafe_access(const Death& death) {
   if (!death.bad_access() || !death.signal.has_fault_address()) return {};
   // Only the JVM's own copying code may lie above the access.
   const auto access = std::ranges::find_if(death.frames, [&](const v1::Frame* frame) {
-    const bool copies = frame->kind() == v1::Frame::VM || frame->kind() == v1::Frame::STUB ||
-                        is_system_frame(death.report, *frame);
+    const bool copies = frame->kind() == v1::Frame::VM || is_system_frame(death.report, *frame);
     return is_unsafe(frame) || !copies;
   });
   if (access == death.frames.end() || !is_unsafe(*access)) return {};

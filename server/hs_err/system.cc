@@ -138,7 +138,7 @@ void read_host(const Log& log, v1::Host& host) {
   host.set_name(name);
   host.set_cpu(valid_utf8(cpu));
   host.set_cpu_count(cpus);
-  host.set_os(os.empty() ? family : valid_utf8(os));
+  host.set_os(os.empty() ? family : valid_utf8(trimmed(os)));
   host.set_kernel(first_group(kernel, log.value("uname:")));
 }
 
@@ -160,7 +160,9 @@ std::string service_name(std::string_view command) {
   const bool is_path = command.starts_with('/') || command.substr(0, 3).ends_with(":\\");
   const std::string_view program =
       command.substr(0, is_path && jar != kNowhere ? jar + 4 : command.find(' '));
-  return std::string(file_name(program));
+  std::string_view name = file_name(program);
+  if (name.ends_with(".jar") || name.ends_with(".war")) name.remove_suffix(4);
+  return std::string(name);
 }
 
 }  // namespace
