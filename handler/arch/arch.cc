@@ -86,7 +86,7 @@ constexpr Arch ppc(const char* name) {
           .regset = {kInOrder, 32, 44},
           .context = {kInOrder, 32, 44},
           .context_offset = 232,
-          .siginfo_offset = std::nullopt,
+          .siginfo_offset = 1752,
           .callee_saved = bits(1, 1) | bits(13, 31),
           .link = Registers::kPpc64Link,
           .code_mask = ~uint64_t{0},
@@ -150,16 +150,16 @@ std::optional<Registers> read_context(Cpu cpu, Memory& memory, Address context) 
 }
 
 Address siginfo_of(Cpu cpu, Memory& memory, Address context) {
-  if (const auto offset = arch_of(cpu).siginfo_offset) return context + *offset;
-  // ppc64's frame depends on the kernel's options, but has a pointer to the context just before.
+  // A ppc64 kernel with transactional memory puts it further on, right after a pointer to it and
+  // one to the context.
   constexpr uint64_t kMaxDistance = 8192;
-  for (Address at = context + 8; at - context < kMaxDistance; at += 8) {
+  for (Address at = context + 8; is_ppc64(cpu) && at - context < kMaxDistance; at += 8) {
     if (memory.read<uint64_t>(cpu, at) == context.value() &&
         memory.read<uint64_t>(cpu, at - 8) == at.value() + 8) {
       return at + 8;
     }
   }
-  return {};
+  return context + arch_of(cpu).siginfo_offset;
 }
 
 const Trampoline* trampoline_at(Cpu cpu, Memory& memory, Address pc) {

@@ -30,15 +30,15 @@ struct Arch {
   uint16_t elf_machine;
   std::span<const char* const> register_names;  // by the register's number in Registers
   const char* pc_name;
-  RegisterLayout regset;                  // NT_PRSTATUS
-  RegisterLayout context;                 // mcontext_t
-  uint32_t context_offset;                // of those registers in a ucontext_t
-  std::optional<int32_t> siginfo_offset;  // from the ucontext_t in a signal frame, if fixed
-  uint64_t callee_saved;                  // a bit for each register
-  std::optional<uint8_t> link;            // the register in which a call leaves its return address
-  uint64_t code_mask;                     // takes the signature off a return address
-  uint8_t instruction_size;               // 0 when it varies
-  uint16_t red_zone;                      // bytes in use below the stack pointer
+  RegisterLayout regset;        // NT_PRSTATUS
+  RegisterLayout context;       // mcontext_t
+  uint32_t context_offset;      // of those registers in a ucontext_t
+  int32_t siginfo_offset;       // from the ucontext_t in a signal frame
+  uint64_t callee_saved;        // a bit for each register
+  std::optional<uint8_t> link;  // the register in which a call leaves its return address
+  uint64_t code_mask;           // takes the signature off a return address
+  uint8_t instruction_size;     // 0 when it varies
+  uint16_t red_zone;            // bytes in use below the stack pointer
   std::span<const Trampoline> trampolines;
 };
 
@@ -52,7 +52,7 @@ std::optional<Registers> decode_registers(Cpu cpu, const RegisterLayout& layout,
 // The registers of the ucontext_t at `context`.
 std::optional<Registers> read_context(Cpu cpu, Memory& memory, Address context);
 
-// Where the siginfo_t is in the signal frame that holds `context`, or null.
+// Where the siginfo_t is in the signal frame that holds `context`.
 Address siginfo_of(Cpu cpu, Memory& memory, Address context);
 
 // Null unless `pc` is in the code that a signal handler returns to.

@@ -62,7 +62,10 @@ def own_tid(thread: Any) -> int:
 def describe_thread(thread: Any) -> Iterator[str]:
     thread.switch()
     frame = gdb.newest_frame()
-    name = " ".join((thread.name or "").split())
+    try:
+        name = " ".join((thread.name or "").split())
+    except UnicodeDecodeError as error:
+        name = os.fsdecode(b" ".join(error.object.split()))
     yield f"thread {own_tid(thread):x} {frame.pc():x} {name}"
     for register in frame.architecture().registers("general"):
         value = frame.read_register(register)

@@ -15,6 +15,8 @@ enum class Cpu : uint8_t { kX86_64, kAarch64, kPpc64le, kPpc64 };
 
 inline constexpr Cpu kCpus[] = {Cpu::kX86_64, Cpu::kAarch64, Cpu::kPpc64le, Cpu::kPpc64};
 
+constexpr bool is_ppc64(Cpu cpu) { return cpu == Cpu::kPpc64le || cpu == Cpu::kPpc64; }
+
 #if defined(__x86_64__)
 inline constexpr Cpu kHostCpu = Cpu::kX86_64;
 #elif defined(__aarch64__)

@@ -35,7 +35,7 @@ std::optional<Stop> BareFrames::step(Position& position) {
       take(caller_of_leaf(own), FoundBy::kInstructions)) {
     return std::nullopt;
   }
-  if (cpu_ == Cpu::kPpc64le || cpu_ == Cpu::kPpc64) {
+  if (is_ppc64(cpu_)) {
     // The ABI has every function that calls keep the back chain, and ends it with a null.
     const auto caller = caller_by_back_chain(own);
     if (caller && !position.interrupted && (!caller->sp() || !caller->pc())) return Stop{};

@@ -87,7 +87,7 @@ class NativeStepper final : public Stepper {
     }
     if (bare_.is_code(pc)) return std::nullopt;
     // ppc64's start-up code ends a stack with a null in place of the link register.
-    if (!pc && arch_of(cpu_).link == Registers::kPpc64Link) return Stop{};
+    if (!pc && is_ppc64(cpu_)) return Stop{};
     return Stop{WalkEnd::kBadFrame, "the return address is not in code"};
   }
 

@@ -7,8 +7,12 @@ namespace epitaph {
 std::optional<Stop> Rule::apply(Memory& memory, Registers& registers) const {
   const Cpu cpu = registers.cpu();
   const auto base = registers.get(cfa_register);
-  if (!base) return Stop{WalkEnd::kNoUnwindInfo, "the frame's base register was lost"};
-  const Address cfa = Address(*base) + cfa_offset;
+  // ppc64 has the same address in its back chain.
+  const auto chain = !base && is_ppc64(cpu) ? memory.read<uint64_t>(cpu, registers.sp()) : 0;
+  if (!base && chain.value_or(0) == 0) {
+    return Stop{WalkEnd::kNoUnwindInfo, "the frame's base register was lost"};
+  }
+  const Address cfa = base ? Address(*base) + cfa_offset : Address(*chain);
 
   // One register may be saved in another, so all are read before any is set.
   std::array<uint64_t, Registers::kCount + 1> values;

@@ -194,6 +194,7 @@ FRAME void fill_memory(void) {
   char* volatile block = malloc(size);
   memset(block, 1, size);
   write_to_null();
+  STAY();
 }
 
 #ifndef STATIC

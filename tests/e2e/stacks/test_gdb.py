@@ -1,0 +1,57 @@
+"""The `pns` command, in real gdb."""
+
+import json
+import re
+
+from support.cores import MIXED, dump_core, functions, stack
+from support.jdks import DEBIAN_JDK
+from support.oracles import gdb, wait_for_states
+from support.paths import BUILD, CRASHERS
+
+SOURCE = f"source {BUILD}/share/epitaph/pns.py"
+JVM = [DEBIAN_JDK.java, *MIXED, CRASHERS / "libstacks_mixed.so"]
+JAVA = ["Mixed.crash", "Mixed.inlined", "Mixed.compiled", "Mixed.interpreted", "Mixed.main"]
+
+
+def reports(output):
+    found = [json.loads(line) for line in output.splitlines() if line.startswith('{"')]
+    assert found, output
+    return found
+
+
+def test_at_a_breakpoint_in_jni_code():
+    output = gdb(
+        SOURCE, "handle SIGSEGV nostop noprint pass", "set breakpoint pending on",
+        "break mixed_fault", "run", "up", "pns", "pns json", "pns all json", "frame",
+        target=["--args", *JVM])
+    one, everything = reports(output)
+    (thread,) = one["threads"]
+    assert functions(thread)[:7] == ["mixed_fault", "Java_Mixed_crash", *JAVA]
+    assert thread["end"] == "complete" and thread in everything["threads"]
+    assert any("Mixed$Sleeper.run" in functions(each) for each in everything["threads"])
+    assert re.search(r"^ *J .*Mixed\.compiled", output, re.M), output
+    assert re.search(r"^#1 .*Java_Mixed_crash", output.split('{"')[-1], re.M), "the frame moved"
+
+
+def test_on_a_jvm_core(tmp_path):
+    core = dump_core(JVM, tmp_path)
+    (report,) = reports(gdb(SOURCE, "pns all json", target=[DEBIAN_JDK.java, core]))
+    direct = stack(core)
+    core.unlink()
+    names = functions(report["threads"][0])
+    assert "abort" in names and names[names.index("mixed_fault"):] == functions(direct["threads"][0])
+    assert list(map(functions, report["threads"][1:])) == list(map(functions, direct["threads"][1:]))
+
+
+def test_attached_to_a_native_process(start):
+    process = start("fault_and_park")
+    wait_for_states(process.pid, "S")
+    direct = stack(process.pid)
+    output = gdb(SOURCE, "pns all json", target=["-p", str(process.pid)])
+    assert [one["frames"] for one in reports(output)[0]["threads"]] == [
+        one["frames"] for one in direct["threads"]]
+
+
+def test_without_a_process_or_with_a_wrong_word():
+    output = gdb(SOURCE, "pns", "pns everything")
+    assert "there is no process" in output and "Usage: pns [all]" in output

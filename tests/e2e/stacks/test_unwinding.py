@@ -1,0 +1,125 @@
+"""Native stacks of live processes, against eu-stack and gdb."""
+
+import re
+import shutil
+
+import pytest
+
+from support.cores import functions, stack
+from support.oracles import addresses, eu_stack, gdb, wait_for_states
+from support.paths import CRASHERS
+from support.waiting import wait_for
+
+TO_MAIN = ["inlined_call", "inner", "outer", "main"]
+IN_LIBRARY = ["library_private", "library_entry"]
+
+
+def settled(process):
+    wait_for_states(process.pid, "S")
+    return stack(process.pid)
+
+
+def own_frames(thread):
+    return [one for one in thread["frames"] if one.get("file", "").endswith("victim.c")]
+
+
+def own_functions(thread):
+    return [frame["function"] for frame in own_frames(thread)]
+
+
+def frames_in(thread, module):
+    return [frame for frame in thread["frames"] if module in frame.get("module", "")]
+
+
+@pytest.mark.parametrize("program", ["stacks_victim", "stacks_victim_lld", "stacks_victim_static"])
+def test_every_thread_has_the_frames_that_eu_stack_finds(start, program):
+    process = start("park_ready", program=CRASHERS / program)
+    report = settled(process)
+    assert addresses(report) == eu_stack("-p", process.pid)
+    assert [thread["end"] for thread in report["threads"]] == ["complete"] * 3
+    assert own_functions(report["threads"][0]) == ["park", "park_ready", *TO_MAIN]
+
+
+def test_functions_lines_and_inlined_calls_are_those_of_gdb(start):
+    process = start("park_ready")
+    frames = own_frames(settled(process)["threads"][0])
+    expected = re.findall(
+        r"^#\d+ +(?:0x\w+ in )?(\w+) .* at .*victim\.c:(\d+)",
+        gdb("backtrace", target=["-p", str(process.pid)]), re.M)
+    assert [(frame["function"], str(frame["line"])) for frame in frames] == expected
+    assert [frame["function"] for frame in frames if frame["inlined"]] == ["inlined_call"]
+
+
+def test_a_walk_passes_a_signal_frame_on_another_stack(start):
+    process = start("fault_and_park")
+    report = settled(process)
+    assert addresses(report) == eu_stack("-p", process.pid)
+    assert own_functions(report["threads"][0]) == [
+        "park", "park_ready", "parking_handler", "write_to_null", "fault_and_park", *TO_MAIN]
+
+
+def test_the_caller_of_a_null_pointer_is_found(start):
+    thread = settled(start("call_null_and_park"))["threads"][0]
+    at = functions(thread).index("call_null")
+    assert int(thread["frames"][at - 1]["address"], 16) == 0
+    assert thread["frames"][at]["found_by"] == "instructions"
+    assert own_functions(thread)[-4:] == TO_MAIN
+
+
+def test_a_thread_in_the_vdso_has_its_whole_stack(start):
+    process = start("read_the_clock")
+
+    def caught_in_vdso():
+        thread = stack(process.pid)["threads"][0]
+        assert thread["end"] == "complete" and own_functions(thread)[-4:] == TO_MAIN
+        return "[vdso]" in thread["frames"][0]["module"]
+
+    wait_for(caught_in_vdso, "a snapshot in the vDSO")
+
+
+@pytest.mark.parametrize("library, found_by, names", [
+    ("libstacks_library.so", "cfi", IN_LIBRARY),
+    ("libstacks_library_debug_frame.so", "cfi", IN_LIBRARY),
+    ("libstacks_library_frame_pointer.so", "frame_pointer", IN_LIBRARY),
+    ("libstacks_library_stripped.so", "guess", [None, "library_entry"]),
+])
+def test_a_frame_says_how_it_was_found(start, library, found_by, names):
+    thread = settled(start("park_in_library", CRASHERS / library))["threads"][0]
+    frames = frames_in(thread, library)
+    assert [frame.get("function") for frame in frames] == names
+    assert frames[1]["found_by"] == found_by
+    assert own_functions(thread)[-4:] == TO_MAIN and thread["end"] == "complete"
+
+
+@pytest.mark.parametrize("replaced", [False, True])
+def test_a_library_that_is_gone_still_unwinds(start, tmp_path, replaced):
+    library = shutil.copy(CRASHERS / "libstacks_library.so", tmp_path / "lib gone.so")
+    process = start("park_in_library", library)
+    before = settled(process)
+    library.unlink()
+    if replaced:
+        shutil.copy(CRASHERS / "libstacks_library_other.so", library)
+    report = stack(process.pid)
+    assert addresses(report) == addresses(before)
+    assert frames_in(report["threads"][0], library.name)[1]["function"] == "library_entry"
+    module, old = (
+        next(one for one in each["modules"] if one["path"] == str(library))
+        for each in (report, before))
+    assert module["deleted"] and module["build_id"] == old["build_id"]
+
+
+@pytest.mark.parametrize("damage", ["garbage", "cycle"])
+def test_a_smashed_stack_ends_the_walk_with_a_reason(start, damage):
+    smashed, *others = settled(start("smash_the_stack", damage))["threads"]
+    assert own_functions(smashed)[:3] == ["park", "park_ready", "smash_the_stack"]
+    assert len(smashed["frames"]) <= 5
+    assert smashed["end"] == "bad_frame" and smashed["end_detail"]
+    assert [thread["end"] for thread in others] == ["complete"] * 2
+
+
+def test_a_very_deep_stack_keeps_both_ends_and_counts_the_rest(start):
+    thread = settled(start("deep", "50000"))["threads"][0]
+    (gap,) = [frame["gap"] for frame in thread["frames"] if "gap" in frame]
+    assert functions(thread).count("recurse") + int(gap.split()[0]) == 50001
+    assert own_functions(thread)[0] == "park" and own_functions(thread)[-4:] == TO_MAIN
+    assert thread["end"] == "complete"
