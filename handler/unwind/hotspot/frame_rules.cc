@@ -51,9 +51,20 @@ Link FrameRules::caller(const Blob& blob, const Link& frame) const {
   return above(frame.sp + blob.frame_size, frame.sp + blob.frame_size);
 }
 
-Link FrameRules::entry_caller(const Link& frame) const {
+Link FrameRules::linked_caller(const Link& frame) const {
   if (vm_.layout.cpu.back_chain) return above(frame_pointer(frame), {});
   return above(frame.fp + kLinkageSize, frame.fp + kLinkageSize);
+}
+
+Registers FrameRules::entry_caller(const Link& frame) const {
+  Registers registers = linked_caller(frame).registers(vm_.jvm.cpu);
+  for (const auto& run : vm_.layout.cpu.entry_saves) {
+    for (unsigned i = 0; i < run.count; ++i) {
+      const auto value = stack_.load(frame_pointer(frame) + run.slot + i * run.stride);
+      if (value) registers.set(run.first + i, *value);
+    }
+  }
+  return registers;
 }
 
 Link FrameRules::entry_anchor(const Link& frame) const {
@@ -73,8 +84,9 @@ std::optional<Activation> FrameRules::activation(const Link& frame, Address live
   for (const int64_t slot : slots.bcp_slots) {
     const Address bcp = stack_.pointer(fp + slot);
     if (code.contains(bcp)) return Activation{method, bcp - code.start};
-    if (vm_.layout.bcp_may_be_index && bcp.value() < code.size())
-      return Activation{method, bcp.value()};
+    if (!vm_.layout.bcp_is_overloaded) continue;
+    if (bcp.value() < code.size()) return Activation{method, bcp.value()};
+    if (vm_.code.contains(bcp)) return Activation{method, std::nullopt};
   }
   return std::nullopt;
 }

@@ -19,7 +19,7 @@ struct Link {
 // Where an interpreted frame is, and the method that it runs.
 struct Activation {
   const Method* method;
-  std::optional<int32_t> bci;  // a native method has none
+  std::optional<int32_t> bci;  // unknown, or a native method
 };
 
 // HotSpot's rules for walkable frames.
@@ -32,9 +32,12 @@ class FrameRules {
 
   Link caller(const Blob& blob, const Link& frame) const;
 
+  // For code that keeps a frame pointer, as the stub routines do.
+  Link linked_caller(const Link& frame) const;
+
   // For the call stub, through which native code calls Java: its native caller, and the Java frame
   // that called that native code.
-  Link entry_caller(const Link& frame) const;
+  Registers entry_caller(const Link& frame) const;
   Link entry_anchor(const Link& frame) const;
 
   // Nothing unless the frame holds a method and a place in it. The interpreter's `live_bcp`

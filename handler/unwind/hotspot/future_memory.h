@@ -11,11 +11,14 @@ namespace epitaph::hotspot {
 // will have written, over what is there now. Nothing is written to the target.
 class FutureMemory {
  public:
+  // Names the writes of one possible future. Zero is none.
+  using Writes = size_t;
+
   explicit FutureMemory(Memory& memory) : memory_(memory) {}
 
   std::optional<uint64_t> load(Address address) const {
-    for (size_t i = writes_.size(); i-- > 0;) {
-      if (writes_[i].address == address) return writes_[i].value;
+    for (Writes at = last_; at != 0; at = log_[at - 1].earlier) {
+      if (log_[at - 1].address == address) return log_[at - 1].value;
     }
     return memory_.read<uint64_t>(address);
   }
@@ -25,20 +28,28 @@ class FutureMemory {
 
   // No value means one that cannot be foreseen.
   void store(Address address, std::optional<uint64_t> value) {
-    writes_.push_back({address, value});
+    log_.push_back({address, value, last_});
+    last_ = log_.size();
   }
 
-  size_t write_count() const { return writes_.size(); }
-  void keep_first(size_t count) { writes_.resize(count); }
+  Writes writes() const { return last_; }
+  void go_back_to(Writes writes) { last_ = writes; }
+
+  void clear() {
+    log_.clear();
+    last_ = 0;
+  }
 
  private:
   struct Write {
     Address address;
     std::optional<uint64_t> value;
+    Writes earlier;
   };
 
   Memory& memory_;
-  std::vector<Write> writes_;
+  std::vector<Write> log_;
+  Writes last_ = 0;
 };
 
 }  // namespace epitaph::hotspot

@@ -52,8 +52,8 @@ JavaFrames::Site JavaFrames::describe(const std::vector<Scope>& scopes, JvmFrame
 }
 
 void JavaFrames::add_interpreted(const Activation& activation, WalkedFrame at, Frames& frames) {
-  const JvmFrame*& known =
-      by_bytecode_[activation.method->bytecodes.start + activation.bci.value_or(0)];
+  const AddressRange code = activation.method->bytecodes;
+  const JvmFrame*& known = by_bytecode_[activation.bci ? code.start + *activation.bci : code.end];
   if (!known) {
     known = describe(*activation.method, activation.bci, {.kind = JvmFrame::Kind::kInterpreted});
   }

@@ -25,7 +25,7 @@ constexpr Stop kNoCarrier{WalkEnd::kVmData, "the carrier of a virtual thread can
 
 void JavaStepper::begin_thread(int32_t tid) {
   const Layout& layout = vm_.layout;
-  stack_.keep_first(0);
+  stack_.clear();
   thread_ = vm_.threads.find(tid);
   const Address base = vm_.peek.pointer(thread_ + layout.thread_stack_base);
   thread_stack_ = {base - vm_.peek.at<uint64_t>(thread_ + layout.thread_stack_size), base};
@@ -121,6 +121,8 @@ std::optional<Stop> JavaStepper::step_anywhere(const Blob& blob, Position& posit
   if (walkable && outlook->blob->kind == Kind::kInterpreter) {
     const auto activation = rules_.activation(there, Address(start.get(kR13).value_or(0)));
     java_.add_interpreted(*activation, position.frame(), frames);
+  } else if (outlook->replacement) {
+    java_.add_compiled_roughly(*outlook->replacement, false, position.frame(), frames);
   } else if (!add_code(blob, caller.sp == start.sp() + blob.frame_size, position, frames)) {
     return kNoMethod;
   }
@@ -144,9 +146,8 @@ std::optional<Stop> JavaStepper::step_by_guess(const Blob& blob, Position& posit
   } else if (!add_code(blob, true, position, frames)) {
     return kNoMethod;
   }
-  // A stub routine has no fixed size, but it keeps a frame pointer as the call stub does.
   const Link caller =
-      activation || blob.frame_size != 0 ? rules_.caller(blob, frame) : rules_.entry_caller(frame);
+      activation || blob.frame_size != 0 ? rules_.caller(blob, frame) : rules_.linked_caller(frame);
   const Blob* calling = vm_.code.find(caller.pc);
   if (!calling || caller.sp <= frame.sp) return kNoWayOut;
   return move_to_caller(caller, FoundBy::kGuess, position);
@@ -166,13 +167,13 @@ std::optional<Stop> JavaStepper::step_out_of_java(const Blob& blob, Position& po
                                                   Frames& frames) {
   java_.add_stub(&blob, position.frame(), frames);
   const Link frame = Link::of(position.registers);
-  const Link caller = rules_.entry_caller(frame);
+  const Registers caller = rules_.entry_caller(frame);
   at_call_ = false;
-  if (!vm_.jvm.libjvm.range.contains(caller.pc)) return kNoCaller;
+  if (!vm_.jvm.libjvm.range.contains(caller.pc())) return kNoCaller;
   anchor_ = rules_.entry_anchor(frame);
   // A wrong guess could not have led through a whole entry frame back into libjvm.
   guessing_ = false;
-  position = {caller.registers(vm_.jvm.cpu), FoundBy::kVmData, false};
+  position = {caller, FoundBy::kVmData, false};
   return std::nullopt;
 }
 
@@ -243,7 +244,7 @@ bool JavaStepper::resume(Position& position, Address sp, const char* reason) {
     const Link frame{vm_.call_stub_return, slot + kWord, vm_.peek.pointer(slot - kWord)};
     const Address wrapper = vm_.peek.pointer(frame.fp + vm_.layout.cpu.call_wrapper_slot);
     if (frame.fp > slot && wrapper > frame.fp && vm_.peek.pointer(wrapper) == thread_ &&
-        vm_.jvm.libjvm.range.contains(rules_.entry_caller(frame).pc)) {
+        vm_.jvm.libjvm.range.contains(rules_.linked_caller(frame).pc)) {
       position = {frame.registers(vm_.jvm.cpu), FoundBy::kGuess, false, reason};
       return true;
     }

@@ -15,15 +15,15 @@ int major_version(const VmTables& tables, Peek peek) {
 CpuLayout cpu_layout(const VmTables& tables, Cpu cpu) {
   switch (cpu) {
     case Cpu::kX86_64:
-      return {false, -24, -8, {-64, -56}, -48};
+      return {false, -24, -8, {-64, -56}, -48, {{3, 1, -56, 0}, {12, 4, -64, -8}}};
     case Cpu::kAarch64:
-      return {false, -24, -8, {-72, -56}, -64};
+      return {false, -24, -8, {-72, -56}, -64, {{19, 10, -72, -8}}};
     case Cpu::kPpc64le:
     case Cpu::kPpc64:
       break;
   }
-  return {
-      true, -104, -32, {-64, -64}, static_cast<int64_t>(-tables["frame::entry_frame_locals_size"])};
+  const auto locals = static_cast<int64_t>(-tables["frame::entry_frame_locals_size"]);
+  return {true, -104, -32, {-64, -64}, locals, {{14, 18, locals + 32, 8}}};
 }
 
 }  // namespace

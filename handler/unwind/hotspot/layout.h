@@ -17,6 +17,14 @@ struct CpuLayout {
   // to something else.
   int64_t bcp_slots[2];
   int64_t call_wrapper_slot;
+  // Where the call stub keeps its native caller's registers, in runs of DWARF numbers.
+  struct SavedRun {
+    unsigned first;
+    unsigned count;
+    int64_t slot;
+    int64_t stride;
+  };
+  SavedRun entry_saves[2];
 };
 
 // Where one JVM keeps what a walk needs. Every difference between JDKs is in this one table.
@@ -170,8 +178,9 @@ struct Layout {
   // Compressed streams avoid the zero byte.
   uint8_t stream_bias = major >= 20 ? 1 : 0;
 
-  // JDK 8 turns bytecode pointers into indexes for the length of a full collection.
-  bool bcp_may_be_index = major == 8;
+  // JDK 8's bytecode pointer is an index during a full collection, and points at the compiled
+  // method during on-stack replacement.
+  bool bcp_is_overloaded = major == 8;
 
   // Objects
   bool handles_are_indirect = tables_["OopHandle::_obj"] != kAbsent;

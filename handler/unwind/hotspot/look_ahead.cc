@@ -19,30 +19,40 @@ bool is_interpreter(const Blob* blob) { return blob && blob->kind == Blob::Kind:
 bool is_nmethod(const Blob* blob) { return blob && blob->kind == Blob::Kind::kNmethod; }
 bool is_compiled_java(const Blob* blob) { return is_nmethod(blob) && blob->nmethod.scopes; }
 
+// The safepoint stub moves its return address past the poll, by a length that it works out with
+// branches. This is the one place where paths disagree, and the poll itself is as good an answer.
+bool steps_past_poll(const Blob& blob, const X86Machine& machine, const Instruction& move) {
+  constexpr uint64_t kLongestPoll = 4;
+  return blob.name == "SafepointBlob" && move.first.kind == OperandKind::kMemory &&
+         machine.value_of(move.second).value_or(0) - machine.value_of(move.first).value_or(0) - 1 <
+             kLongestPoll;
+}
+
 }  // namespace
 
 LookAhead::LookAhead(StoppedJvm& vm, const FrameRules& rules, FutureMemory& stack)
     : vm_(vm), rules_(rules), stack_(stack), decoder_(vm.peek.memory()) {}
 
 std::optional<Outlook> LookAhead::from(const Registers& registers, const Blob& blob) {
-  const size_t earlier_writes = stack_.write_count();
+  const FutureMemory::Writes earlier_writes = stack_.writes();
   visited_.clear();
   forks_.assign(1, {X86Machine(registers, stack_), &blob, earlier_writes});
   bool steady = true;
   while (!forks_.empty()) {
     Path path = forks_.back();
     forks_.pop_back();
-    stack_.keep_first(path.writes);
+    stack_.go_back_to(path.writes);
     while (visited_.size() < kMaxInstructions &&
            visited_.insert(path.machine.registers.pc()).second) {
       const Instruction* instruction = decoder_.at(path.machine.registers.pc());
       const Turn turn = instruction ? advance(path, *instruction) : Turn{};
       if (turn.arrival) return turn.arrival;
-      steady &= instruction && path.machine.registers.get(kRsp) == registers.sp().value();
+      steady &= instruction && path.blob == &blob &&
+                path.machine.registers.get(kRsp) == registers.sp().value();
       if (!turn.goes_on) break;
     }
   }
-  stack_.keep_first(earlier_writes);
+  stack_.go_back_to(earlier_writes);
   // An endless loop, or one too long to follow, that leaves the stack alone: the method's body.
   if (steady && is_compiled_java(&blob)) return Outlook{Outlook::Kind::kWalkable, registers, &blob};
   return std::nullopt;
@@ -63,9 +73,13 @@ LookAhead::Turn LookAhead::advance(Path& path, const Instruction& instruction) {
     case Op::kBranch:
       // One into other code is a failed check, and the way on gives the same answer.
       if (const Address target(instruction.first.constant); path.blob->code.contains(target)) {
-        forks_.push_back({path.machine, path.blob, stack_.write_count()});
+        forks_.push_back({path.machine, path.blob, stack_.writes()});
         forks_.back().machine.registers.set_pc(target);
       }
+      break;
+    case Op::kMove:
+      if (steps_past_poll(*path.blob, path.machine, instruction))
+        return go_to(path, instruction.next);
       break;
     case Op::kLeave:
       if (is_interpreter(path.blob)) {
@@ -124,8 +138,10 @@ LookAhead::Turn LookAhead::jump_indirectly(Path& path, const Instruction& instru
   }
   if (is_interpreter(path.blob) && instruction.first.kind == OperandKind::kMemory) {
     // The next bytecode, or a call. Only on-stack replacement has given up the frame by now.
-    const bool replaced = is_nmethod(destination) && destination->nmethod.osr_entry == target;
-    return replaced ? tail_call(path) : walkable(path);
+    if (!is_nmethod(destination) || destination->nmethod.osr_entry != target) return walkable(path);
+    Turn turn = tail_call(path);
+    if (turn.arrival) turn.arrival->replacement = destination;
+    return turn;
   }
   if (!destination) return jump_unseen(path);
   if (is_interpreter(destination)
@@ -158,9 +174,12 @@ LookAhead::Turn LookAhead::go_to(Path& path, Address target) {
                  : leave_for(path, target);
     }
   }
-  path.blob = destination;
   path.machine.registers.set_pc(target);
-  return {.goes_on = true};
+  if (destination == path.blob) return {.goes_on = true};
+  // Another stub is the last resort: some are jumped to only by code that never runs, and expect
+  // another frame.
+  forks_.push_front({path.machine, destination, stack_.writes()});
+  return {};
 }
 
 // The frame is gone or never was, and the return address is on top of the stack.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <unordered_set>
 
 #include "handler/unwind/hotspot/frame_rules.h"
@@ -17,7 +18,8 @@ struct Outlook {
 
   Kind kind;
   Registers registers;
-  const Blob* blob;  // null for native code
+  const Blob* blob;                   // null for native code
+  const Blob* replacement = nullptr;  // the compiled code that takes over an interpreted frame
 };
 
 // Unwinds x86-64 code that the JVM generated from any instruction.
@@ -44,7 +46,7 @@ class LookAhead {
   struct Path {
     X86Machine machine;
     const Blob* blob;
-    size_t writes;
+    FutureMemory::Writes writes;
   };
   // What one instruction did to a path.
   struct Turn {
@@ -66,7 +68,7 @@ class LookAhead {
   const FrameRules& rules_;
   FutureMemory& stack_;
   X86Decoder decoder_;
-  std::vector<Path> forks_;
+  std::deque<Path> forks_;
   std::unordered_set<Address> visited_;
 };
 

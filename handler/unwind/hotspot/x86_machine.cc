@@ -31,6 +31,8 @@ void X86Machine::run(const Instruction& instruction) {
     case Op::kAdd:
       return assign(first, combine(value_of(first), value_of(second), std::plus()));
     case Op::kSubtract:
+      // Stack space of a size that varies is given back by a saved pointer, so any size will do.
+      if (first.kind == Kind::kRegister && first.base == kRsp && !value_of(second)) return;
       return assign(first, combine(value_of(first), value_of(second), std::minus()));
     case Op::kAnd:
       return assign(first, combine(value_of(first), value_of(second), std::bit_and()));
