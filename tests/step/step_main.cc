@@ -1,0 +1,112 @@
+// Single-steps Stepped.java, walks its stack at each instruction and prints the scores as lines of
+// "KIND<tab>CHECKED<tab>WRONG<tab>UNRESOLVED". The program waits on standard input, which is a pipe
+// that this has as descriptor GO.
+//
+// Usage: step_check TID SHADOW_ADDRESS GO
+
+#include <algorithm>
+#include <ranges>
+#include <unordered_set>
+
+#include "handler/symbols/modules.h"
+#include "handler/unwind/unwinder.h"
+#include "schema/base/files.h"
+#include "shadow_stack.h"
+#include "stepped_thread.h"
+
+namespace epitaph {
+namespace {
+
+constexpr size_t kFramesShown = 5;
+// Native code runs far more instructions than the code of interest does, and would swamp the
+// scores. So each of its instructions is checked once, and the rest of a long call runs freely.
+constexpr size_t kLongNativeCall = 1000;
+
+std::string code_kind(const WalkedStack& stack) {
+  const JvmFrame* top = nullptr;
+  for (const WalkedFrame& frame : stack.frames) {
+    if (!frame.jvm) return "native code";
+    top = frame.jvm;
+    if (!top->inlined) break;
+  }
+  if (!top) return "unknown";
+  if (top->kind == JvmFrame::Kind::kInterpreted) return "interpreter";
+  if (top->kind == JvmFrame::Kind::kCompiled) {
+    return top->native_method ? "native wrappers" : std::string(top->compiler) + " code";
+  }
+  const auto names = [&](const char* part) {
+    return top->function.find(part) != std::string::npos;
+  };
+  if (names("Interpreter")) return "interpreter entries and exits";
+  if (names("adapter") || names("Adapter")) return "adapters";
+  if (names("vtable") || names("inline cache") || names("InlineCache") || names("static call")) {
+    return "inline caches, vtable and itable stubs";
+  }
+  if (names("xception") || names("rethrow")) return "exception stubs";
+  if (names("eoptimiz") || names("UncommonTrap")) return "deoptimization stubs";
+  return names("StubRoutines") ? "arraycopy and other routines" : "runtime stubs";
+}
+
+void show(const WalkedStack& stack, const ShadowStack& shadow, Modules& modules) {
+  fmt::print(stderr, "{}; walk ended with {} {}\n", shadow.describe(),
+             static_cast<int>(stack.stop.end), stack.stop.detail ? stack.stop.detail : "");
+  for (const WalkedFrame& frame : stack.frames | std::views::take(kFramesShown)) {
+    const Module* module = modules.find(frame.pc);
+    if (frame.gap) fmt::print(stderr, "  gap: {}\n", frame.gap);
+    fmt::print(
+        stderr, "  {:#x} found by {} {}\n", frame.pc.value(), static_cast<int>(frame.found_by),
+        frame.jvm ? frame.jvm->function
+        : module
+            ? fmt::format("{}+{:#x}", module->file_name(), frame.pc.value() - module->load_bias)
+            : "");
+  }
+}
+
+Result<> check(pid_t tid, Address shadow_address, int go) {
+  auto seized = SteppedThread::seize(tid);
+  if (!seized) return seized.error();
+  SteppedThread& thread = **seized;
+  Modules modules(thread);
+  Unwinder unwinder(thread.cpu(), thread.memory(), modules);
+  if (auto sent = write_all(go, "\n"); !sent) return sent;
+
+  ShadowStack shadow;
+  WalkedStack stack;
+  std::unordered_set<Address> native_seen;
+  Address last_bad;
+  for (size_t native_steps = 0;;) {
+    // The walk before this step may have been a while ago, but in the same call to native code.
+    const auto caller =
+        std::ranges::find_if(stack.frames, [](const auto& frame) { return frame.jvm; });
+    const bool skip =
+        native_steps > kLongNativeCall && caller != stack.frames.end() && !caller->interrupted;
+    if (!(skip ? thread.run_to(caller->pc) : thread.step()))
+      return failure("the thread ended early");
+    const Registers registers = thread.registers();
+    native_steps = modules.find(registers.pc()) ? native_steps + 1 : 0;
+    if (native_steps > 1 && !native_seen.insert(registers.pc()).second) continue;
+    const uint64_t path = thread.memory().read<uint64_t>(shadow_address).value_or(0);
+    if (path == 0) break;
+    shadow.update(path);
+    unwinder.target_has_run();
+    unwinder.walk(tid, registers, true, Deadline::after(std::chrono::minutes(1)), stack);
+    if (shadow.judge(stack, code_kind(stack))) continue;
+    // Of a run of bad instructions, the first says most.
+    if (registers.pc() - std::exchange(last_bad, registers.pc()) > 15) show(stack, shadow, modules);
+  }
+  for (const auto& [kind, score] : shadow.scores()) {
+    fmt::print("{}\t{}\t{}\t{}\n", kind, score.checked, score.wrong, score.unresolved);
+  }
+  return {};
+}
+
+}  // namespace
+}  // namespace epitaph
+
+int main(int argc, char** argv) {
+  if (argc != 4) return 2;
+  const auto result = epitaph::check(std::stoi(argv[1]), epitaph::Address(std::stoull(argv[2])),
+                                     std::stoi(argv[3]));
+  if (!result) fmt::print(stderr, "step_check: {}\n", result.error().message);
+  return result ? 0 : 1;
+}

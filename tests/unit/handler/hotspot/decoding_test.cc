@@ -1,0 +1,92 @@
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <algorithm>
+
+#include "handler/unwind/hotspot/compressed_stream.h"
+#include "handler/unwind/hotspot/x86_machine.h"
+
+namespace epitaph::hotspot {
+namespace {
+
+constexpr Address kStart(0x10000);
+using Bytes = std::vector<uint8_t>;
+
+class BytesAt : public Memory {
+ public:
+  explicit BytesAt(Bytes bytes) : bytes_(std::move(bytes)) {}
+
+  size_t read_some(Address address, std::span<std::byte> out) override {
+    if (address - kStart >= bytes_.size()) return 0;
+    out[0] = std::byte{bytes_[address - kStart]};
+    return 1;
+  }
+
+ private:
+  Bytes bytes_;
+};
+
+// UNSIGNED5 as the Pack200 specification defines it, with H = 64.
+void append_number(uint32_t value, uint8_t bias, Bytes& bytes) {
+  const uint32_t low_codes = 192 - bias;
+  for (int i = 0; i < 4 && value >= low_codes; ++i) {
+    value -= low_codes;
+    bytes.push_back(192 + value % 64);
+    value /= 64;
+  }
+  bytes.push_back(value + bias);
+}
+
+RC_GTEST_PROP(CompressedStream, ReadsWhatWasWritten,
+              (const std::vector<uint32_t>& numbers, bool biased)) {
+  Bytes bytes;
+  for (const uint32_t number : numbers) append_number(number, biased, bytes);
+  BytesAt memory(bytes);
+  CompressedStream stream(Peek(memory), kStart, biased);
+  for (const uint32_t number : numbers) RC_ASSERT(stream.number() == number);
+  RC_ASSERT(stream.number() == 0U);
+}
+
+TEST(CompressedStream, SignedNumbersAlternate) {
+  BytesAt memory({0, 1, 2, 3, 0xc8, 0x00});
+  CompressedStream stream(Peek(memory), kStart, 0);
+  for (const int32_t expected : {0, -1, 1, -2, 100}) {
+    EXPECT_EQ(static_cast<int32_t>(stream.signed_number()), expected);
+  }
+}
+
+X86Machine::Value register_after(Bytes code, unsigned number) {
+  const Address end = kStart + code.size();
+  code.resize(code.size() + 16);
+  BytesAt memory(code);
+  FutureMemory future(memory);
+  X86Decoder decoder(memory);
+  Registers start(Cpu::kX86_64, kStart, Address(0x7008));
+  start.set(kRbp, 0x1234);
+  start.set(kRdx, 5);
+  X86Machine machine(start, future);
+  while (machine.registers.pc() < end) machine.run(*decoder.at(machine.registers.pc()));
+  return machine.registers.get(number);
+}
+
+TEST(X86Machine, FollowsAFrameThatIsBuiltAndLeft) {
+  // push rbp; mov rbp, rsp; and rsp, -64; leave
+  const Bytes code = {0x55, 0x48, 0x89, 0xe5, 0x48, 0x83, 0xe4, 0xc0, 0xc9};
+  EXPECT_EQ(register_after(code, kRsp), 0x7008);
+  EXPECT_EQ(register_after(code, kRbp), 0x1234);
+}
+
+TEST(X86Machine, PopsIntoTheStackPointer) {
+  // push rsp; pop rsp
+  EXPECT_EQ(register_after({0x54, 0x5c}, kRsp), 0x7008);
+}
+
+TEST(X86Machine, ForgetsWhatItDoesNotFollow) {
+  EXPECT_EQ(register_after({0xff, 0xc2}, kRdx), std::nullopt);        // inc edx
+  EXPECT_EQ(register_after({0x48, 0xf7, 0xe1}, kRdx), std::nullopt);  // mul rcx
+  EXPECT_EQ(register_after({0xff, 0xd0}, kRdx), std::nullopt);        // call rax
+  EXPECT_EQ(register_after({0x48, 0x85, 0xd2}, kRdx), 5);             // test rdx, rdx
+}
+
+}  // namespace
+}  // namespace epitaph::hotspot
