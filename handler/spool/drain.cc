@@ -9,7 +9,7 @@ namespace epitaph {
 namespace {
 
 constexpr size_t kBatchReports = 256;
-constexpr size_t kBatchBytes = size_t{16} << 20;
+constexpr size_t kBatchBytes = size_t{4} << 20;
 
 class Pass {
  public:

@@ -3,7 +3,7 @@
 //   ID.report            a finished report
 //   held-KEY.report      the latest report of a crash loop, which the next may replace
 //   *.outbound.report    either of those, written by a handler that has a server
-//   .loop-KEY            how often one kind of crash has come lately
+//   .KEY.loop            how often one kind of crash has come lately
 //   rejected/            files that no retry would help, each with a NAME.why beside it
 //
 // This class is the directory alone. filing.h puts reports in, drain.h takes them out and quota.h

@@ -1,0 +1,101 @@
+#include "handler/daemon/command.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <cstdlib>
+#include <string>
+
+namespace epitaph {
+namespace {
+
+void take_default_action(int signal) {
+  sigset_t one;
+  sigemptyset(&one);
+  sigaddset(&one, signal);
+  std::signal(signal, SIG_DFL);
+  raise(signal);
+  sigprocmask(SIG_UNBLOCK, &one, nullptr);
+  sigprocmask(SIG_BLOCK, &one, nullptr);
+}
+
+// Sockets from systemd are for the process that LISTEN_PID names. Returns room for the new pid.
+std::span<char> blank_listen_pid() {
+  const char* pid = std::getenv("LISTEN_PID");
+  if (pid == nullptr || pid != std::to_string(getpid())) return {};
+  static char entry[32] = "LISTEN_PID=";
+  putenv(entry);
+  return std::span(entry).subspan(sizeof "LISTEN_PID");
+}
+
+}  // namespace
+
+Result<Command> Command::start(std::span<char* const> arguments, const InheritedSignals& signals) {
+  const std::span<char> listen_pid = blank_listen_pid();
+  volatile int error = 0;
+  // posix_spawn cannot set the parent-death signal, without which a SIGKILL that is meant for the
+  // command would reach only us.
+  const pid_t pid = vfork();
+  if (pid == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    std::to_chars(listen_pid.data(), listen_pid.data() + listen_pid.size(), getpid());
+    std::signal(SIGCHLD, signals.on_child);
+    sigprocmask(SIG_SETMASK, &signals.blocked, nullptr);
+    execvp(arguments[0], arguments.data());
+    error = errno;
+    _exit(1);
+  }
+  if (pid > 0 && error == 0) return Command(pid);
+  if (pid > 0) {
+    waitpid(pid, nullptr, 0);
+    errno = error;
+  }
+  return system_failure("cannot run {}", arguments[0]);
+}
+
+void Command::forward(const signalfd_siginfo& signal) {
+  const int number = static_cast<int>(signal.ssi_signo);
+  // The terminal signals the whole group, except that a hang-up goes to the session's leader alone.
+  const bool from_terminal = signal.ssi_code == SI_KERNEL && number != SIGALRM &&
+                             ((number != SIGHUP && number != SIGCONT) || getsid(0) != getpid());
+  const auto sender = static_cast<pid_t>(signal.ssi_pid);
+  if (!status_ && !from_terminal && sender != pid_ && sender != getpid()) {
+    if (signal.ssi_code == SI_QUEUE) {
+      sigqueue(pid_, number, {.sival_ptr = reinterpret_cast<void*>(signal.ssi_ptr)});
+    } else {
+      kill(pid_, number);
+    }
+  }
+  if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) stop_signal_ = number;
+  if (number == SIGCONT) {
+    stop_signal_ = 0;
+    stopped_ = false;
+  }
+  follow_stop();
+}
+
+void Command::note_child(pid_t pid, int status) {
+  if (pid != pid_ || status_) return;
+  stopped_ = WIFSTOPPED(status);
+  if (!stopped_) status_ = status;
+  follow_stop();
+}
+
+// A shell waits for us to stop. But if the command alone was stopped, it alone will be continued.
+void Command::follow_stop() {
+  if (!stopped_ || stop_signal_ == 0) return;
+  stopped_ = false;
+  take_default_action(std::exchange(stop_signal_, 0));
+}
+
+void end_like(int status) {
+  if (WIFEXITED(status)) _exit(WEXITSTATUS(status));
+  // Our core would overwrite the command's. PID 1 cannot kill itself, and goes on to the exit.
+  prctl(PR_SET_DUMPABLE, 0);
+  take_default_action(WTERMSIG(status));
+  _exit(128 + WTERMSIG(status));
+}
+
+}  // namespace epitaph

@@ -1,0 +1,79 @@
+#include "handler/daemon/event_loop.h"
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+namespace epitaph {
+namespace {
+
+namespace asio = boost::asio;
+
+struct Watch {
+  Watch(asio::io_context& context, std::function<void()> callback)
+      : descriptor(context), callback(std::move(callback)) {}
+  ~Watch() {
+    if (descriptor.is_open()) descriptor.release();
+  }
+
+  asio::posix::stream_descriptor descriptor;
+  std::function<void()> callback;
+};
+
+// A copy, since the callback may destroy the state that holds it.
+template <typename State>
+std::function<void()> callback_of(const std::weak_ptr<State>& weak) {
+  const auto state = weak.lock();
+  return state ? state->callback : [] {};
+}
+
+// Asio's own reads drop descriptors and credentials, so it only says when to read.
+void arm(const std::weak_ptr<Watch>& weak) {
+  const auto watch = weak.lock();
+  if (!watch) return;
+  watch->descriptor.async_wait(asio::posix::descriptor_base::wait_read,
+                               [weak](const boost::system::error_code& error) {
+                                 if (error) return;
+                                 callback_of(weak)();
+                                 arm(weak);
+                               });
+}
+
+struct Timer {
+  asio::steady_timer timer;
+  std::function<void()> callback;
+};
+
+}  // namespace
+
+struct EventLoop::Asio {
+  asio::io_context context{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE};
+};
+
+EventLoop::EventLoop() : asio_(std::make_unique<Asio>()) {}
+EventLoop::~EventLoop() = default;
+
+EventLoop::Wait EventLoop::while_readable(int fd, std::function<void()> callback) {
+  const auto watch = std::make_shared<Watch>(asio_->context, std::move(callback));
+  boost::system::error_code error;
+  Wait wait;
+  if (watch->descriptor.assign(fd, error); error) return wait;
+  arm(watch);
+  wait.state_ = watch;
+  return wait;
+}
+
+EventLoop::Wait EventLoop::after(std::chrono::milliseconds delay, std::function<void()> callback) {
+  const auto timer =
+      std::make_shared<Timer>(asio::steady_timer(asio_->context, delay), std::move(callback));
+  timer->timer.async_wait([weak = std::weak_ptr(timer)](const boost::system::error_code& error) {
+    if (!error) callback_of(weak)();
+  });
+  Wait wait;
+  wait.state_ = timer;
+  return wait;
+}
+
+void EventLoop::run_one() { asio_->context.run_one(); }
+
+}  // namespace epitaph

@@ -1,0 +1,111 @@
+#include "handler/daemon/process_table.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <cstdlib>
+#include <ctime>
+#include <vector>
+
+#include "handler/live/proc_files.h"
+#include "schema/base/files.h"
+
+namespace epitaph {
+namespace {
+
+constexpr size_t kSmallFile = 4096;
+constexpr ino_t kHostPidNamespace = 0xEFFFFFFC;
+
+// The first version of linux/pidfd.h's pidfd_info, which Debian 12's headers lack.
+struct PidfdInfo {
+  static constexpr uint64_t kExit = 1 << 3;
+  uint64_t mask = kExit;
+  uint64_t cgroup = 0;
+  std::array<uint32_t, 11> ids = {};
+  int32_t exit_code = 0;
+};
+
+// By their numbers in proc(5).
+enum StatField : uint8_t { kStartTime = 22, kWchan = 35, kExitCode = 52 };
+
+std::vector<int64_t> stat_fields(int proc_directory) {
+  std::vector<int64_t> fields(kExitCode + 1);
+  const auto text = read_file("stat", kSmallFile, proc_directory);
+  if (proc_directory < 0 || !text) return fields;
+  // The second field is a name, which may hold anything.
+  size_t space = text->rfind(") ");
+  for (size_t number = 3; number < fields.size() && space != std::string::npos; ++number) {
+    space = text->find(' ', space + 1);
+    if (space != std::string::npos) fields[number] = std::strtoll(&(*text)[space], nullptr, 10);
+  }
+  return fields;
+}
+
+uint64_t pid_of(int pidfd) {
+  return number_after(read_text(AT_FDCWD, fmt::format("/proc/self/fdinfo/{}", pidfd)), "Pid:");
+}
+
+std::optional<int> status_once_reaped(int pidfd) {
+  PidfdInfo info;
+  if (ioctl(pidfd, _IOWR(0xFF, 11, PidfdInfo), &info) != 0 || (info.mask & PidfdInfo::kExit) == 0) {
+    return std::nullopt;
+  }
+  return info.exit_code;
+}
+
+int64_t clock_us(clockid_t clock) {
+  timespec now = {};
+  clock_gettime(clock, &now);
+  return now.tv_sec * 1'000'000 + now.tv_nsec / 1000;
+}
+
+}  // namespace
+
+UniqueFd open_pidfd(pid_t pid) {
+  return UniqueFd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+}
+
+bool same_pid(int pidfd, int other) {
+  const uint64_t pid = pid_of(pidfd);
+  return pid > 0 && pid == pid_of(other);
+}
+
+UniqueFd open_proc_directory(pid_t pid) {
+  // NSpid has one number for each namespace from that of /proc down to ours.
+  static const bool ours = [] {
+    const std::string status = read_text(AT_FDCWD, "/proc/self/status");
+    return !status.empty() && numbers_in(line_after(status, "NSpid:")).size() <= 1;
+  }();
+  return ours ? open_directory(AT_FDCWD, fmt::format("/proc/{}", pid)) : UniqueFd();
+}
+
+bool in_container() {
+  struct stat status;
+  return stat("/proc/self/ns/pid", &status) != 0 || status.st_ino != kHostPidNamespace;
+}
+
+bool is_readable(int fd) {
+  pollfd entry = {.fd = fd, .events = POLLIN};
+  return poll(&entry, 1, 0) > 0;
+}
+
+int64_t start_time_us(int proc_directory) {
+  const int64_t ticks = stat_fields(proc_directory)[kStartTime];
+  if (ticks == 0) return 0;
+  return clock_us(CLOCK_REALTIME) - clock_us(CLOCK_BOOTTIME) +
+         ticks * (1'000'000 / sysconf(_SC_CLK_TCK));
+}
+
+std::optional<int> exit_status(int pidfd, int proc_directory) {
+  if (const auto status = status_once_reaped(pidfd)) return status;
+  // To a reader that may not trace it, a zombie shows zeros in both fields.
+  const auto fields = stat_fields(proc_directory);
+  if (fields[kWchan] != 0 || fields[kExitCode] != 0) return fields[kExitCode];
+  return status_once_reaped(pidfd);
+}
+
+}  // namespace epitaph

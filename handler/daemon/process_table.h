@@ -1,0 +1,32 @@
+// What the kernel tells about a process that need not be our child.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+
+#include "schema/base/unique_fd.h"
+
+namespace epitaph {
+
+UniqueFd open_pidfd(pid_t pid);
+
+// Whether two pidfds mean one process that has not been reaped.
+bool same_pid(int pidfd, int other);
+
+// Nothing if the /proc in sight belongs to another PID namespace, where the number means another.
+UniqueFd open_proc_directory(pid_t pid);
+
+// Whether this process is in a PID namespace other than the host's, and so dies with its PID 1.
+bool in_container();
+
+bool is_readable(int fd);
+
+// In microseconds since the Unix epoch, or 0.
+int64_t start_time_us(int proc_directory);
+
+// The wait status of a process that has ended, whether or not its parent has reaped it.
+std::optional<int> exit_status(int pidfd, int proc_directory);
+
+}  // namespace epitaph

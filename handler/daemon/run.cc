@@ -1,0 +1,93 @@
+#include "handler/daemon/run.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+
+#include <cstdlib>
+
+#include "handler/daemon/command.h"
+#include "handler/daemon/daemon.h"
+#include "handler/daemon/listener.h"
+#include "handler/daemon/process_table.h"
+#include "handler/process/installation.h"
+#include "handler/process/log.h"
+#include "handler/spool/filing.h"
+
+namespace epitaph {
+namespace {
+
+// As a shell has them.
+constexpr int kNotExecutable = 126;
+constexpr int kNotFound = 127;
+
+void add_to_list(const char* variable, const std::string& entry) {
+  const char* before = std::getenv(variable);
+  const bool empty = before == nullptr || *before == '\0';
+  setenv(variable, (empty ? entry : entry + ':' + before).c_str(), 1);
+}
+
+Result<UniqueFd> open_door() {
+  const std::string name = "@epitaph-" + new_report_id();
+  auto listener = listen_on(name);
+  if (!listener) return listener;
+  if (auto preloaded = preload_client(); !preloaded) return preloaded.error();
+  setenv(handoff::kRunVariable, name.c_str(), 1);
+  return listener;
+}
+
+// Whoever reads the command's output sees its end only when we hold no copy either.
+void let_go_of_descriptors(UniqueFd& kept) {
+  constexpr int kFirstFree = STDERR_FILENO + 1;
+  if (kept && kept.get() != kFirstFree) kept.reset(dup3(kept.get(), kFirstFree, O_CLOEXEC));
+  closefrom(kept ? kFirstFree + 1 : kFirstFree);
+  const int null = open("/dev/null", O_RDWR);
+  dup2(null, STDIN_FILENO);
+  dup2(null, STDOUT_FILENO);
+  if (fcntl(STDERR_FILENO, F_GETFD) < 0) dup2(null, STDERR_FILENO);
+  if (null > STDERR_FILENO) close(null);
+}
+
+}  // namespace
+
+Result<> preload_client() {
+  const auto library = client_library();
+  if (!library) return library.error();
+  if (library->find_first_of(":;") != std::string::npos) {
+    return failure("the loader cannot preload {}, whose path has a colon or semicolon", *library);
+  }
+  // LD_PRELOAD is split at spaces too, and LD_LIBRARY_PATH is not.
+  const size_t slash = library->rfind('/');
+  const bool spaced = library->find(' ') != std::string::npos;
+  if (spaced) add_to_list("LD_LIBRARY_PATH", library->substr(0, slash));
+  add_to_list("LD_PRELOAD", spaced ? library->substr(slash + 1) : *library);
+  return {};
+}
+
+int run_command(const HandlerSettings& settings, std::span<char* const> arguments) {
+  const InheritedSignals signals = take_over_signals();
+  auto door = open_door();
+  if (!door) log_line(door.error().message + "; crashes will be recorded without stacks");
+  UniqueFd listener = door ? std::move(*door) : UniqueFd();
+  auto command = Command::start(arguments, signals);
+  if (!command) {
+    log_line(command.error().message);
+    return W_EXITCODE(command.error().system_code == ENOENT ? kNotFound : kNotExecutable, 0);
+  }
+  let_go_of_descriptors(listener);
+  // The uploader is not to be our client.
+  unsetenv("LD_PRELOAD");
+
+  // Root's command may drop to any user.
+  Daemon daemon(settings,
+                {.only_uid = geteuid() == 0 ? std::nullopt : std::optional(geteuid()),
+                 .on_signal = [&](const auto& signal) { command->forward(signal); },
+                 .on_child = [&](pid_t pid, int status) { command->note_child(pid, status); }});
+  if (auto child = Client::for_child(command->pid(), arguments)) daemon.watch_child(*child);
+  daemon.listen(std::move(listener));
+  daemon.run_until([&] { return command->status().has_value(); });
+  // systemd, too, ends all of a unit's processes when its main one has ended.
+  daemon.finish(std::getenv("INVOCATION_ID") != nullptr || in_container());
+  return *command->status();
+}
+
+}  // namespace epitaph

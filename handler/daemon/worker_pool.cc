@@ -1,0 +1,203 @@
+#include "handler/daemon/worker_pool.h"
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "handler/process/log.h"
+#include "handler/spool/filing.h"
+#include "handler/worker/worker.h"
+
+namespace epitaph {
+namespace {
+
+using namespace std::chrono_literals;
+using handoff::Turn;
+using std::chrono::milliseconds;
+
+constexpr milliseconds kLongestHold = 10min;
+// For what a worker does without the client: naming frames, writing, one upload attempt.
+constexpr milliseconds kFilingTime = 60s;
+// A fork would take a core from the capture, or from the death that follows it.
+constexpr milliseconds kSpareDelay = 20ms;
+constexpr milliseconds kForkRetry = 200ms;
+constexpr int kForkAttempts = 25;
+constexpr int kChannelFd = 3;
+
+// Workers spend much of their time waiting for threads to stop, for callbacks and for the disk.
+size_t most_captures() {
+  static const size_t most = std::clamp(4 * std::thread::hardware_concurrency(), 8U, 32U);
+  return most;
+}
+
+bool awaits_release(Client& client, const Job& job) {
+  const Turn turn = client.region().turn();
+  return client.current_job == job.id && turn != Turn::kIdle && turn != Turn::kRequested &&
+         turn != Turn::kReleased;
+}
+
+}  // namespace
+
+WorkerPool::WorkerPool(EventLoop& loop, const HandlerSettings& settings,
+                       std::function<void()> on_filed)
+    : loop_(loop), settings_(settings), on_filed_(std::move(on_filed)) {}
+
+WorkerPool::~WorkerPool() {
+  // One that has not been reaped would be left to a PID 1 that may never do it.
+  if (spare_.pid > 0 && kill(spare_.pid, SIGKILL) == 0) waitpid(spare_.pid, nullptr, 0);
+}
+
+WorkerPool::Process WorkerPool::fork_worker() const {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) return {};
+  UniqueFd ours(ends[0]);
+  const UniqueFd theirs(ends[1]);
+  const pid_t pid = fork();
+  if (pid < 0) return {};
+  if (pid > 0) return {pid, std::move(ours)};
+
+  dup2(theirs.get(), kChannelFd);
+  closefrom(kChannelFd + 1);
+  run_worker(kChannelFd, settings_);
+}
+
+void WorkerPool::prepare() {
+  if (wants_spare_ && spare_.pid == 0) spare_ = fork_worker();
+}
+
+void WorkerPool::wind_down() { wants_spare_ = false; }
+
+void WorkerPool::submit(std::shared_ptr<Client> client, const Job::Event& event) {
+  const int64_t now_us = std::chrono::system_clock::now().time_since_epoch() / 1us;
+  Task& task = tasks_.emplace_back(Task{std::move(client), {new_report_id(), now_us, event}});
+  task.client->current_job = task.job.id;
+  dispatch();
+}
+
+void WorkerPool::dispatch() {
+  size_t capturing = std::ranges::count_if(
+      tasks_, [](const Task& task) { return task.worker.pid != 0 && !task.filed; });
+  for (Task& task : tasks_) {
+    if (task.worker.pid != 0) continue;
+    if (capturing > 0 && capturing >= most_captures()) break;
+    if (!start(task)) {
+      next_fork_ = loop_.after(kForkRetry, [this, &task] {
+        if (++task.failed_forks < kForkAttempts) return dispatch();
+        log_line(fmt::format("report {} is lost: cannot start a worker", task.job.id));
+        finish(task);
+      });
+      return;
+    }
+    ++capturing;
+  }
+  next_fork_ = loop_.after(kSpareDelay, [this] {
+    if (std::ranges::all_of(tasks_, &Task::filed)) prepare();
+  });
+}
+
+bool WorkerPool::start(Task& task) {
+  const Subject& subject = task.client->subject();
+  Process worker = std::exchange(spare_, {});
+  if (worker.pid == 0 || !send_job(worker.channel.get(), task.job, subject)) {
+    worker = fork_worker();
+    if (worker.pid == 0 || !send_job(worker.channel.get(), task.job, subject)) return false;
+  }
+  if (task.epilogue) send_epilogue(worker.channel.get(), *task.epilogue);
+  task.worker = std::move(worker);
+  task.progress = loop_.while_readable(task.worker.channel.get(), [this, &task] {
+    read_progress(task);
+    dispatch();
+  });
+
+  const auto& request = task.job.event.request;
+  const bool traces = request && task.job.earlier_failure.empty();
+  const milliseconds allowed = traces ? milliseconds(request->raw.timeout_ms) : kFilingTime;
+  task.deadline = loop_.after(std::min(allowed, kLongestHold), [this, &task, allowed] {
+    // A stopped thread cannot give up waiting. Only its tracer's end sets it free.
+    if (task.captured) return set_deadline(task, kFilingTime);
+    fail(task, fmt::format("the capture took more than {} ms", allowed.count()));
+  });
+  return true;
+}
+
+void WorkerPool::set_deadline(Task& task, milliseconds time) {
+  task.deadline = loop_.after(time, [this, &task] { fail(task, "the worker hung"); });
+}
+
+void WorkerPool::read_progress(Task& task) {
+  char buffer[16];
+  for (;;) {
+    const Packet packet = receive_packet(task.worker.channel.get(), buffer, false);
+    if (packet.state == Packet::kClosed) task.progress.reset();
+    if (packet.state != Packet::kWhole) return;
+    if (packet.bytes == kCaptured) task.captured = true;
+    if (packet.bytes != kFiled) continue;
+    task.filed = true;
+    task.deadline.reset();
+    // -XX:OnError may keep a VM for as long as it likes.
+    if (!task.job.has_epilogue() || task.epilogue) set_deadline(task, kFilingTime);
+    if (!task.job.event.hold) on_filed_();
+  }
+}
+
+void WorkerPool::conclude(Client& client, Epilogue epilogue) {
+  const auto task = std::ranges::find_if(tasks_, [&](const Task& candidate) {
+    return candidate.client.get() == &client && candidate.job.has_epilogue();
+  });
+  if (task != tasks_.end() && task->epilogue) return;
+  // A worker that is free releases the client itself, having got ready to free its memory.
+  if (epilogue.farewell && (task == tasks_.end() || !(task->filed || task->job.event.hold))) {
+    client.region().release();
+  }
+  if (task == tasks_.end()) return;
+  task->epilogue = std::move(epilogue);
+  if (task->worker.pid != 0) send_epilogue(task->worker.channel.get(), *task->epilogue);
+  if (task->filed) set_deadline(*task, kFilingTime);
+}
+
+void WorkerPool::reaped(pid_t pid, int status) {
+  if (pid == spare_.pid) {
+    spare_ = {};
+    dispatch();
+  }
+  const auto task =
+      std::ranges::find(tasks_, pid, [](const Task& candidate) { return candidate.worker.pid; });
+  if (task == tasks_.end()) return;
+  read_progress(*task);
+  task->worker.pid = 0;
+  if (status == 0 && task->filed) return finish(*task);
+  const char* signal = WIFSIGNALED(status) ? sigabbrev_np(WTERMSIG(status)) : nullptr;
+  fail(*task, signal != nullptr ? fmt::format("the capture process died of SIG{}", signal)
+                                : "the capture process failed");
+}
+
+void WorkerPool::fail(Task& task, const std::string& why) {
+  if (task.worker.pid != 0) kill(task.worker.pid, SIGKILL);
+  if (task.filed || !task.job.earlier_failure.empty()) {
+    log_line(fmt::format("report {} {}: {}", task.job.id, task.filed ? "may lack parts" : "is lost",
+                         why));
+    return finish(task);
+  }
+  task.job.earlier_failure = why;
+  task.captured = false;
+  task.progress.reset();
+  task.deadline.reset();
+  task.worker = {};
+  dispatch();
+}
+
+void WorkerPool::finish(Task& task) {
+  if (task.job.event.request && awaits_release(*task.client, task.job)) {
+    task.client->region().release();
+  }
+  const bool amended = task.job.has_epilogue() || task.job.event.hold;
+  tasks_.remove_if([&](const Task& other) { return &other == &task; });
+  if (amended) on_filed_();
+  dispatch();
+}
+
+}  // namespace epitaph

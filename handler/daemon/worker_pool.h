@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+
+#include "handler/daemon/client.h"
+#include "handler/daemon/event_loop.h"
+#include "handler/worker/job.h"
+#include "handler/worker/settings.h"
+
+namespace epitaph {
+
+// Gives each job a process of its own, and keeps one forked ahead of need. A worker that dies or
+// overruns its time is followed by one that files what is known without touching the client.
+class WorkerPool {
+ public:
+  // `on_filed` is called whenever the spool may have gained something.
+  WorkerPool(EventLoop& loop, const HandlerSettings& settings, std::function<void()> on_filed);
+  ~WorkerPool();
+
+  void submit(std::shared_ptr<Client> client, const Job::Event& event);
+
+  // Passes on the end of HotSpot's error reporter. The first one counts.
+  void conclude(Client& client, Epilogue epilogue);
+
+  // For the status of any child that has been reaped.
+  void reaped(pid_t pid, int status);
+
+  // Forks the waiting worker, if there is none.
+  void prepare();
+  // Does without one from now on.
+  void wind_down();
+
+  bool idle() const { return tasks_.empty(); }
+
+ private:
+  struct Process {
+    pid_t pid = 0;
+    UniqueFd channel;
+  };
+  struct Task {
+    std::shared_ptr<Client> client;
+    Job job;
+    std::optional<Epilogue> epilogue;
+    Process worker;
+    int failed_forks = 0;
+    bool captured = false;
+    bool filed = false;
+    EventLoop::Wait progress;
+    EventLoop::Wait deadline;
+  };
+
+  Process fork_worker() const;
+  void dispatch();
+  bool start(Task& task);
+  void read_progress(Task& task);
+  void set_deadline(Task& task, std::chrono::milliseconds time);
+  void fail(Task& task, const std::string& why);
+  void finish(Task& task);
+
+  EventLoop& loop_;
+  const HandlerSettings& settings_;
+  std::function<void()> on_filed_;
+  std::list<Task> tasks_;  // at most one for each client that is waiting or has died
+  Process spare_;
+  bool wants_spare_ = true;
+  EventLoop::Wait next_fork_;
+};
+
+}  // namespace epitaph

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <chrono>
+#include <vector>
+
+#include "handler/spool/drain.h"
+#include "schema/channel/channel.h"
+
+namespace epitaph {
+
+// Sends reports to the first server that takes them, starting with the one that last did.
+class Sender {
+ public:
+  // The token and the certificates are read now, so a new Sender sees their renewal.
+  static Result<Sender> open(const ChannelSettings& settings, std::chrono::milliseconds timeout);
+
+  // As a ReportSink.
+  std::vector<Receipt> send(std::vector<v1::Report>& batch);
+
+  // How long a busy server has asked us to stay away. Capped.
+  std::chrono::milliseconds pushback() const { return pushback_; }
+
+ private:
+  Sender() = default;
+
+  std::vector<ServerChannel> servers_;
+  std::string token_;
+  std::chrono::milliseconds timeout_{};
+  std::chrono::milliseconds pushback_{};
+};
+
+}  // namespace epitaph

@@ -1,0 +1,63 @@
+#include "handler/worker/service_name.h"
+
+#include <algorithm>
+#include <array>
+
+namespace epitaph {
+namespace {
+
+using namespace std::string_view_literals;
+
+// The launcher's options whose value is the next argument.
+constexpr std::array kTakesValue = {"-cp"sv,
+                                    "-classpath"sv,
+                                    "--class-path"sv,
+                                    "-p"sv,
+                                    "--module-path"sv,
+                                    "--add-modules"sv,
+                                    "--upgrade-module-path"sv,
+                                    "--add-opens"sv,
+                                    "--add-exports"sv,
+                                    "--add-reads"sv,
+                                    "--patch-module"sv,
+                                    "--limit-modules"sv,
+                                    "--source"sv,
+                                    "--enable-native-access"sv};
+
+std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string_view take_argument(std::string_view& arguments) {
+  const std::string_view argument = arguments.substr(0, arguments.find('\0'));
+  arguments.remove_prefix(std::min(argument.size() + 1, arguments.size()));
+  return argument;
+}
+
+// Empty when it may be in an @argfile, where any later argument could be the application's secret.
+std::string_view java_main(std::string_view arguments) {
+  take_argument(arguments);
+  while (!arguments.empty()) {
+    const std::string_view argument = take_argument(arguments);
+    if (argument.starts_with('@')) break;
+    if (argument.starts_with("--module=")) return argument.substr(argument.find('=') + 1);
+    if (!argument.starts_with('-')) return argument;
+    if (std::ranges::count(kTakesValue, argument) > 0) take_argument(arguments);
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string default_service(const ProcessFacts& facts, std::string_view vm_command) {
+  std::string_view arguments = facts.arguments;
+  std::string_view name =
+      base_name(facts.executable.empty() ? take_argument(arguments) : facts.executable);
+  if (name == "java") {
+    std::string_view main = java_main(facts.arguments);
+    if (main.empty()) main = vm_command.substr(0, vm_command.find(' '));
+    if (!main.empty()) name = base_name(main);
+    if (name.ends_with(".jar") || name.ends_with(".war")) name.remove_suffix(4);
+  }
+  return std::string(name.empty() ? "unknown" : name);
+}
+
+}  // namespace epitaph

@@ -1,0 +1,168 @@
+#include "handler/worker/worker.h"
+
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "epitaph/v1/report.pb.h"
+#include "handler/process/log.h"
+#include "handler/process/packet.h"
+#include "handler/process/uploader.h"
+#include "handler/region/contents.h"
+#include "handler/spool/filing.h"
+#include "handler/spool/quota.h"
+#include "handler/spool/report_file.h"
+#include "handler/spool/trim.h"
+#include "handler/worker/examination.h"
+#include "handler/worker/job.h"
+#include "handler/worker/memory_reaper.h"
+#include "handler/worker/service_name.h"
+#include "schema/redact/redact.h"
+#include "schema/text/text.h"
+
+namespace epitaph {
+namespace {
+
+// Only a regular file, since a read of anything else might never return.
+void attach_error_file(const Epilogue& epilogue, Redactor& redactor, v1::Report& report) {
+  const int file = epilogue.error_file.get();
+  struct stat status;
+  if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode)) return;
+  std::string log(std::min<size_t>(status.st_size, kMaxReportBytes), '\0');
+  log.resize(std::max<ssize_t>(pread(file, log.data(), log.size(), 0), 0));
+  if (log.empty()) return;
+  v1::Attachment& attachment = *report.add_attachments();
+  attachment.set_name("hs_err");
+  attachment.set_data(redactor.redact_hs_err(log));
+  attachment.set_truncated(!epilogue.farewell || static_cast<off_t>(log.size()) < status.st_size);
+}
+
+void end_after(unsigned seconds) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGALRM);
+  std::signal(SIGALRM, SIG_DFL);
+  sigprocmask(SIG_UNBLOCK, &signals, nullptr);
+  alarm(seconds);
+}
+
+class Worker {
+ public:
+  Worker(int channel, const HandlerSettings& settings, const Job& job, const Subject& subject,
+         SharedRegion& region)
+      : channel_(channel), settings_(settings), job_(job), subject_(subject), region_(region) {}
+
+  void work() {
+    capture();
+    label();
+    trim_report(report_);
+    const auto spool = Spool::open(settings_.directory);
+    const Result<Filed> filed = spool ? file(*spool) : spool.error();
+    if (!filed) rescue(filed.error());
+    if (job_.event.hold && job_.has_epilogue()) release(false);
+    send_packet(channel_, kFiled);
+    if (filed && settings_.announce) {
+      log_line(fmt::format("{}: report {}", report_.service(), report_.id()));
+    }
+
+    if (job_.has_epilogue() && add_epilogue()) {
+      const Result<> amended =
+          filed ? amend_report(*spool, settings_.spool, *filed, report_) : filed.error();
+      if (!amended && (filed || settings_.spool.outbound)) rescue(amended.error());
+    }
+    if (job_.event.hold) {
+      if (filed && settings_.spool.outbound) upload_spool();
+      release(true);
+    }
+    if (!spool) return;
+    if (auto kept = enforce_quota(*spool, settings_.spool); !kept) log_line(kept.error().message);
+  }
+
+ private:
+  void capture() {
+    // A worker finishes its job even if the daemon is killed, so it has a deadline of its own.
+    if (job_.event.request) end_after(job_.event.request->raw.timeout_ms / 1000 + 2);
+    const auto done_with_client = [&](uint64_t resident_bytes) {
+      resident_bytes_ = resident_bytes;
+      if (!job_.event.hold) release(!job_.has_epilogue());
+    };
+    const auto untraced = [&] {
+      end_after(0);
+      send_packet(channel_, kCaptured);
+    };
+    examine(job_, subject_, region_, redactor_, {done_with_client, untraced}, report_);
+  }
+
+  void release(bool to_its_death) {
+    if (to_its_death && !job_.event.request->snapshot()) {
+      reaper_ = help_free_memory(subject_, resident_bytes_);
+    }
+    region_.release();
+  }
+
+  void label() {
+    std::string service = subject_.service.empty() ? settings_.service : subject_.service;
+    if (service.empty()) service = default_service(subject_.facts, report_.jvm().command());
+    report_.set_service(valid_utf8(service));
+    report_.set_release(
+        valid_utf8(subject_.release.empty() ? settings_.release : subject_.release));
+  }
+
+  Result<Filed> file(const Spool& spool) {
+    // The worker before this one may have died just after filing.
+    if (!job_.earlier_failure.empty()) {
+      const std::string name = report_file_name(job_.id, settings_.spool.outbound);
+      if (auto earlier = read_report_file(name, spool.directory())) {
+        report_ = std::move(*earlier);
+        return Filed{};
+      }
+    }
+    return file_report(spool, settings_.spool, report_);
+  }
+
+  void rescue(const Error& error) {
+    const bool sent = settings_.spool.outbound && upload_report_file(encode_report_file(report_));
+    const char* loss = report_.attachments().empty() ? "is lost" : "has lost its hs_err";
+    log_line(fmt::format("{}; report {} of {} {}", error.message, report_.id(), report_.service(),
+                         sent ? "went straight to the server" : loss));
+  }
+
+  // Waits for HotSpot's error reporter. Returns whether the report has gained anything.
+  bool add_epilogue() {
+    Epilogue epilogue;
+    if (!receive_epilogue(channel_, epilogue)) return false;
+    if (!job_.event.hold) release(epilogue.farewell);
+    attach_error_file(epilogue, redactor_, report_);
+    if (const auto code = exit_code(region_)) report_.mutable_process()->set_exit_code(*code);
+    trim_report(report_);
+    return !report_.attachments().empty() || report_.process().has_exit_code();
+  }
+
+  int channel_;
+  const HandlerSettings& settings_;
+  const Job& job_;
+  const Subject& subject_;
+  SharedRegion& region_;
+  Redactor redactor_;
+  v1::Report report_;
+  uint64_t resident_bytes_ = 0;
+  std::jthread reaper_;
+};
+
+}  // namespace
+
+void run_worker(int channel, const HandlerSettings& settings) {
+  prctl(PR_SET_NAME, "epitaph-worker");
+  Job job;
+  Subject subject;
+  if (!receive_job(channel, job, subject)) _exit(0);
+  auto region = SharedRegion::open(subject.descriptor(handoff::kRegion));
+  if (!region) _exit(1);
+  Worker worker(channel, settings, job, subject, *region);
+  worker.work();
+  _exit(0);
+}
+
+}  // namespace epitaph
