@@ -43,6 +43,7 @@ std::optional<Stop> JavaStepper::step(Position& position, Frames& frames) {
   if (pc == vm_.call_stub_return) return step_out_of_java(*blob, position, frames);
 
   const bool at_call = std::exchange(at_call_, false) || adopt_anchor(position, *blob);
+  if (blob->code.contains(anchor_.pc)) anchor_ = {};  // or a failure here would show it twice
   if (position.found_by == FoundBy::kGuess) guessing_ = true;
   if (blob->kind == Kind::kContinuation) {
     return step_out_of_continuation(*blob, is_return_barrier(vm_, pc), position, frames);

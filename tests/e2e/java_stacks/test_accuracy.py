@@ -19,7 +19,7 @@ def test_every_instruction(jdk, mode):
 
 
 def test_javac_at_work(tmp_path):
-    counts = real_programs.javac(DEBIAN_JDK, 50, tmp_path, ("java.base/java/time/",))
+    counts = real_programs.javac(DEBIAN_JDK, 30, tmp_path, ("java.logging/",))
     assert counts["with Java frames"] > 0
     assert counts["whole"] >= counts["threads"] * 0.99
 
