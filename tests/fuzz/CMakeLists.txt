@@ -1,0 +1,12 @@
+# Each NAME.cc is a libFuzzer target, fuzz_NAME. Other builds compile them, for the linter's sake.
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  if(EPITAPH_SANITIZE MATCHES fuzzer)
+    add_executable(fuzz_${name} ${source})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${source})
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE epitaph_core epitaph_symbols epitaph_unwind)
+endforeach()

@@ -1,0 +1,1 @@
+epitaph_unit_test(target epitaph_arch epitaph_target)
