@@ -8,13 +8,17 @@
 #include "epitaph/v1/report.pb.h"
 #include "handler/capture/capture.h"
 #include "handler/capture/facts.h"
+#include "handler/cli/handler_options.h"
 #include "handler/core/core_file.h"
 #include "handler/gdb/debugger.h"
 #include "handler/live/live_process.h"
-#include "handler/spool/report_file.h"
-#include "handler/spool/spool.h"
+#include "handler/process/log.h"
+#include "handler/process/uploader.h"
+#include "handler/spool/filing.h"
+#include "handler/spool/quota.h"
+#include "handler/spool/trim.h"
+#include "handler/worker/service_name.h"
 #include "schema/redact/redact.h"
-#include "schema/render/names.h"
 #include "schema/render/render.h"
 #include "schema/text/text.h"
 
@@ -103,23 +107,34 @@ Result<> capture(const StackOptions& options, v1::Report& report) {
                  : failure("there is no process {}", target);
 }
 
-Result<> save(const v1::Report& report, const StackOptions& options) {
-  const auto spool = Spool::open(options.directory);
+std::string service_of(const v1::Report& report) {
+  ProcessFacts facts{.executable = report.process().executable()};
+  for (const std::string& word : report.process().arguments()) facts.arguments += word + '\0';
+  return default_service(facts, report.jvm().command());
+}
+
+Result<> save(v1::Report& report, const HandlerSettings& settings) {
+  const auto spool = Spool::open(settings.directory);
   if (!spool) return spool.error();
-  const std::string name = report_file_name(report.id(), false);
-  if (auto written = spool->write(name, encode_report_file(report)); !written) return written;
-  fmt::print(stderr, "Saved as {}\n", for_terminal(spool->path() + "/" + name));
-  return {};
+  trim_report(report);
+  if (const auto filed = file_report(*spool, settings.spool, report); !filed) return filed.error();
+  log_line("saved as report " + report.id());
+  // One that does not arrive waits in the spool, and the uploader says why.
+  if (settings.spool.outbound) upload_spool();
+  return enforce_quota(*spool, settings.spool);
 }
 
 Result<> run(const StackOptions& options) {
+  std::vector<std::string> problems;
+  const HandlerSettings settings = read_settings(problems);
+  if (options.save && !problems.empty()) return Error{problems.front()};
   v1::Report report;
   start_report(report);
   if (auto captured = capture(options, report); !captured) return captured;
-  report.set_service(valid_utf8(options.service));
-  report.set_release(valid_utf8(options.release));
+  report.set_service(valid_utf8(settings.service.empty() ? service_of(report) : settings.service));
+  report.set_release(valid_utf8(settings.release));
 
-  auto saved = options.save ? save(report, options) : Result<>();
+  auto saved = options.save ? save(report, settings) : Result<>();
   const Sink sink = stream_sink(stdout);
   auto written = options.json ? write_json(report, {}, sink)
                               : write_text(report, {}, {true, wants_colour(stdout)}, sink);
@@ -130,7 +145,7 @@ Result<> run(const StackOptions& options) {
 
 int stack_command(const StackOptions& options) {
   const Result<> result = run(options);
-  if (!result) fmt::print(stderr, "epitaph: {}\n", for_terminal(result.error().message));
+  if (!result) log_line(result.error().message);
   return result ? 0 : 1;
 }
 

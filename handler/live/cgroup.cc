@@ -25,7 +25,7 @@ UniqueFd open_cgroup(int parent, const std::string& path) {
 
 }  // namespace
 
-MemoryCgroup::MemoryCgroup(int proc_directory) {
+MemoryCgroup::MemoryCgroup(int proc_directory, int root) {
   const std::string text = read_text(proc_directory, "cgroup");
   std::string path(line_after(text, "0::"));
   for (std::string_view rest = text; !rest.empty();) {
@@ -41,6 +41,7 @@ MemoryCgroup::MemoryCgroup(int proc_directory) {
   // A path that climbs is outside our cgroup namespace.
   if (!path.starts_with("/..")) directory_ = open_cgroup(AT_FDCWD, mount + path);
   // A container has its own cgroup mounted at the top.
+  if (!directory_) directory_ = open_cgroup(root, "." + mount);
   if (!directory_) directory_ = open_cgroup(proc_directory, "root" + mount);
 }
 

@@ -95,22 +95,6 @@ Credentials credentials_of(const ProcessAccess& access, std::string_view status)
   return credentials;
 }
 
-int64_t start_time_us(std::string_view stat) {
-  constexpr int kFieldsBeforeStart = 20;  // after the name, which may hold anything
-  size_t at = stat.rfind(')');
-  for (int field = 0; field < kFieldsBeforeStart && at != stat.npos; ++field) {
-    at = stat.find(' ', at + 1);
-  }
-  if (at == stat.npos) return 0;
-  const auto now_us = [](clockid_t clock) {
-    timespec now{};
-    clock_gettime(clock, &now);
-    return now.tv_sec * 1'000'000 + now.tv_nsec / 1000;
-  };
-  const auto ticks = static_cast<int64_t>(number_after(stat.substr(at), ""));
-  return now_us(CLOCK_REALTIME) - now_us(CLOCK_BOOTTIME) + ticks * 1'000'000 / sysconf(_SC_CLK_TCK);
-}
-
 class Process final : public LiveProcess {
  public:
   Process(const ProcessAccess& access, Entrance entrance)
@@ -167,7 +151,7 @@ class Process final : public LiveProcess {
         .environment = read_text(directory, "environ"),
         .uid = in_.status.empty() ? access_.uid : number_after(in_.status, "Uid:"),
         .start_time_us = start_time_us(read_text(in_.process.get(), "stat")),
-        .memory = MemoryCgroup(directory).read()};
+        .memory = MemoryCgroup(directory, access_.root_fd).read()};
     if (facts.environment.empty()) facts.environment = read_environment();
     facts.memory.resident_bytes = number_after(in_.status, "VmRSS:") * 1024;
     return facts;

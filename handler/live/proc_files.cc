@@ -6,6 +6,7 @@
 #include <charconv>
 #include <climits>
 #include <cstring>
+#include <ctime>
 
 #include "schema/base/files.h"
 #include "schema/text/text.h"
@@ -76,6 +77,22 @@ std::vector<uint64_t> numbers_in(std::string_view line) {
 uint64_t number_after(std::string_view text, std::string_view key) {
   const auto numbers = numbers_in(line_after(text, key));
   return numbers.empty() ? 0 : numbers.front();
+}
+
+int64_t start_time_us(std::string_view stat) {
+  constexpr int kFieldsBeforeStart = 20;  // after the name, which may hold anything
+  size_t at = stat.rfind(')');
+  for (int field = 0; field < kFieldsBeforeStart && at != stat.npos; ++field) {
+    at = stat.find(' ', at + 1);
+  }
+  if (at == stat.npos) return 0;
+  const auto now_us = [](clockid_t clock) {
+    timespec now{};
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1'000'000 + now.tv_nsec / 1000;
+  };
+  const auto ticks = static_cast<int64_t>(number_after(stat.substr(at), ""));
+  return now_us(CLOCK_REALTIME) - now_us(CLOCK_BOOTTIME) + ticks * 1'000'000 / sysconf(_SC_CLK_TCK);
 }
 
 char state_of(int tasks, pid_t tid) {

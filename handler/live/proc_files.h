@@ -30,6 +30,9 @@ std::vector<uint64_t> numbers_in(std::string_view line);
 // The first of them after `key`, or 0.
 uint64_t number_after(std::string_view text, std::string_view key);
 
+// When a process started, in microseconds since the epoch, from the text of its stat; or 0.
+int64_t start_time_us(std::string_view stat);
+
 // A thread's state, such as 'D' or 'Z'; 0 when it is gone. `tasks` is /proc/PID/task.
 char state_of(int tasks, pid_t tid);
 

@@ -45,7 +45,7 @@ std::optional<ElfHeaders> ElfHeaders::read(Cpu cpu, Memory& memory, Address star
         std::max(headers.end, Address(headers.load_bias + segment.address + segment.memory_size));
   }
   if (headers.end <= start) return std::nullopt;
-  headers.entry = Address(headers.load_bias + to_host(cpu, header->e_entry));
+  if (header->e_entry) headers.entry = Address(headers.load_bias + to_host(cpu, header->e_entry));
   return headers;
 }
 

@@ -40,6 +40,7 @@ std::optional<Module> read_module(Target& target, const Mapping& first) {
                 .path = std::string(first.path),
                 .load_bias = headers->load_bias,
                 .build_id = headers->build_id(target.cpu(), target.memory()),
+                .entry = headers->entry,
                 .eh_frame_hdr = headers->address_of(PT_GNU_EH_FRAME),
                 .dynamic = headers->address_of(PT_DYNAMIC),
                 .header = first};

@@ -22,7 +22,8 @@ struct Module {
   std::string path;        // without " (deleted)"
   uint64_t load_bias = 0;  // an address in the target, less the same address in the file
   std::string build_id;    // lower-case hex, or empty
-  Address eh_frame_hdr;    // these two are null when it has none
+  Address entry;           // these three are null when it has none
+  Address eh_frame_hdr;
   Address dynamic;
   Mapping header;  // the mapping that holds its start
 

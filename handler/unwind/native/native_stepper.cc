@@ -67,7 +67,20 @@ class NativeStepper final : public Stepper {
       return {.kind = Rule::Kind::kSignal,
               .cfa_offset = static_cast<int32_t>(trampoline->context_offset)};
     }
-    return module && rule.kind == Rule::Kind::kNone ? libdw_.find(*module, address) : rule;
+    if (!module || rule.kind != Rule::Kind::kNone) return rule;
+    rule = libdw_.find(*module, address);
+    if (rule.kind == Rule::Kind::kNone && is_entry_code(*module, pc))
+      return {Rule::Kind::kOutermost};
+    return rule;
+  }
+
+  // The start-up code of older C libraries, and the loader's, has no call-frame information. A
+  // library's entry point means nothing.
+  bool is_entry_code(const Module& module, Address pc) const {
+    constexpr uint64_t kEntryBytes = 64;
+    const std::string_view name = module.file_name();
+    return module.entry && pc - module.entry <= kEntryBytes &&
+           (name.starts_with("ld-") || name.find(".so") == name.npos);
   }
 
   std::optional<Stop> leave_signal_frame(const Rule& rule, Position& position) {

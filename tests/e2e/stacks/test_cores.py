@@ -193,8 +193,8 @@ def test_save_files_the_report(core, tmp_path):
     environment = {**os.environ, "EPITAPH_DIR": str(tmp_path)}
     environment.pop("EPITAPH_SERVER", None)
     report = stack(core, "--save", env=environment)
-    shown = json.loads(
-        subprocess.check_output([CRASHCTL, "show", "--last", "--json"], env=environment))
+    (saved,) = tmp_path.glob("spool/*.report")
+    shown = json.loads(subprocess.check_output([CRASHCTL, "show", saved, "--json"]))
     assert (shown["id"], shown["service"]) == (report["id"], "stacks_victim")
     assert shown["threads"] == report["threads"]
 

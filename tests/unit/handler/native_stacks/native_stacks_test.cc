@@ -166,8 +166,9 @@ TEST(Core, DamageGivesAnErrorOrAValidReport) {
       for (const char value : values) core[*rc::gen::elementOf(used)] = value;
       if (cut) core.resize(*rc::gen::elementOf(used));
       const auto report = report_of(core);
-      RC_ASSERT(!report || (check_report(*report) &&
-                            v1::Report().ParseFromString(report->SerializeAsString())));
+      if (!report) return;
+      RC_ASSERT(static_cast<bool>(check_report(*report)));
+      RC_ASSERT(v1::Report().ParseFromString(report->SerializeAsString()));
     })) << cpu;
   }
 }
