@@ -8,6 +8,9 @@
 namespace epitaph {
 namespace {
 
+// While a virtual thread is in this method, its carrier may have none of its frames.
+constexpr int kYield = 30;
+
 // Zero for a method with no number.
 int number_of(const std::string& function) {
   const size_t name = function.rfind('.') + 1;
@@ -65,13 +68,14 @@ bool ShadowStack::judge(const WalkedStack& stack, const std::string& code_kind) 
   bool rough = false;
   bool foreign_allowed = true;
   bool foreign_seen = false;
-  size_t mains = 0;
+  size_t entries = 0;
   for (const WalkedFrame& frame : stack.frames | std::views::reverse) {
     const bool inlined = frame.jvm && frame.jvm->inlined;
     if (frame.gap || (frame.found_by == FoundBy::kGuess && !inlined)) whole = false;
     if (!frame.jvm || frame.jvm->kind == JvmFrame::Kind::kStub || frame.found_by == FoundBy::kGuess)
       continue;
-    mains += frame.jvm->function == "stacks.Stepped.main";
+    entries += frame.jvm->function == "stacks.Stepped.main" ||
+               frame.jvm->function == "java.util.concurrent.ForkJoinWorkerThread.run";
     if (const int number = number_of(frame.jvm->function)) {
       walked.push_back(number);
       foreign_allowed = frame.jvm->function.ends_with("Lib");
@@ -85,7 +89,8 @@ bool ShadowStack::judge(const WalkedStack& stack, const std::string& code_kind) 
   ++score.checked;
   bool right = true;
   if (whole) {
-    right = mains == 1 && !foreign_seen && matches(walked, rough, code_kind);
+    const bool unmounted = walked.empty() && methods_.back() == kYield;
+    right = entries == 1 && !foreign_seen && (unmounted || matches(walked, rough, code_kind));
   } else {
     // What is shown must be there, in this order, but for one method that may be entering.
     Numbers known = methods_;

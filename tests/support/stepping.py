@@ -24,6 +24,7 @@ MODES = {
     "c2": (["-XX:-TieredCompilation", "-XX:+UseG1GC"], 25000),
     "mixed": (["-XX:+UseParallelGC", *EAGER_OSR, *INTERPRETED], 25000),
 }
+VIRTUAL = ["-Dvirtual=true", "-Djdk.virtualThreadScheduler.parallelism=1"]
 
 
 def step(jdk, mode, rounds, options=()):

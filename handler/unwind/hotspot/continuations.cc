@@ -101,8 +101,9 @@ std::optional<Link> continuation_entry(StoppedJvm& vm, Address thread, const Blo
     klass = vm.peek.pointer(klass + vm.layout.class_super);
   const Address nmethod =
       vm.peek.pointer(vm.methods.declared(klass, "enterSpecial") + vm.layout.method_code);
-  if (!sp || !nmethod) return std::nullopt;
-  return Link{vm.code.code_of(nmethod), sp, {}};
+  const Blob* enter = vm.code.find(vm.code.code_of(nmethod));
+  if (!sp || !enter) return std::nullopt;
+  return Link{enter->nmethod.verified_entry, sp, {}};
 }
 
 }  // namespace epitaph::hotspot

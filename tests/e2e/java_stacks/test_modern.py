@@ -7,6 +7,7 @@ from support.java_stacks import (JAR, OPTIONS, is_whole, java_frames, named, rea
 from support.jdks import on_jdks
 from support.paths import ROOT
 
+ENTRY = "jdk.internal.vm.Continuation.enterSpecial"
 MODES = {
     "g1": ["-XX:+UseG1GC"],
     "interpreted": ["-Xint", "-XX:+UseSerialGC"],
@@ -30,10 +31,11 @@ def test_virtual_threads_and_upcalls(jdk, tmp_path):
         assert sorted(carriers) == ["never yielded", "two chunks", "yielded"]
         for name, carrier in carriers.items():
             frames = java_frames(carrier)
-            own = oracle[name][1]
+            # The JVM shows the frame between the two only when the thread has never yielded.
+            own = [frame for frame in oracle[name][1] if frame[0] != ENTRY]
             assert frames[:len(own)] == own, name
             rest = [method for method, _, _ in frames[len(own):]]
-            assert rest[0] == "jdk.internal.vm.Continuation.run"
+            assert rest[:2] == [ENTRY, "jdk.internal.vm.Continuation.run"]
             assert rest[-1] == "java.util.concurrent.ForkJoinWorkerThread.run"
             assert is_whole(carrier)
 

@@ -7,8 +7,10 @@ import subprocess
 
 import pytest
 
-from support.java_stacks import freeze, is_whole, java_frames, named, parked, snapshot
+from support.java_stacks import (
+    JAR, freeze, is_whole, java_frames, named, parked, running, snapshot)
 from support.jdks import DEBIAN_JDK, JDKS, on_jdks
+from support.waiting import wait_for
 
 # A name, the first JDK that has it, and its options.
 MODES = [
@@ -104,3 +106,17 @@ def test_a_jvm_that_cannot_answer_jcmd():
         assert_agrees(snapshot(jvm.pid), oracle, hidden=True)
         jvm.send_signal(signal.SIGCONT)
         assert jvm.communicate("x")[0] == "alive\n"
+
+
+@on_jdks()
+def test_a_compiler_thread_names_its_method(jdk, tmp_path):
+    """-Xcomp keeps the compilers busy. The JVM logs each method as a compiler takes it up."""
+    log = tmp_path / "compiled"
+    command = f'exec "{jdk.java}" -Xcomp -XX:+PrintCompilation -cp "{JAR}" stacks.Parked >"{log}"'
+    with running(["sh", "-c", command], stderr=subprocess.DEVNULL) as jvm:
+        wait_for(lambda: log.exists() and log.stat().st_size, "the first compilation")
+        [thread, *_] = wait_for(lambda: [thread for thread in snapshot(jvm.pid)["threads"]
+                                         if "compiling" in thread], "a busy compiler")
+        assert "CompilerThread" in thread["name"]
+        holder, _, method = thread["compiling"].rpartition(".")
+        wait_for(lambda: f"{holder}::{method} " in log.read_text(), "the log to name it")

@@ -91,7 +91,6 @@ public final class Modern {
     for (Thread thread : threads) {
       Oracle.awaitIn(thread, "invoke");
     }
-    System.gc();
     Oracle.publish(threads);
   }
 }

@@ -6,6 +6,8 @@ import java.util.List;
 
 /** Prints what the JVM itself says of some threads, then waits for standard input to end. */
 public final class Oracle {
+  static volatile Object garbage;
+
   private Oracle() {}
 
   public static void publish(List<Thread> threads) throws IOException {
@@ -17,6 +19,11 @@ public final class Oracle {
             String.valueOf(frame.getFileName()), String.valueOf(frame.getLineNumber())));
       }
     }
+    // Move the threads' objects and names. Reading them would repair the stale references to them.
+    for (int i = 0; i < 200_000; i++) {
+      garbage = new long[8];
+    }
+    System.gc();
     out.println("ready");
     while (System.in.read() >= 0) {
       out.println("alive");

@@ -43,7 +43,6 @@ public final class Parked {
   static final MutableCallSite SITE = new MutableCallSite(MethodHandles.constant(int.class, 1));
   static final MethodHandle CONSTANT = SITE.dynamicInvoker();
   static volatile long sink;
-  static volatile Object garbage;
 
   static void keptPark(boolean wait) {
     while (wait) {
@@ -163,11 +162,6 @@ start("a name far longer than the kernel's fifteen bytes, café", "park",
     }
     THREADS.add(blocked);
 
-    // Move the threads' objects and names, and leave stale references to them.
-    for (int i = 0; i < 200_000; i++) {
-      garbage = new long[8];
-    }
-    System.gc();
     if (Boolean.getBoolean("spin")) {
       new Worker("spinning", () -> {
         keptLeftBehind(50);

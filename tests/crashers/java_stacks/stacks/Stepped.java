@@ -63,6 +63,7 @@ public final class Stepped {
     }
   }
 
+  static final boolean VIRTUAL = Boolean.getBoolean("virtual");
   static final Shadow S = new Shadow();
   static final Base[] BASES = {new One(), new Two(), new Three()};
   static final Shape[] SHAPES = BASES;
@@ -232,6 +233,8 @@ public final class Stepped {
     long me = S.path = p << 6 | 23;
     if (depth > 0) {
       s23Recurse(me, depth - 1);
+    } else if (VIRTUAL) {
+      s30YieldLib(me);
     }
     S.path = p;
   }
@@ -275,6 +278,12 @@ public final class Stepped {
 
   static void s29CacheMiss(long p, Base base) {
     base.s4Virtual(S.path = p << 6 | 29);
+    S.path = p;
+  }
+
+  static void s30YieldLib(long p) {
+    S.path = p << 6 | 30;
+    Thread.yield();
     S.path = p;
   }
 
@@ -334,6 +343,20 @@ public final class Stepped {
     });
     safepoints.setDaemon(true);
     safepoints.start();
-    s1RunLib(Integer.parseInt(args[0]), Integer.parseInt(args[1]));
+    if (!VIRTUAL) {
+      outermost(args);
+      return;
+    }
+    Runnable task = () -> outermost(args);
+    ((Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, task))
+        .join();
+  }
+
+  static void outermost(String[] args) {
+    try {
+      s1RunLib(Integer.parseInt(args[0]), Integer.parseInt(args[1]));
+    } catch (Throwable error) {
+      throw new AssertionError(error);
+    }
   }
 }
