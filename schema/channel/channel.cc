@@ -23,15 +23,10 @@ Result<std::shared_ptr<grpc::ChannelCredentials>> tls_credentials(const ChannelS
     return failure("mutual TLS needs both EPITAPH_TLS_CERT and EPITAPH_TLS_KEY");
   }
   grpc::SslCredentialsOptions options;
-  for (auto [path, content] : {std::pair(&settings.tls_ca, &options.pem_root_certs),
-                               std::pair(&settings.tls_cert, &options.pem_cert_chain),
-                               std::pair(&settings.tls_key, &options.pem_private_key)}) {
-    if (path->empty()) continue;
-    auto pem = read_file(*path, kMaxCredentialBytes);
-    if (!pem) return pem.error();
-    if (pem->find("-----BEGIN") == pem->npos) return failure("{} is not a PEM file", *path);
-    *content = std::move(*pem);
-  }
+  const auto read = read_pem_files({{settings.tls_ca, &options.pem_root_certs},
+                                    {settings.tls_cert, &options.pem_cert_chain},
+                                    {settings.tls_key, &options.pem_private_key}});
+  if (!read) return read.error();
   return grpc::SslCredentials(options);
 }
 
@@ -97,6 +92,17 @@ Result<std::string> read_token(const ChannelSettings& settings) {
     return failure("a token is one word of printable ASCII");
   }
   return std::string(token);
+}
+
+Result<> read_pem_files(std::initializer_list<std::pair<std::string, std::string*>> files) {
+  for (const auto& [path, content] : files) {
+    if (path.empty()) continue;
+    auto pem = read_file(path, kMaxCredentialBytes);
+    if (!pem) return pem.error();
+    if (pem->find("-----BEGIN") == pem->npos) return failure("{} is not a PEM file", path);
+    *content = std::move(*pem);
+  }
+  return {};
 }
 
 void prepare_call(grpc::ClientContext& context, std::string_view token,

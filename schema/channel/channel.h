@@ -45,6 +45,9 @@ Result<std::vector<ServerChannel>> open_channels(const ChannelSettings& settings
 // Empty when the settings name none.
 Result<std::string> read_token(const ChannelSettings& settings);
 
+// Reads each file that has a path into its string.
+Result<> read_pem_files(std::initializer_list<std::pair<std::string, std::string*>> files);
+
 // Gives a call its deadline and, unless it is empty, its token.
 void prepare_call(grpc::ClientContext& context, std::string_view token,
                   std::chrono::milliseconds timeout);

@@ -1,0 +1,1 @@
+epitaph_layer(admin PUBLIC epitaph_ingest epitaph_query PRIVATE epitaph_report epitaph_spool epitaph_text)

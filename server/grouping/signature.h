@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/grouping/rules.h"
+
+namespace epitaph {
+namespace v1 {
+class Report;
+}
+
+// FNV-1a. Stored hashes and the ids of groups come from it, so it never changes.
+uint64_t stable_hash(std::string_view text, uint64_t hash = 0xcbf29ce484222325);
+
+// What a report has in common with every other report of the same bug.
+struct Signature {
+  uint64_t hash = 0;
+  std::string title;
+  std::vector<std::string> parts;  // how it died, then where: for people
+  std::vector<uint32_t> frames;    // the positions in the crashed thread's stack that `parts` name
+
+  // An hs_err log has no inlined frames and no build ids, and its walk of native frames loses some.
+  // So the hash of an imported log never equals that of a capture. Instead, a capture of a JVM
+  // lists here each hash that a log of the same crash could have, the fullest log's first.
+  std::vector<uint64_t> log_hashes;
+  bool from_log = false;
+};
+
+// Safe on any report.
+Signature signature_of(const v1::Report& report, const Rules& rules);
+
+}  // namespace epitaph

@@ -1,0 +1,190 @@
+#include "server/ingest/debug_files.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <mutex>
+
+#include "epitaph/v1/report.pb.h"
+#include "handler/symbols/symbolize.h"
+#include "schema/base/files.h"
+#include "schema/base/unique_fd.h"
+#include "schema/text/text.h"
+
+namespace epitaph {
+namespace {
+
+constexpr size_t kOpenFiles = 16;
+constexpr size_t kRememberedSymbols = 30'000;
+constexpr std::chrono::seconds kLookupTime{20};
+
+using Symbols = std::map<uint64_t, Symbol>;
+
+// Copies the pieces to a file without a name, which libelf can map.
+Result<UniqueFd> assemble(Store& store, const std::string& upload) {
+  std::error_code ignored;
+  const std::string directory = std::filesystem::temp_directory_path(ignored);
+  UniqueFd file(open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
+  if (!file) return system_failure("cannot make a temporary file in '{}'", directory);
+  const auto read = store.read([&](Snapshot& snapshot) {
+    sql::Connection& sql = snapshot.sql();
+    for (int piece = 0;; ++piece) {
+      const auto data = sql.bytes("SELECT data FROM debug_pieces WHERE upload = ?1 AND piece = ?2",
+                                  {upload, piece});
+      if (!data) return;
+      if (auto written = write_all(file.get(), *data); !written) sql.spoil(written.error());
+    }
+  });
+  if (!read) return read.error();
+  return file;
+}
+
+uint64_t file_address(const v1::Report& report, const v1::Frame& frame) {
+  return frame.address() - !frame.interrupted() - report.modules(frame.module()).load_bias();
+}
+
+// Appends the calls that were inlined at the frame, and then the frame itself.
+void append_symbolized(const v1::Frame& frame, const Symbol& symbol, v1::Report& report) {
+  for (const SourceFrame& source : symbol.frames) {
+    v1::Frame& out = *report.add_frames() = frame;
+    out.set_inlined(&source != &symbol.frames.back());
+    if (&source != &symbol.frames.front()) out.clear_gap();
+    if (out.inlined() || !source.function.empty()) out.set_function(valid_utf8(source.function));
+    out.set_file(valid_utf8(source.file));
+    out.set_line(source.line);
+    if (out.inlined()) {
+      out.clear_function_offset();
+    } else if (symbol.function_start) {
+      out.set_function_offset(frame.address() - report.modules(frame.module()).load_bias() -
+                              *symbol.function_start);
+    }
+  }
+}
+
+void rewrite_frames(const std::map<uint32_t, Symbols>& by_module, v1::Report& report) {
+  google::protobuf::RepeatedPtrField<v1::Frame> old;
+  old.Swap(report.mutable_frames());
+  std::vector<uint32_t> starts;
+  for (const v1::Frame& frame : old) {
+    starts.push_back(report.frames_size());
+    const auto symbols = frame.has_module() ? by_module.find(frame.module()) : by_module.end();
+    if (symbols == by_module.end() || frame.inlined()) {
+      *report.add_frames() = frame;
+    } else {
+      append_symbolized(frame, symbols->second.at(file_address(report, frame)), report);
+    }
+  }
+  starts.push_back(report.frames_size());
+  for (v1::Stack& stack : *report.mutable_stacks()) {
+    google::protobuf::RepeatedField<uint32_t> frames;
+    for (const uint32_t index : stack.frames()) {
+      for (uint32_t added = starts[index]; added < starts[index + 1]; ++added) frames.Add(added);
+    }
+    stack.mutable_frames()->Swap(&frames);
+  }
+}
+
+}  // namespace
+
+Result<DebugFileFacts> inspect_debug_upload(Store& store, const std::string& upload) {
+  const auto assembled = assemble(store, upload);
+  if (!assembled) return Error{assembled.error().message};
+  const auto file = ElfFile::open(assembled->get());
+  if (!file) return Error{"it is not a 64-bit ELF file", EINVAL};
+  const auto source = symbolize(*file, {}, {}, Deadline::after(kLookupTime)).source;
+  if (file->build_id().empty())
+    return Error{"it has no build id: link with -Wl,--build-id", EINVAL};
+  if (source < ModuleSymbols::Source::kSymbolTable) {
+    return Error{"it is stripped: upload the unstripped file, or its debug file", EINVAL};
+  }
+  return DebugFileFacts{file->build_id(), static_cast<int>(source)};
+}
+
+// A fleet crashes at the same few addresses again and again, so each is looked up once.
+class DebugFiles::Lookups {
+ public:
+  explicit Lookups(Store& store) : store_(store) {}
+
+  // Fills in the symbols, or returns false if the file cannot be had.
+  bool find(const std::string& upload, Symbols& wanted) {
+    const std::lock_guard lock(mutex_);
+    if ((files_.size() >= kOpenFiles && !files_.contains(upload)) ||
+        remembered_ > kRememberedSymbols) {
+      files_.clear();
+      remembered_ = 0;
+    }
+    File& file = files_[upload];
+    std::vector<uint64_t> unknown;
+    for (const auto& [address, symbol] : wanted) {
+      if (!file.symbols.contains(address)) unknown.push_back(address);
+    }
+    if (!unknown.empty() && !look_up(upload, unknown, file)) return false;
+    for (auto& [address, symbol] : wanted) symbol = file.symbols.at(address);
+    return true;
+  }
+
+ private:
+  struct File {
+    UniqueFd content;
+    Symbols symbols;
+  };
+
+  bool look_up(const std::string& upload, const std::vector<uint64_t>& addresses, File& file) {
+    if (!file.content) {
+      auto assembled = assemble(store_, upload);
+      if (!assembled) return false;
+      file.content = std::move(*assembled);
+    }
+    // Mapped for this call only, so that large files do not stay in memory.
+    const auto elf = ElfFile::open(file.content.get());
+    if (!elf) return false;
+    auto found = epitaph::symbolize(*elf, {}, addresses, Deadline::after(kLookupTime)).symbols;
+    for (size_t i = 0; i < addresses.size(); ++i) file.symbols[addresses[i]] = std::move(found[i]);
+    remembered_ += addresses.size();
+    return true;
+  }
+
+  Store& store_;
+  std::mutex mutex_;
+  std::map<std::string, File> files_;
+  size_t remembered_ = 0;
+};
+
+DebugFiles::DebugFiles(Store& store, Snapshot& snapshot)
+    : lookups_(std::make_unique<Lookups>(store)) {
+  snapshot.sql().run("SELECT build_id, upload, level FROM debug_files", {},
+                     [&](const sql::Row& row) {
+                       by_build_id_[row.text(0)] = {row.text(1), static_cast<int>(row.number(2))};
+                     });
+}
+
+DebugFiles::~DebugFiles() = default;
+
+bool DebugFiles::symbolize(v1::Report& report) const {
+  if (by_build_id_.empty()) return false;
+  const auto stored_for = [&](uint32_t index) -> const Stored* {
+    const v1::Module& module = report.modules(static_cast<int>(index));
+    const auto found = by_build_id_.find(module.build_id());
+    const bool says_more = found != by_build_id_.end() && found->second.level > module.symbols();
+    return says_more ? &found->second : nullptr;
+  };
+  std::map<uint32_t, Symbols> by_module;
+  for (const v1::Frame& frame : report.frames()) {
+    if (frame.has_module() && stored_for(frame.module())) {
+      by_module[frame.module()].try_emplace(file_address(report, frame));
+    }
+  }
+  for (auto entry = by_module.begin(); entry != by_module.end();) {
+    const Stored& stored = *stored_for(entry->first);
+    if (!lookups_->find(stored.upload, entry->second)) {
+      entry = by_module.erase(entry);
+      continue;
+    }
+    report.mutable_modules(static_cast<int>(entry->first))
+        ->set_symbols(static_cast<v1::Module::Symbols>(stored.level));
+    ++entry;
+  }
+  if (!by_module.empty()) rewrite_frames(by_module, report);
+  return !by_module.empty();
+}
+
+}  // namespace epitaph

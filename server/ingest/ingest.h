@@ -1,0 +1,52 @@
+#pragma once
+
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "epitaph/v1/ingest.pb.h"
+#include "server/ingest/admission.h"
+#include "server/ingest/examiner.h"
+
+namespace epitaph {
+
+struct IngestOptions {
+  bool notify = false;            // whether new and regressed groups leave events in the outbox
+  double reports_per_second = 0;  // zero for no limit
+};
+
+// The calls of ingest.proto. Thread-safe: each caller examines its own reports, and those that wait
+// while one commit is under way share the next.
+class Ingest {
+ public:
+  Ingest(Store& store, Examiners& examiners, IngestOptions options)
+      : store_(store),
+        examiners_(examiners),
+        options_(options),
+        gate_(options.reports_per_second) {}
+
+  Status upload(const v1::UploadRequest& request, v1::UploadResponse& response);
+  Status upload(const v1::UploadBatchRequest& request, v1::UploadBatchResponse& response);
+
+ private:
+  struct Upload {
+    std::string_view bytes;
+    v1::UploadResponse* result;
+  };
+  struct Call;
+
+  Status admit(std::span<const Upload> uploads);
+  Result<> take_in(std::span<const Upload> uploads);
+  Result<> commit(Call& call);
+
+  Store& store_;
+  Examiners& examiners_;
+  IngestOptions options_;
+  Gate gate_;
+
+  std::mutex mutex_;
+  std::vector<Call*> waiting_;
+  bool committing_ = false;
+};
+
+}  // namespace epitaph

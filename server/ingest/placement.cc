@@ -1,0 +1,113 @@
+#include "server/ingest/placement.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "schema/text/text.h"
+
+namespace epitaph {
+namespace {
+
+void name_after(const Signature& signature, GroupRecord& group) {
+  group.title = for_terminal(signature.title);
+  group.signature.clear();
+  for (const std::string& part : signature.parts) group.signature += for_terminal(part) + '\n';
+  group.captured = !signature.from_log;
+}
+
+// The group that imported logs with this hash have made, unless a capture has joined them since.
+GroupRecord* group_of_logs(Edit& edit, uint64_t log_hash) {
+  const auto number = edit.group_with_signature(log_hash);
+  GroupRecord* group = number ? &edit.edit_group(*number) : nullptr;
+  return group && !group->captured ? group : nullptr;
+}
+
+struct Version {
+  std::string_view prefix;  // "checkout-"
+  std::string numbers;      // "1.10.0"
+  std::string suffix;       // "-rc1"
+
+  static std::optional<Version> parse(std::string_view name) {
+    const size_t start = std::min(name.find_first_of("0123456789"), name.size());
+    const size_t end = std::min(name.find_first_not_of("0123456789.", start), name.size());
+    Version version{name.substr(0, start), std::string(name.substr(start, end - start)),
+                    lower_case(name.substr(end, name.find('+', end) - end))};
+    const bool like_commit =
+        name.size() >= 7 && name.find_first_not_of("0123456789abcdef") == name.npos;
+    const bool numeric = start == 0 && end == name.size();
+    if (version.numbers.empty() || (like_commit && !numeric)) return std::nullopt;
+    if (version.prefix.ends_with('v')) version.prefix.remove_suffix(1);
+    while (version.numbers.ends_with(".0")) version.numbers.resize(version.numbers.size() - 2);
+    return version;
+  }
+
+  bool is_preview() const {
+    return std::ranges::any_of(
+        std::initializer_list<const char*>{"alpha", "beta", "rc", "pre", "dev", "snapshot", "~"},
+        [&](const char* mark) { return suffix.find(mark) != suffix.npos; });
+  }
+};
+
+}  // namespace
+
+Placement place(Edit& edit, const Signature& signature) {
+  // Stands for the whole signature, so that a crash which was seen before costs one look-up.
+  uint64_t whole = signature.hash;
+  for (const uint64_t hash : signature.log_hashes) whole = stable_hash(std::to_string(hash), whole);
+  if (const auto known = edit.group_with_signature(whole)) return {edit.edit_group(*known), false};
+
+  const auto known = edit.group_with_signature(signature.hash);
+  GroupRecord* group = known ? &edit.edit_group(*known) : nullptr;
+  for (const uint64_t hash : signature.log_hashes) {
+    if (group) break;
+    group = group_of_logs(edit, hash);
+    if (group) name_after(signature, *group);
+  }
+  const bool is_new = !group;
+  if (is_new) {
+    GroupRecord made{.id = fmt::format("{:016x}", signature.hash)};
+    name_after(signature, made);
+    group = &edit.add_group(made);
+  }
+  edit.set_signature(signature.hash, group->number);
+  edit.set_signature(whole, group->number);
+  for (const uint64_t hash : signature.log_hashes) {
+    const bool taken = edit.group_with_signature(hash) && !group_of_logs(edit, hash);
+    if (!taken) edit.set_signature(hash, group->number);
+  }
+  return {*group, is_new};
+}
+
+uint32_t place_again(Edit& edit, const Signature& signature, uint32_t old_group) {
+  const auto [group, is_new] = place(edit, signature);
+  if (is_new) {
+    const GroupRecord& old = edit.edit_group(old_group);
+    group.state = old.state;
+    group.state_time_us = old.state_time_us;
+    group.resolved_in = old.resolved_in;
+    group.known_releases = old.known_releases;
+  }
+  return group.number;
+}
+
+bool is_regression(Snapshot& snapshot, const GroupRecord& group, const ReportRecord& report) {
+  if (group.state != GroupState::kResolved) return false;
+  const bool later = report.time_us > group.state_time_us;
+  const uint32_t code = report.code(Field::kRelease);
+  if (group.resolved_in.empty() || code == 0) return later;
+  const std::string release = snapshot.value({Field::kRelease, code});
+  if (release == group.resolved_in) return true;
+  if (const auto older = precedes(release, group.resolved_in)) return !*older;
+  return later && code > group.known_releases;
+}
+
+std::optional<bool> precedes(std::string_view release, std::string_view other) {
+  const auto a = Version::parse(release);
+  const auto b = Version::parse(other);
+  if (!a || !b || a->prefix != b->prefix) return std::nullopt;
+  if (a->numbers != b->numbers) return strverscmp(a->numbers.c_str(), b->numbers.c_str()) < 0;
+  if (a->is_preview() != b->is_preview()) return a->is_preview();
+  return strverscmp(a->suffix.c_str(), b->suffix.c_str()) < 0;
+}
+
+}  // namespace epitaph

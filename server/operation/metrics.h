@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "schema/channel/address.h"
+#include "server/api/api.h"
+#include "server/store/store.h"
+
+namespace epitaph {
+
+// Passes calls on, counts and times them, and logs those that fail through no fault of the caller.
+class MeteredApi final : public Api {
+ public:
+  // Both outlive it.
+  MeteredApi(Api& api, Store& store);
+  ~MeteredApi() override;
+
+  Status call(std::string_view token, const google::protobuf::Message& request,
+              google::protobuf::Message& response) override;
+
+  void count_expired(uint64_t reports);
+
+  // Serves /metrics, for Prometheus, until this is destroyed. Returns the port.
+  Result<uint16_t> expose(const NetworkAddress& address);
+
+ private:
+  struct Meters;
+
+  Api& api_;
+  std::unique_ptr<Meters> meters_;
+};
+
+}  // namespace epitaph

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "schema/base/result.h"
+#include "server/admin/retention.h"
+#include "server/rpc/rpc_server.h"
+
+namespace epitaph {
+
+// As the flags give them. An empty string means none.
+struct ServerOptions {
+  std::string database;
+  std::string listen = ":7450";
+  std::string http;
+  std::vector<std::string> http_hosts;
+  std::string metrics;
+  std::string tokens_file;
+  TlsFiles tls;
+  bool behind_proxy = false;
+  double reports_per_second = 20'000;
+  Retention retention;
+  std::string webhook;
+  std::vector<std::string> debuginfod;
+};
+
+// Serves until SIGTERM or SIGINT. Call it before any thread exists.
+Result<> run_server(const ServerOptions& options);
+
+// Copies the database `from`, which may be in use, to `to`, which must be new or empty.
+Result<> copy_database(const std::string& from, const std::string& to);
+
+}  // namespace epitaph

@@ -1,0 +1,196 @@
+#include "server/postgres/postgres.h"
+
+#include <endian.h>
+#include <libpq-fe.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <vector>
+
+#include "schema/text/text.h"
+
+namespace epitaph::sql {
+namespace {
+
+constexpr Oid kBytea = 17;
+constexpr Oid kBigint = 20;
+constexpr Oid kText = 25;
+constexpr int kBinary = 1;
+
+using Reply = std::unique_ptr<PGresult, decltype(&PQclear)>;
+
+class PostgresRow final : public Row {
+ public:
+  PostgresRow(const PGresult* reply, int row) : reply_(reply), row_(row) {}
+
+  // An integer of any width, big-endian.
+  int64_t number(int column) const override {
+    const std::string_view data = bytes(column);
+    uint64_t value = !data.empty() && data[0] & 0x80 ? UINT64_MAX : 0;
+    for (const unsigned char byte : data) value = value << 8 | byte;
+    return static_cast<int64_t>(value);
+  }
+  std::string_view bytes(int column) const override {
+    return {PQgetvalue(reply_, row_, column),
+            static_cast<size_t>(PQgetlength(reply_, row_, column))};
+  }
+
+ private:
+  const PGresult* reply_;
+  int row_;
+};
+
+// Values in libpq's binary form.
+struct Parameters {
+  explicit Parameters(Values values) {
+    numbers.reserve(values.size());
+    for (const Value& value : values) {
+      if (const auto* number = std::get_if<int64_t>(&value.content)) {
+        add(kBigint, {reinterpret_cast<const char*>(&numbers.emplace_back(htobe64(*number))), 8});
+      } else if (const auto* text = std::get_if<std::string_view>(&value.content)) {
+        add(kText, *text);
+      } else {
+        add(kBytea, std::get<Bytes>(value.content).data);
+      }
+    }
+  }
+
+  void add(Oid type, std::string_view data) {
+    types.push_back(type);
+    starts.push_back(data.empty() ? "" : data.data());
+    sizes.push_back(static_cast<int>(data.size()));
+    formats.push_back(kBinary);
+  }
+
+  std::vector<uint64_t> numbers;
+  std::vector<Oid> types;
+  std::vector<const char*> starts;
+  std::vector<int> sizes;
+  std::vector<int> formats;
+};
+
+class Postgres final : public Connection {
+ public:
+  explicit Postgres(std::string url) : url_(std::move(url)) {}
+
+  Result<> connect() {
+    // The URL comes last, so what it says overrides these.
+    const std::array<const char*, 8> keys = {
+        "target_session_attrs",      "connect_timeout", "tcp_user_timeout", "keepalives_idle",
+        "fallback_application_name", "client_encoding", "dbname",           nullptr};
+    const std::array<const char*, 8> values = {"read-write",     "5",    "30000",      "15",
+                                               "epitaph-server", "UTF8", url_.c_str(), nullptr};
+    // libpq's own message would quote the URL, with its password.
+    PQconninfoOption* parsed = PQconninfoParse(url_.c_str(), nullptr);
+    if (!parsed) return failure("the PostgreSQL URL is malformed");
+    PQconninfoFree(parsed);
+    prepared_.clear();
+    connection_.reset(PQconnectdbParams(keys.data(), values.data(), 1));
+    if (lost()) return last_error();
+    PQsetNoticeProcessor(connection_.get(), [](void*, const char*) {}, nullptr);
+    // An acknowledgement deletes the only other copy of a report, so a commit must be durable. A
+    // server that freezes must not hold the writer's lock for ever.
+    const bool configured = script(
+        "SELECT set_config('synchronous_commit', 'on', false) "
+        "WHERE current_setting('synchronous_commit') = 'off';"
+        "SET lock_timeout = '30s'; SET idle_in_transaction_session_timeout = '5min'; SET jit = "
+        "off");
+    return configured ? Result<>() : last_error();
+  }
+
+  void begin(Access access) override {
+    const char* start = access == Access::kRead
+                            ? "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+                            : "BEGIN ISOLATION LEVEL READ COMMITTED;"
+                              "SELECT pg_advisory_xact_lock(x'45504954'::bigint)";
+    if (script(start)) return;
+    if (lost()) {
+      if (auto connected = connect(); !connected) return spoil(connected.error());
+      if (script(start)) return;
+    }
+    spoil(last_error());
+  }
+
+  std::string in_dialect(std::string_view definition) const override {
+    std::string text(definition);
+    RE2::GlobalReplace(&text, "\\bINTEGER\\b", "BIGINT");
+    RE2::GlobalReplace(&text, "\\bBLOB\\b", "BYTEA");
+    RE2::GlobalReplace(&text, "\\bTEXT\\b", "TEXT COLLATE \"C\"");
+    RE2::GlobalReplace(&text, " WITHOUT ROWID", "");
+    return text;
+  }
+
+  // Freed rows keep their space on disk, so the bodies are counted by their own size.
+  uint64_t used_bytes() override {
+    return number(
+               "SELECT pg_database_size(current_database()) - pg_table_size('bodies') + body_bytes "
+               "FROM state")
+        .value_or(0);
+  }
+
+  // Autovacuum sees to it.
+  void shrink() override {}
+
+ private:
+  void execute(std::string_view statement, Values values, const OnRow& on_row) override {
+    const Parameters parameters(values);
+    const auto count = static_cast<int>(values.size());
+    auto known = prepared_.find(statement);
+    if (known == prepared_.end()) {
+      std::string text(statement);
+      std::ranges::replace(text, '?', '$');
+      // SQLite's LIKE ignores the case of ASCII letters, as ILIKE does in the C collation.
+      RE2::GlobalReplace(&text, " LIKE ", " ILIKE ");
+      const std::string name = fmt::format("s{}", prepared_.size());
+      const Reply reply(
+          PQprepare(connection_.get(), name.c_str(), text.c_str(), count, parameters.types.data()),
+          PQclear);
+      if (!succeeded(reply)) return spoil(last_error());
+      known = prepared_.emplace(statement, name).first;
+    }
+    const Reply reply(
+        PQexecPrepared(connection_.get(), known->second.c_str(), count, parameters.starts.data(),
+                       parameters.sizes.data(), parameters.formats.data(), kBinary),
+        PQclear);
+    if (!succeeded(reply)) return spoil(last_error());
+    for (int row = 0; on_row && row < PQntuples(reply.get()); ++row)
+      on_row(PostgresRow(reply.get(), row));
+  }
+
+  static bool succeeded(const Reply& reply) {
+    const ExecStatusType status = PQresultStatus(reply.get());
+    return status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK;
+  }
+
+  bool script(const char* text) {
+    return succeeded(Reply(PQexec(connection_.get(), text), PQclear));
+  }
+  bool lost() const { return PQstatus(connection_.get()) != CONNECTION_OK; }
+
+  Error last_error() const {
+    std::string_view message = PQerrorMessage(connection_.get());
+    return failure("PostgreSQL: {}", take_line(message));
+  }
+
+  std::string url_;
+  std::unique_ptr<PGconn, decltype(&PQfinish)> connection_{nullptr, PQfinish};
+  std::map<std::string, std::string, std::less<>> prepared_;
+};
+
+}  // namespace
+
+bool is_postgres_url(std::string_view database) {
+  return database.starts_with("postgresql://") || database.starts_with("postgres://");
+}
+
+Connector postgres_connector(std::string url) {
+  return [url = std::move(url)]() -> Result<std::unique_ptr<Connection>> {
+    auto connection = std::make_unique<Postgres>(url);
+    if (auto connected = connection->connect(); !connected) return connected.error();
+    return std::unique_ptr<Connection>(std::move(connection));
+  };
+}
+
+}  // namespace epitaph::sql

@@ -1,0 +1,51 @@
+// Counting the reports of a selection, by value and by time.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "server/query/filter.h"
+
+namespace epitaph {
+namespace v1 {
+class Buckets;
+}
+
+uint64_t total_of(Snapshot& snapshot, const Selection& selection);
+
+// Counts by the field's value, where zero stands for none.
+std::vector<uint64_t> tally(Snapshot& snapshot, const Selection& selection, Field field);
+
+// The values other than zero that have the highest counts, highest first.
+std::vector<uint32_t> most_frequent(std::span<const uint64_t> counts, size_t limit);
+
+// Equal periods of a round width that cover a query's time range.
+class Timeline {
+ public:
+  // An open range starts at the first match, and ends now or at the last match.
+  Timeline(Snapshot& snapshot, const Filter& filter, const Selection& selection, QueryClock clock,
+           size_t most_buckets);
+
+  size_t size() const { return size_; }
+  void describe(v1::Buckets& buckets) const;
+
+  // For the time of a match. Neighbouring rows are nearly always in one bucket, which saves the
+  // division.
+  size_t bucket_of(int64_t time_us) {
+    if (static_cast<uint64_t>(time_us - recent_start_us_) >= static_cast<uint64_t>(width_us_)) {
+      recent_ = (time_us - start_us_) / width_us_;
+      recent_start_us_ = start_us_ + static_cast<int64_t>(recent_) * width_us_;
+    }
+    return recent_;
+  }
+
+ private:
+  int64_t start_us_ = 0;
+  int64_t width_us_ = 0;
+  size_t size_ = 0;
+  size_t recent_ = 0;
+  int64_t recent_start_us_ = 0;
+};
+
+}  // namespace epitaph

@@ -1,0 +1,2 @@
+find_library(EPITAPH_GRPC_REFLECTION grpc++_reflection REQUIRED)
+epitaph_layer(rpc PUBLIC epitaph_api epitaph_channel PRIVATE PkgConfig::grpc ${EPITAPH_GRPC_REFLECTION})

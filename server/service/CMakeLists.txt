@@ -1,0 +1,1 @@
+epitaph_layer(service PUBLIC epitaph_api epitaph_store PRIVATE epitaph_admin epitaph_report)

@@ -1,0 +1,127 @@
+#include "server/service/service.h"
+
+#include <condition_variable>
+
+#include "server/admin/admin.h"
+#include "server/admin/transactions.h"
+#include "server/ingest/ingest.h"
+#include "server/query/answers.h"
+
+namespace epitaph {
+
+using google::protobuf::Message;
+
+class Service::Handlers {
+ public:
+  Handlers(Store& store, IngestOptions options)
+      : store_(store),
+        examiners_(store),
+        ingest_(store, examiners_, options),
+        admin_(store, examiners_) {
+    const auto upload = [this](auto& request, auto& response) {
+      return ingest_.upload(request, response);
+    };
+    add<v1::UploadRequest, v1::UploadResponse>(upload);
+    add<v1::UploadBatchRequest, v1::UploadBatchResponse>(upload);
+
+    const auto query = [this](auto& request, auto& response) { return ask(request, response); };
+    add<v1::ListReportsRequest, v1::ListReportsResponse>(query);
+    add<v1::GetReportRequest, v1::GetReportResponse>(query);
+    add<v1::ListGroupsRequest, v1::ListGroupsResponse>(query);
+    add<v1::GetGroupRequest, v1::GetGroupResponse>(query);
+    add<v1::CountOverTimeRequest, v1::CountOverTimeResponse>(query);
+    add<v1::TopValuesRequest, v1::TopValuesResponse>(query);
+    add<v1::CompareGroupRequest, v1::CompareGroupResponse>(query);
+    add<v1::CompleteQueryRequest, v1::CompleteQueryResponse>(query);
+    add<v1::GetStatusRequest, v1::GetStatusResponse>(query);
+
+    const auto change = [this](auto& request, auto& response) {
+      return admin_.run(request, response);
+    };
+    add<v1::SetGroupStateRequest, v1::SetGroupStateResponse>(change);
+    add<v1::DeleteReportsRequest, v1::DeleteReportsResponse>(change);
+    add<v1::GetRulesRequest, v1::GetRulesResponse>(change);
+    add<v1::RegroupRequest, v1::RegroupResponse>(change);
+    add<v1::UploadSymbolsRequest, v1::UploadSymbolsResponse>(change);
+  }
+
+  Status handle(const Message& request, Message& response) {
+    return by_request_.at(request.GetDescriptor())(request, response);
+  }
+
+  void set_listen_address(std::string address) {
+    const std::lock_guard lock(mutex_);
+    listen_address_ = std::move(address);
+  }
+
+ private:
+  static constexpr int kQueriesAtOnce = 8;
+
+  template <typename Request, typename Response>
+  void add(auto handler) {
+    by_request_[Request::descriptor()] = [handler](const Message& request, Message& response) {
+      return handler(static_cast<const Request&>(request), static_cast<Response&>(response));
+    };
+  }
+
+  Status ask(const auto& request, auto& response) {
+    std::unique_lock lock(mutex_);
+    query_ended_.wait(lock, [&] { return queries_ < kQueriesAtOnce; });
+    ++queries_;
+    lock.unlock();
+    Status status = reading(store_, [&](Snapshot& snapshot) {
+      Status answered = answer(snapshot, request, response);
+      if (answered) complete(snapshot, response);
+      return answered;
+    });
+    lock.lock();
+    --queries_;
+    query_ended_.notify_one();
+    return status;
+  }
+
+  // Adds what the query layer does not know.
+  void complete(Snapshot&, Message&) {}
+  void complete(Snapshot& snapshot, v1::GetReportResponse& response) {
+    const auto frames = signature_of(response.report(), examiners_.of(snapshot)->rules()).frames;
+    response.mutable_signature_frames()->Add(frames.begin(), frames.end());
+  }
+  void complete(Snapshot&, v1::GetStatusResponse& response) {
+    const std::lock_guard lock(mutex_);
+    response.set_listen_address(listen_address_);
+  }
+
+  Store& store_;
+  Examiners examiners_;
+  Ingest ingest_;
+  Admin admin_;
+  std::map<const google::protobuf::Descriptor*, std::function<Status(const Message&, Message&)>>
+      by_request_;
+
+  std::mutex mutex_;
+  std::condition_variable query_ended_;
+  int queries_ = 0;  // bounded, as each holds a connection and memory in proportion to the store
+  std::string listen_address_;
+};
+
+Service::Service(Store& store, ServiceOptions options)
+    : tokens_(std::move(options.tokens)),
+      handlers_(std::make_unique<Handlers>(
+          store, IngestOptions{options.notify, options.reports_per_second})) {}
+
+Service::~Service() = default;
+
+Status Service::call(std::string_view token, const Message& request, Message& response) {
+  if (Status allowed = tokens_.check(token, method_for(request).scope); !allowed) return allowed;
+  return call_trusted(request, response);
+}
+
+Status Service::call_trusted(const Message& request, Message& response) {
+  return handlers_->handle(request, response);
+}
+
+void Service::set_listen_address(std::string address) {
+  handlers_->set_listen_address(std::move(address));
+}
+
+}  // namespace epitaph

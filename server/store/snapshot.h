@@ -1,0 +1,80 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/store/columns.h"
+#include "server/store/records.h"
+#include "server/store/sql.h"
+
+namespace epitaph {
+
+// Matches text in any ASCII letter case. '*' stands for any text, and '\' takes the next character
+// literally.
+struct Pattern {
+  std::string glob;
+};
+
+// The database at one moment: one transaction, on one thread. If the database fails, look-ups find
+// nothing from then on, and Store::read() returns the error.
+class Snapshot {
+ public:
+  // `cache` may be null.
+  Snapshot(sql::Connection& sql, ColumnCache* cache);
+
+  sql::Connection& sql() { return sql_; }
+  // For a transaction that has replaced the whole content.
+  void reload_state();
+  int64_t generation() const { return generation_; }
+  int64_t next_sequence() const { return next_sequence_; }
+
+  // Those that hold reports, in order.
+  std::span<const Segment> segments();
+  Column<uint32_t> column(const Segment& segment, Field field);
+  Column<int64_t> times(const Segment& segment);
+
+  std::optional<ReportRecord> report(int64_t sequence);
+  // The sequence numbers of reports whose ids start with these lower-case hex digits.
+  std::vector<int64_t> reports_with_prefix(std::string_view prefix, int64_t limit);
+  // In the format of a report file.
+  std::optional<std::string> body(int64_t sequence);
+
+  std::optional<GroupRecord> group(uint32_t number);
+  std::vector<uint32_t> groups_with_prefix(std::string_view prefix);
+  std::vector<uint32_t> groups_in_state(GroupState state);
+  std::vector<uint32_t> groups_with_title(const Pattern& pattern);
+  uint32_t last_group();
+  std::optional<uint32_t> group_with_signature(uint64_t hash);
+
+  // Empty for code zero.
+  std::string value(Term term);
+  // Zero when no report has had the value.
+  uint32_t code(Field field, std::string_view value);
+  uint32_t last_code(Field field);
+  std::vector<uint32_t> codes_matching(Field field, const Pattern& pattern);
+  std::vector<uint32_t> sets_with(Term member);
+
+  std::string custom_rules();
+
+ protected:
+  sql::Connection& sql_;
+  int64_t version_ = 0;
+  int64_t generation_ = 0;
+  int64_t next_sequence_ = 0;
+
+ private:
+  ColumnBytes column_bytes(const Segment& segment, Field field);
+  std::vector<uint32_t> numbers(std::string_view statement, sql::Values values);
+
+  ColumnCache* cache_;
+  std::vector<Segment> segments_;
+  std::shared_ptr<const EncodedSegment> tail_;
+};
+
+// A report's id, which must be 32 lower-case hex digits, as it is stored.
+std::string id_bytes(std::string_view id);
+
+}  // namespace epitaph

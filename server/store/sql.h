@@ -1,0 +1,93 @@
+// The little that the store asks of a SQL database. Statements are written once, in what SQLite and
+// PostgreSQL have in common, with parameters ?1, ?2 and so on.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "schema/base/result.h"
+
+namespace epitaph::sql {
+
+struct Bytes {
+  std::string_view data;
+};
+
+struct Value {
+  template <typename T>
+    requires std::integral<T> || std::is_enum_v<T>
+  Value(T number) : content(static_cast<int64_t>(number)) {}
+  Value(const std::convertible_to<std::string_view> auto& text) : content(std::string_view(text)) {}
+  Value(Bytes bytes) : content(bytes) {}
+
+  std::variant<int64_t, std::string_view, Bytes> content;
+};
+
+// Refers to its values, so it is for parameters only.
+struct Values : std::span<const Value> {
+  Values() = default;
+  Values(std::initializer_list<Value> values) : span(values.begin(), values.size()) {}
+  explicit Values(std::span<const Value> values) : span(values) {}
+};
+
+// Valid during the callback that receives it. NULL reads as zero or as empty.
+class Row {
+ public:
+  virtual int64_t number(int column) const = 0;
+  virtual std::string_view bytes(int column) const = 0;
+  std::string text(int column) const { return std::string(bytes(column)); }
+
+ protected:
+  ~Row() = default;
+};
+using OnRow = std::function<void(const Row&)>;
+
+// Belongs to one thread at a time. A statement that fails spoils its transaction: those after it do
+// nothing and yield no rows, and finish() rolls back and returns the error.
+class Connection {
+ public:
+  enum class Access { kRead, kWrite };
+
+  virtual ~Connection() = default;
+
+  // A reader sees one moment throughout. A writer waits for, and then excludes, all other writers.
+  virtual void begin(Access access) = 0;
+  // Commits durably, unless the transaction is spoiled.
+  Result<> finish();
+
+  void run(std::string_view statement, Values values = {}, const OnRow& on_row = {}) {
+    if (!error_) execute(statement, values, on_row);
+  }
+  // The first column of the last row, if there is a row.
+  std::optional<int64_t> number(std::string_view statement, Values values = {});
+  std::optional<std::string> bytes(std::string_view statement, Values values = {});
+
+  void spoil(Error error) {
+    if (!error_) error_ = std::move(error);
+  }
+  bool spoiled() const { return error_.has_value(); }
+
+  // Spells the types of a CREATE statement, which is written for SQLite, as this database does.
+  virtual std::string in_dialect(std::string_view definition) const = 0;
+  virtual uint64_t used_bytes() = 0;
+  // Gives free space back to the file system. For a writer.
+  virtual void shrink() = 0;
+
+ protected:
+  virtual void execute(std::string_view statement, Values values, const OnRow& on_row) = 0;
+
+ private:
+  std::optional<Error> error_;
+};
+
+using Connector = std::function<Result<std::unique_ptr<Connection>>()>;
+
+}  // namespace epitaph::sql
