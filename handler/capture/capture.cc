@@ -19,7 +19,7 @@ namespace epitaph {
 namespace {
 
 // One system call fetches this many stacks, up to this much of each. The rest comes on demand.
-constexpr size_t kStacksPerLoad = 32;
+constexpr size_t kStacksPerLoad = 8;
 constexpr uint64_t kStackLoadBytes = 32 << 10;
 
 struct CapturedThread {
@@ -65,6 +65,8 @@ struct Capture::State {
   CaptureOptions options;
   Modules modules{target};
   Unwinder unwinder{target.cpu(), target.memory(), modules};
+  ProcessFacts facts = target.facts();
+  std::optional<JvmFacts> jvm = unwinder.jvm();
 
   std::optional<Thread> crashed;
   std::string crashed_code;
@@ -94,18 +96,9 @@ struct Capture::State {
     const size_t index = index_of(fault.tid);
     if (index == target.threads().size()) return;
     crashed = fault.registers ? Thread{fault.tid, fault.registers} : target.threads()[index];
-    v1::Thread& thread = *report.add_threads();
-    thread.set_tid(fault.tid);
-    thread.set_crashed(true);
-    if (!crashed->registers) return;
+    if (!crashed->registers || !fault.signal) return;
 
     const Registers& registers = *crashed->registers;
-    add_registers(registers, thread);
-    place_frame(modules, {.pc = registers.pc(), .interrupted = crashed->interrupted},
-                *report.add_frames());
-    report.add_stacks()->add_frames(0);
-    thread.set_stack(0);
-    if (!fault.signal) return;
     add_fault_site(target, *fault.signal, registers, *report.mutable_signal());
     // The pc is past the instruction after a trap, and unrelated to a signal that was sent.
     const Mapping* code = modules.find_mapping(registers.pc());
@@ -137,18 +130,24 @@ struct Capture::State {
       stack = {{}, {thread.registers ? WalkEnd::kTimeLimit : WalkEnd::kNoRegisters}};
     }
     CapturedThread& captured = threads.emplace_back(CapturedThread{thread.tid, table.add(stack)});
-    if (late) return;
-    captured.java = unwinder.java_thread(thread.tid);
+    if (!late) captured.java = unwinder.java_thread(thread.tid);
     if (captured.java) captured.name = std::move(captured.java->name);
-    if (captured.name.empty()) captured.name = target.thread_name(index);
+  }
+
+  // Last, so that a live target has had time to read them ahead.
+  void name_other_threads(std::span<const size_t> order) {
+    for (size_t at = 0; at < order.size(); ++at) {
+      if (threads[at].name.empty()) threads[at].name = target.thread_name(order[at]);
+    }
   }
 
   void write_threads() {
     size_t over_budget = 0;
     for (const CapturedThread& thread : threads) {
-      const bool is_crashed = crashed && &thread == &threads.front();
-      v1::Thread& out = is_crashed ? *report.mutable_threads(0) : *report.add_threads();
+      v1::Thread& out = *report.add_threads();
       add_thread(thread, out);
+      out.set_crashed(crashed && &thread == &threads.front());
+      if (out.crashed() && crashed->registers) add_registers(*crashed->registers, out);
       if (const auto stack = writer->write(thread.stack, report)) {
         out.set_stack(*stack);
       } else {
@@ -163,11 +162,7 @@ struct Capture::State {
 
 Capture::Capture(Target& target, v1::Report& report, Redactor& redactor, CaptureOptions options)
     : state_(new State{target, report, redactor, std::move(options)}) {
-  const ProcessFacts facts = target.facts();
-  add_process(facts, report);
-  add_memory(facts.memory, report);
-  if (const auto jvm = state_->unwinder.jvm()) add_jvm(*jvm, report);
-  report.mutable_host()->set_arch(arch_of(target.cpu()).name);
+  add_memory(state_->facts.memory, report);
 }
 
 Capture::~Capture() = default;
@@ -176,9 +171,7 @@ void Capture::describe(const std::optional<Fault>& fault) {
   State& state = *state_;
   state.modules.refresh();
   state.unwinder.target_has_run();
-  add_modules(state.modules, state.report);
   if (fault) state.describe_fault(fault->dumped ? state.look_into_dump(*fault) : *fault);
-  state.redactor.redact(state.report);
 }
 
 void Capture::unwind(Deadline deadline) {
@@ -202,6 +195,7 @@ void Capture::unwind(Deadline deadline) {
     for (const size_t index : batch) state.walk(index, late, deadline, stack);
   }
   state.writer.emplace(state.table, state.modules, state.options);
+  state.name_other_threads(order);
   state.lacks = state.target.lacks();
   if (unwalked > 0) {
     state.lacks.push_back({fmt::format("stacks of {} threads", unwalked), "time ran out"});
@@ -211,13 +205,15 @@ void Capture::unwind(Deadline deadline) {
 void Capture::finish(Deadline deadline) {
   State& state = *state_;
   v1::Report& report = state.report;
+  add_process(state.facts, report);
+  if (state.jvm) add_jvm(*state.jvm, report);
   if (state.options.local) add_host(report);
+  report.mutable_host()->set_arch(arch_of(state.target.cpu()).name);
   if (!state.crashed_code.empty()) {
     report.mutable_signal()->set_instruction(
         disassemble(state.target.cpu(), state.crashed_code, state.crashed->registers->pc()));
   }
-  report.clear_frames();
-  report.clear_stacks();
+  add_modules(state.modules, report);
   state.writer->symbolize(deadline, report);
   if (deadline.passed()) state.lacks.push_back({"some source lines", "time ran out"});
   state.write_threads();

@@ -38,7 +38,7 @@ struct CaptureOptions {
 
 // Turns a Target into a report, in three steps that are taken in order. It fills process, memory,
 // signal, host, jvm, modules, frames, stacks and threads, adds to missing, and leaves all other
-// fields alone. The report is valid and redacted after the first step and after the last.
+// fields alone. Whatever can wait is left to the last step, which also redacts the report.
 // Belongs to the Target's thread.
 class Capture {
  public:
@@ -47,12 +47,12 @@ class Capture {
   Capture(Target& target, v1::Report& report, Redactor& redactor, CaptureOptions options = {});
   ~Capture();
 
-  // A skeleton: the process, the signal, and the crashed thread's registers and innermost frame.
-  // The fault's thread is among the target's threads by now.
+  // Notes the signal and where it struck. The target is stopped, and the fault's thread is among
+  // its threads.
   void describe(const std::optional<Fault>& fault);
 
-  // Walks every stack, the crashed thread's first. The target is stopped, and may be released
-  // as soon as this returns.
+  // Walks every stack, the crashed thread's first. The target may be released as soon as this
+  // returns.
   void unwind(Deadline deadline);
 
   // Names the frames and completes the report. Does not touch the target.

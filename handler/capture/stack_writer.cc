@@ -18,6 +18,15 @@ size_t number_of(const Modules& modules, const Module& module) {
          all.begin();
 }
 
+void place_frame(const Modules& modules, const WalkedFrame& walked, v1::Frame& frame) {
+  const Module* module = walked.jvm ? nullptr : modules.find(instruction_of(walked));
+  frame.set_kind(module && module->file_name() == "libjvm.so" ? v1::Frame::VM : v1::Frame::NATIVE);
+  frame.set_address(walked.pc.value());
+  if (module) frame.set_module(number_of(modules, *module));
+  frame.set_found_by(static_cast<v1::Frame::FoundBy>(walked.found_by));
+  frame.set_interrupted(walked.interrupted);
+}
+
 void add_jvm_frame(const JvmFrame& jvm, v1::Frame& frame) {
   using Kind = JvmFrame::Kind;
   frame.set_kind(jvm.kind == Kind::kInterpreted ? v1::Frame::INTERPRETED
@@ -39,7 +48,6 @@ void add_jvm_frame(const JvmFrame& jvm, v1::Frame& frame) {
 }  // namespace
 
 void add_modules(const Modules& modules, v1::Report& report) {
-  report.clear_modules();
   for (const Module* module : modules.all()) {
     v1::Module& out = *report.add_modules();
     out.set_path(valid_utf8(module->path));
@@ -49,15 +57,6 @@ void add_modules(const Modules& modules, v1::Report& report) {
     out.set_load_bias(module->load_bias);
     out.set_deleted(module->header.deleted);
   }
-}
-
-void place_frame(const Modules& modules, const WalkedFrame& walked, v1::Frame& frame) {
-  const Module* module = walked.jvm ? nullptr : modules.find(instruction_of(walked));
-  frame.set_kind(module && module->file_name() == "libjvm.so" ? v1::Frame::VM : v1::Frame::NATIVE);
-  frame.set_address(walked.pc.value());
-  if (module) frame.set_module(number_of(modules, *module));
-  frame.set_found_by(static_cast<v1::Frame::FoundBy>(walked.found_by));
-  frame.set_interrupted(walked.interrupted);
 }
 
 StackWriter::StackWriter(const StackTable& table, Modules& modules, const CaptureOptions& options)

@@ -12,15 +12,8 @@
 
 namespace epitaph {
 
-namespace v1 {
-class Frame;
-}
-
-// Lists the modules in a report, in place of any that it had.
+// Lists the modules in a report.
 void add_modules(const Modules& modules, v1::Report& report);
-
-// Sets a frame's address, kind and module, as add_modules() numbers them.
-void place_frame(const Modules& modules, const WalkedFrame& walked, v1::Frame& frame);
 
 // Symbolizes a StackTable, each address once, and writes its stacks into a report.
 class StackWriter {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -17,6 +18,14 @@ bool is_safe_to_read(const Mapping* mapping) {
   const std::string_view path = mapping->path;
   return !path.starts_with("/sys/") &&
          (!path.starts_with("/dev/") || path.starts_with("/dev/shm/") || path == "/dev/zero");
+}
+
+// While its directory answers, a pid has not passed to another process. The first way is the
+// cheaper, but needs a recent kernel and the right to signal.
+bool still_exists(int proc) {
+  struct stat status{};
+  return syscall(SYS_pidfd_send_signal, proc, 0, nullptr, 0) == 0 ||
+         fstatat(proc, "stat", &status, 0) == 0;
 }
 
 }  // namespace
@@ -41,9 +50,7 @@ size_t LiveMemory::fetch_by_pid(std::span<Fetch> fetches) {
   }
   const ssize_t count = process_vm_readv(pid_, local, fetches.size(), remote, fetches.size(), 0);
   if (count < 0 && errno == EFAULT) return 1;
-  // While its directory answers, the pid has not passed to another process.
-  struct stat status{};
-  if (count < 0 || fstatat(proc_, "stat", &status, 0) != 0) {
+  if (count < 0 || !still_exists(proc_)) {
     pid_ = 0;
     return 0;
   }

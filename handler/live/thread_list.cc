@@ -16,6 +16,7 @@ using State = Tracee::State;
 // Each round leaves fewer threads that can start others.
 constexpr int kMaxRounds = 16;
 constexpr size_t kMaxListedTids = 8;
+constexpr size_t kManyThreads = 8;
 
 // What the kernel knows of a thread that is blocked: "NUMBER ARGUMENTS... SP PC".
 std::optional<Registers> registers_of_blocked(int tasks, pid_t tid) {
@@ -33,6 +34,7 @@ size_t thread_count(int tasks) {
 }  // namespace
 
 void ThreadList::stop(std::span<const WaitingThread> waiting, Deadline deadline) {
+  if (!names_.empty()) names_.back().cancel();
   std::unordered_map<int32_t, const WaitingThread*> unlisted;
   for (const WaitingThread& thread : waiting) unlisted[thread.tid] = &thread;
   const auto take_waiting_from = [&](size_t first) {
@@ -47,13 +49,12 @@ void ThreadList::stop(std::span<const WaitingThread> waiting, Deadline deadline)
   take_waiting_from(0);
 
   for (int round = 0; round < kMaxRounds && (round == 0 || !deadline.passed()); ++round) {
-    std::vector<pid_t> known;
-    for (const Task& task : states_) known.push_back(task.tid);
+    std::vector<pid_t> known = tids();
     std::ranges::sort(known);
     const size_t first = threads_.size();
-    const std::vector<pid_t> tids = list_numbers(tasks_.get());
-    threads_.reserve(tids.size());
-    for (const pid_t tid : tids) {
+    const std::vector<pid_t> listed = list_numbers(tasks_.get());
+    threads_.reserve(listed.size());
+    for (const pid_t tid : listed) {
       if (!std::ranges::binary_search(known, tid)) add(tid, own_tid(tid));
     }
     if (threads_.size() == first) break;
@@ -68,6 +69,7 @@ void ThreadList::stop(std::span<const WaitingThread> waiting, Deadline deadline)
   for (const auto& [tid, thread] : unlisted) add(0, tid);
   take_waiting_from(first);
   drop_gone();
+  start_reading_names();
   if (std::ranges::none_of(states_, [](const Task& task) { return task.is(State::kRefused); })) {
     refusal_.clear();
   }
@@ -139,12 +141,21 @@ void ThreadList::drop_gone() {
   states_.resize(kept);
 }
 
-std::string ThreadList::name(size_t index) const {
-  const std::string path = std::to_string(states_[index].tid) + "/comm";
-  const UniqueFd file(openat(tasks_.get(), path.c_str(), O_RDONLY | O_CLOEXEC));
-  char text[64];
-  const ssize_t size = file ? read(file.get(), text, sizeof text) : 0;
-  return size > 0 ? std::string(text, size - 1) : std::string();
+void ThreadList::start_reading_names() {
+  ThreadNames& names = names_.emplace_back(tasks_.get(), tids());
+  if (tracer_ && threads_.size() >= kManyThreads) tracer_->run_aside([&] { names.read_ahead(); });
+}
+
+std::vector<pid_t> ThreadList::tids() const {
+  std::vector<pid_t> all;
+  all.reserve(states_.size());
+  for (const Task& task : states_) all.push_back(task.tid);
+  return all;
+}
+
+void ThreadList::release() {
+  if (!names_.empty()) names_.back().cancel();
+  tracer_.reset();
 }
 
 std::vector<Lack> ThreadList::lacks() const {

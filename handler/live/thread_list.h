@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <deque>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "handler/live/live_process.h"
+#include "handler/live/thread_names.h"
 #include "handler/live/tracer.h"
 
 namespace epitaph {
@@ -21,13 +23,15 @@ class ThreadList {
   ThreadList(UniqueFd tasks, pid_t pid, bool nested)
       : tasks_(std::move(tasks)), pid_(pid), nested_(nested) {}
 
+  ~ThreadList() { release(); }
+
   // As in LiveProcess.
   void stop(std::span<const WaitingThread> waiting, Deadline deadline);
-  void release() { tracer_.reset(); }
+  void release();
   const std::string& refusal() const { return refusal_; }
 
   std::span<const Thread> threads() const { return threads_; }
-  std::string name(size_t index) const;
+  std::string name(size_t index) { return names_.back().get(index); }
   std::vector<Lack> lacks() const;
 
  private:
@@ -45,10 +49,13 @@ class ThreadList {
   void settle(const Tracee& tracee, size_t index);
   std::string explain_refusal(const Tracee& tracee) const;
   void drop_gone();
+  std::vector<pid_t> tids() const;
+  void start_reading_names();
 
   UniqueFd tasks_;
   pid_t pid_;
   bool nested_;
+  std::deque<ThreadNames> names_;  // one for each stop()
   std::optional<Tracer> tracer_;
   std::vector<Thread> threads_;
   std::vector<Task> states_;  // one for each of threads_

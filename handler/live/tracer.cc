@@ -1,6 +1,7 @@
 #include "handler/live/tracer.h"
 
 #include <elf.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -55,21 +56,30 @@ Tracer::~Tracer() {
 
 void Tracer::stop(std::span<Tracee> tracees, Deadline deadline) {
   if (tracees.empty()) return;
-  std::unique_lock lock(mutex_);
   held_.reserve(held_.size() + tracees.size());  // a thread's first allocation is slow
-  job_ = Job{tracees, deadline};
-  if (!thread_.joinable()) thread_ = std::thread(&Tracer::serve, this);
-  changed_.notify_all();
+  const auto job = [&] { stop_all(tracees, deadline); };
+  run_aside(std::cref(job));
+  std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return !job_; });
 }
 
+void Tracer::run_aside(std::function<void()> chore) {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return !job_; });
+  job_ = std::move(chore);
+  lock.unlock();
+  if (!thread_.joinable()) thread_ = std::thread(&Tracer::serve, this);
+  changed_.notify_all();
+}
+
 void Tracer::serve() {
+  prctl(PR_SET_TIMERSLACK, 1);
   for (;;) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return job_ || ending_; });
     if (ending_) break;
-    run(*job_);
-    job_.reset();
+    job_();
+    job_ = nullptr;
     lock.unlock();
     changed_.notify_all();
   }
@@ -77,21 +87,21 @@ void Tracer::serve() {
   for (const Held& held : held_) ptrace(PTRACE_DETACH, held.tid, nullptr, held.signal);
 }
 
-void Tracer::run(const Job& job) {
-  for (Tracee& tracee : job.tracees) seize(tracee);
+void Tracer::stop_all(std::span<Tracee> tracees, Deadline deadline) {
+  for (Tracee& tracee : tracees) seize(tracee);
   const Deadline patience = Deadline::after(kPatience);
   // waitid has no timeout, and waiting for SIGCHLD would take over the whole process's mask.
   for (auto nap = kShortestNap;; nap = std::min(nap * 2, kLongestNap)) {
     const bool impatient = patience.passed();
     bool waiting = false;
-    for (Tracee& tracee : job.tracees) {
+    for (Tracee& tracee : tracees) {
       if (tracee.state != Tracee::State::kUnstopped || collect(tracee)) continue;
       // A main thread that has ended says nothing until all others have.
       const char state = impatient && !waiting ? state_of(tasks_, tracee.tid) : 'R';
       if (state == 'Z') tracee.state = Tracee::State::kGone;
       waiting |= state != 'D' && state != 'Z';
     }
-    if (!waiting || job.deadline.passed()) return;
+    if (!waiting || deadline.passed()) return;
     std::this_thread::sleep_for(nap);
   }
 }

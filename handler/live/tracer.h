@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <condition_variable>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -35,18 +36,18 @@ class Tracer {
 
   void stop(std::span<Tracee> tracees, Deadline deadline);
 
+  // Has its thread, which is idle while the others are held, do some work meanwhile. The next
+  // call of anything waits for that.
+  void run_aside(std::function<void()> chore);
+
  private:
   struct Held {
     pid_t tid;
     int signal;  // that it was about to receive
   };
-  struct Job {
-    std::span<Tracee> tracees;
-    Deadline deadline;
-  };
 
   void serve();
-  void run(const Job& job);
+  void stop_all(std::span<Tracee> tracees, Deadline deadline);
   bool collect(Tracee& tracee);
 
   pid_t pid_;
@@ -54,7 +55,7 @@ class Tracer {
   std::vector<Held> held_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::optional<Job> job_;
+  std::function<void()> job_;
   bool ending_ = false;
   std::thread thread_;
 };

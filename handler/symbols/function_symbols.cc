@@ -4,6 +4,7 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <tuple>
 
@@ -20,6 +21,38 @@ struct Candidate {
   uint8_t binding = 0;
 };
 
+// A lower bound among sorted addresses. It is asked once for each symbol, in no order, so a binary
+// search would spend most of its time on mispredicted branches.
+class AddressFinder {
+ public:
+  explicit AddressFinder(std::span<const uint64_t> addresses)
+      : addresses_(addresses), firsts_(std::bit_ceil(addresses.size()) * kBucketsPerAddress) {
+    if (addresses.empty()) return;
+    shift_ = std::bit_width((addresses.back() - addresses.front()) / firsts_.size());
+    size_t index = 0;
+    for (size_t bucket = 0; bucket < firsts_.size(); ++bucket) {
+      while (index < addresses.size() && bucket_of(addresses[index]) < bucket) ++index;
+      firsts_[bucket] = index;
+    }
+  }
+
+  size_t first_from(uint64_t address) const {
+    if (addresses_.empty() || address > addresses_.back()) return addresses_.size();
+    size_t index = firsts_[bucket_of(std::max(address, addresses_.front()))];
+    while (addresses_[index] < address) ++index;
+    return index;
+  }
+
+ private:
+  static constexpr size_t kBucketsPerAddress = 16;
+
+  size_t bucket_of(uint64_t address) const { return (address - addresses_.front()) >> shift_; }
+
+  std::span<const uint64_t> addresses_;
+  std::vector<uint32_t> firsts_;
+  uint64_t shift_ = 0;
+};
+
 class Search {
  public:
   Search(const ElfFile& file, const ElfFile& symbols, std::span<const uint64_t> addresses)
@@ -28,6 +61,7 @@ class Search {
         order_(file.big_endian() ? Cpu::kPpc64 : Cpu::kX86_64),
         descriptors_(file.machine() == EM_PPC64 ? file.section(".opd") : std::nullopt),
         addresses_(addresses),
+        finder_(addresses),
         around_(addresses.size()),
         before_(addresses.size()) {}
 
@@ -61,7 +95,7 @@ class Search {
   }
 
   void consider(const Candidate& symbol) {
-    size_t index = std::ranges::lower_bound(addresses_, symbol.start) - addresses_.begin();
+    size_t index = finder_.first_from(symbol.start);
     if (index == addresses_.size()) return;
     if (symbol.start > before_[index].start) before_[index] = symbol;
     for (; index < addresses_.size() && addresses_[index] - symbol.start < symbol.size; ++index) {
@@ -97,6 +131,7 @@ class Search {
   Cpu order_;
   std::optional<ElfFile::Section> descriptors_;
   std::span<const uint64_t> addresses_;
+  AddressFinder finder_;
   std::vector<Candidate> around_;
   std::vector<Candidate> before_;  // the last to start since the previous address
 };

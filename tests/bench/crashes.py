@@ -26,6 +26,8 @@ FLOOR = PROGRAMS / "bench_floor"
 LOADINGS = ["run", "own", "sidecar"]
 PATIENCE = 120
 IN_MOVED_TO = 0x80
+# Their own names are in Debian's -dbg packages, where those are installed.
+STRIPPED = ["libc.so.6", "java"]
 
 
 def native(threads, **settings):
@@ -147,8 +149,7 @@ def check(path, threads):
     assert report["threads"][0]["frames"][0]["line"]
     for thread in report["threads"]:
         assert thread["end"] == "complete", thread
-        # Debian strips libc, whose own names are in libc6-dbg.
-        assert all("function" in frame or "/lib" in frame["module"] for frame in thread["frames"])
+        assert all("function" in frame or frame["module"] in STRIPPED for frame in thread["frames"])
 
 
 def handled(command, directory, loading, threads):

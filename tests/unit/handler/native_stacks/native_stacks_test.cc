@@ -132,7 +132,6 @@ std::optional<v1::Report> report_of(const std::string& core, CaptureOptions opti
   Redactor redactor;
   Capture capture(*target, report, redactor, std::move(options));
   capture.describe(fault);
-  if (!check_report(report)) ADD_FAILURE() << "the skeleton is not valid";
   capture.unwind(Deadline::after(time));
   capture.finish(Deadline::after(60s));
   return report;
