@@ -33,10 +33,14 @@ def steps():
             for kind, score in by_kind.items():
                 scores[kind][jdk] += score
                 scores["~all"][jdk] += score
+        if jdk.major >= 21:
+            by_kind, _ = stepping.step(jdk, "mixed", 2, stepping.VIRTUAL)
+            scores["~~a virtual thread that yields"][jdk] = sum(by_kind.values(), Counter())
     print_row("Checked / wrong / unresolved", *(f"JDK {jdk.major}" for jdk in JDKS))
     print_row(*["---"] * (len(JDKS) + 1))
     for kind, by_jdk in sorted(scores.items()):
         print_row(kind.lstrip("~"), *("{checked:,} / {wrong} / {unresolved}".format_map(by_jdk[jdk])
+                                      if by_jdk[jdk] else ""
                                       for jdk in JDKS))
 
 

@@ -7,7 +7,6 @@ namespace {
 
 constexpr int kMaxHeaps = 8;
 constexpr int kMaxSegmentHops = 1 << 16;
-constexpr size_t kMaxCodelets = 2048;
 constexpr uint8_t kFreeSegment = 0xff;
 
 Blob::Kind kind_of(const std::string& name) {
@@ -133,22 +132,6 @@ Nmethod CodeCache::read_nmethod(Address start, const Blob& blob) const {
     nmethod.metadata = start + offset(layout_.nmethod_metadata);
   }
   return nmethod;
-}
-
-std::string CodeCache::codelet(Address pc) {
-  if (codelets_.empty()) {
-    const Address queue = peek_.pointer(layout_.interpreter);
-    Address next = peek_.pointer(queue + layout_.queue_buffer);
-    const Address end = next + peek_.at<uint32_t>(queue + layout_.queue_end);
-    for (size_t i = 0; i < kMaxCodelets && next < end; ++i) {
-      const Address start = next;
-      next += peek_.at<uint32_t>(start + layout_.codelet_size);
-      codelets_.emplace(next, start);
-    }
-  }
-  const auto found = codelets_.upper_bound(pc);
-  if (found == codelets_.end() || pc < found->second) return {};
-  return peek_.text(found->second + layout_.codelet_description);
 }
 
 }  // namespace epitaph::hotspot

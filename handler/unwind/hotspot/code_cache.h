@@ -54,9 +54,6 @@ class CodeCache {
   // Where the code of the blob whose header is at `header` starts.
   Address code_of(Address header) const { return part(header, layout_.blob_code, header); }
 
-  // What the interpreter's code at `pc` is for: a bytecode's name, or "return entry points".
-  std::string codelet(Address pc);
-
  private:
   struct Heap {
     AddressRange memory;
@@ -74,8 +71,7 @@ class CodeCache {
   Peek peek_;
   const Layout& layout_;
   std::vector<Heap> heaps_;
-  std::map<Address, Blob> blobs_;        // by the end of their code
-  std::map<Address, Address> codelets_;  // their starts, by their ends
+  std::map<Address, Blob> blobs_;  // by the end of their code
 };
 
 }  // namespace epitaph::hotspot

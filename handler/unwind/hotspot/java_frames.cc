@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "handler/unwind/hotspot/stub_names.h"
-
 namespace epitaph::hotspot {
 namespace {
 
@@ -110,13 +108,15 @@ bool JavaFrames::add_unpacked(const std::vector<Scope>& scopes, WalkedFrame at, 
 
 std::string JavaFrames::stub_name(const Blob& blob, Address pc) {
   if (pc == vm_.call_stub_return) return "StubRoutines::call_stub";
-  if (blob.kind == Blob::Kind::kInterpreter) return "Interpreter: " + vm_.code.codelet(pc);
+  if (blob.kind == Blob::Kind::kInterpreter) return "Interpreter: " + vm_.jvm.stubs.codelet(pc);
   if (blob.kind == Blob::Kind::kNmethod) {
     if (pc < blob.nmethod.verified_entry) return "inline cache check";
     const Address handler = blob.nmethod.deopt_handlers[0];
     return handler && pc >= handler ? "deoptimization handler" : "static call stub";
   }
-  return stub_routine_name(vm_.jvm, blob, pc).value_or(blob.name);
+  const std::string routine =
+      blob.name.starts_with("StubRoutines") ? vm_.jvm.stubs.routine(pc) : "";
+  return routine.empty() ? blob.name : "StubRoutines::" + routine;
 }
 
 void JavaFrames::add_stub(const Blob* blob, WalkedFrame at, Frames& frames) {

@@ -2,6 +2,7 @@
 
 #include "handler/unwind/hotspot/code_cache.h"
 #include "handler/unwind/hotspot/java_threads.h"
+#include "handler/unwind/hotspot/stub_names.h"
 #include "handler/unwind/jvm_facts.h"
 
 namespace epitaph::hotspot {
@@ -19,6 +20,7 @@ struct Jvm {
   const Module& libjvm;
   const VmTables tables;
   const Layout layout;
+  mutable StubNames stubs{peek, layout, modules, libjvm};
 };
 
 // Views of a JVM that hold only while it is stopped.

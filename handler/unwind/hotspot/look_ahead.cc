@@ -169,7 +169,7 @@ LookAhead::Turn LookAhead::go_to(Path& path, Address target) {
     }
     if (is_interpreter(destination)) {
       // An adapter may have moved the return address. It leaves the caller's own sp in r13.
-      return vm_.code.codelet(target).starts_with("method entry point")
+      return vm_.jvm.stubs.codelet(target).starts_with("method entry point")
                  ? tail_call(path, path.machine.registers.get(kR13))
                  : leave_for(path, target);
     }
@@ -214,7 +214,7 @@ LookAhead::Turn LookAhead::leave_for(Path& path, Address target) {
 
 bool LookAhead::is_return_entry(Address pc) {
   if (!is_interpreter(vm_.code.find(pc))) return false;
-  const std::string codelet = vm_.code.codelet(pc);
+  const std::string codelet = vm_.jvm.stubs.codelet(pc);
   return codelet.ends_with("return entry points") || codelet == "deoptimization entry points";
 }
 

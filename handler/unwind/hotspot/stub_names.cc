@@ -3,20 +3,44 @@
 #include "handler/symbols/modules.h"
 
 namespace epitaph::hotspot {
+namespace {
 
-std::optional<std::string> stub_routine_name(const Jvm& jvm, const Blob& blob, Address pc) {
-  constexpr int kMaxRoutines = 4096;
-  if (!blob.name.starts_with("StubRoutines")) return std::nullopt;
-  const Peek peek = jvm.peek;
-  Address routine = peek.pointer(
-      jvm.modules.find_symbol(jvm.libjvm, "_ZN12StubCodeDesc5_listE").value_or(Address()));
-  for (int i = 0; routine && i < kMaxRoutines; ++i, routine = peek.pointer(routine)) {
-    const Address range = routine + jvm.layout.stub_range;
-    if (AddressRange{peek.pointer(range), peek.pointer(range + kWord)}.contains(pc)) {
-      return "StubRoutines::" + peek.text(routine + 2 * kWord);
+constexpr int kMaxPieces = 4096;
+
+}  // namespace
+
+std::string StubNames::codelet(Address pc) {
+  if (!codelets_) {
+    codelets_.emplace();
+    const Address queue = peek_.pointer(layout_.interpreter);
+    Address next = peek_.pointer(queue + layout_.queue_buffer);
+    const Address end = next + peek_.at<uint32_t>(queue + layout_.queue_end);
+    for (int i = 0; i < kMaxPieces && next < end; ++i) {
+      const Address start = next;
+      next += peek_.at<uint32_t>(start + layout_.codelet_size);
+      codelets_->emplace(next, Piece{start, start + layout_.codelet_description});
     }
   }
-  return std::nullopt;
+  return name_in(*codelets_, pc);
+}
+
+std::string StubNames::routine(Address pc) {
+  if (!routines_) {
+    routines_.emplace();
+    const auto list = modules_.find_symbol(libjvm_, "_ZN12StubCodeDesc5_listE");
+    Address entry = peek_.pointer(list.value_or(Address()));
+    for (int i = 0; entry && i < kMaxPieces; ++i, entry = peek_.pointer(entry)) {
+      const Address range = entry + layout_.stub_range;
+      routines_->emplace(peek_.pointer(range + kWord),
+                         Piece{peek_.pointer(range), entry + 2 * kWord});
+    }
+  }
+  return name_in(*routines_, pc);
+}
+
+std::string StubNames::name_in(const Pieces& pieces, Address pc) const {
+  const auto found = pieces.upper_bound(pc);
+  return found == pieces.end() || pc < found->second.start ? "" : peek_.text(found->second.name);
 }
 
 }  // namespace epitaph::hotspot

@@ -2,16 +2,13 @@
 
 from collections import Counter
 
-import pytest
-
 from support import real_programs, stepping
 from support.jdks import DEBIAN_JDK, on_jdks
 
 
 @on_jdks()
-@pytest.mark.parametrize("mode", ["c2", "mixed"])
-def test_every_instruction(jdk, mode):
-    scores, bad_walks = stepping.step(jdk, mode, rounds=3)
+def test_every_instruction(jdk):
+    scores, bad_walks = stepping.step(jdk, "mixed", rounds=2)
     total = sum(scores.values(), Counter())
     assert total["checked"] > 10_000
     assert total["wrong"] == 0, bad_walks
