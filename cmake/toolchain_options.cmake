@@ -5,6 +5,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 # GCC 12 reports overlaps that do not exist in std::string concatenation.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# Clang reports libstdc++ 12's own use of what C++17 deprecated.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 find_program(EPITAPH_CCACHE ccache)
 if(EPITAPH_CCACHE AND PROJECT_IS_TOP_LEVEL)

@@ -1,6 +1,5 @@
 #include "stepped_thread.h"
 
-#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/user.h>
@@ -17,10 +16,6 @@ Result<std::unique_ptr<SteppedThread>> SteppedThread::seize(pid_t tid) {
       ptrace(PTRACE_INTERRUPT, tid, 0, 0) != 0 || waitpid(tid, nullptr, __WALL) != tid) {
     return system_failure("cannot trace thread {}", tid);
   }
-  // A step is several times quicker when it wakes no other CPU.
-  cpu_set_t cpu{};
-  CPU_SET(sched_getcpu(), &cpu);
-  for (const pid_t thread : {0, tid}) sched_setaffinity(thread, sizeof cpu, &cpu);
   auto maps = read_file(fmt::format("/proc/{}/maps", tid), 1 << 24);
   if (!maps) return maps.error();
   return std::unique_ptr<SteppedThread>(new SteppedThread(tid, *std::move(maps)));
