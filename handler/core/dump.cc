@@ -14,7 +14,7 @@ namespace {
 
 // Sorts, and drops what is empty or overlaps.
 void put_in_order(std::vector<Mapping>& mappings) {
-  std::ranges::stable_sort(mappings, {}, [](const Mapping& one) { return one.range.start; });
+  std::ranges::sort(mappings, {}, [](const Mapping& one) { return one.range.start; });
   Address end;
   std::erase_if(mappings, [&](const Mapping& one) {
     if (one.range.start < end || one.range.end <= one.range.start) return true;
