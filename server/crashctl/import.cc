@@ -56,7 +56,7 @@ class Import {
       const bool other =
           loaded.error().system_code == ENOMSG && !file.named && !is_named_like_a_crash(file.path);
       progress_.clear();
-      warn((other ? "passing over " : "") + loaded.error().message);
+      warn(other ? "passing over " + file.path : loaded.error().message);
       ++(other ? passed_over_ : bad_);
       return;
     }

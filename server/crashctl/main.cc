@@ -19,13 +19,14 @@ constexpr const char* kExamples = R"(Examples:
   crashctl groups state:unresolved since:7d
   crashctl import /var/log/hs_err_pid*.log
 
-With no server named, crashctl reads the local database in EPITAPH_DIR.)";
+With no server named, crashctl reads the local database in EPITAPH_DIR.
+)";
 
 constexpr const char* kQueryHelp = R"(
-
 A query is made of KEY:VALUE terms and free text. All must match; '-' negates, '*' is a wildcard.
 Keys: service release host signal kind jvm frame module since until before group state title
-      message exception thread gc arch cpu os kernel source id pid, and any annotation's key.)";
+      message exception thread gc arch cpu os kernel source id pid, and any annotation's key.
+)";
 
 class CommandLine {
  public:
@@ -81,11 +82,10 @@ class CommandLine {
       return app_.add_option(name, value, help)->type_name(type);
     };
     ChannelSettings& channel = options_.channel;
-    auto* server = add("--server", channel.servers, "HOST:PORT", "The server (EPITAPH_SERVER)");
-    add("--dir", options_.directory, "DIR", "The local state directory (EPITAPH_DIR)")
-        ->excludes(server)
+    add("--server", channel.servers, "HOST:PORT", "The server (EPITAPH_SERVER)");
+    add("--dir", options_.directory, "DIR", "Use no server, but this state directory (EPITAPH_DIR)")
         ->each([&channel](const auto&) { channel.servers.clear(); });
-    add("--db", options_.database, "FILE", "Open this SQLite database instead")->excludes(server);
+    add("--db", options_.database, "FILE", "Use no server, but this SQLite database");
     add("--token", channel.token, "TOKEN", "The bearer token (EPITAPH_TOKEN)");
     add("--token-file", channel.token_file, "FILE", "A file that holds it (EPITAPH_TOKEN_FILE)")
         ->each([&channel](const auto&) { channel.token.clear(); });
@@ -181,7 +181,7 @@ class CommandLine {
   CLI::App* add(CLI::App& parent, const char* name, const char* help, Command command,
                 const std::string& examples) {
     CLI::App* added = parent.add_subcommand(name, help);
-    added->footer("Examples:\n  " + examples);
+    added->footer("Examples:\n  " + examples + "\n");
     commands_[added] = {command};
     return added;
   }

@@ -230,7 +230,7 @@ Signature signature_of(const v1::Report& report, const Rules& rules) {
   std::string place;
   if (chosen.empty()) {
     place = shortened(report.service(), kTitlePartBytes);
-    signature.parts.push_back("service " + place);
+    if (!place.empty()) signature.parts.push_back("service " + place);
     const uint64_t as_log = stable_hash(java_program(report), log_seed);
     signature.hash = signature.from_log ? as_log : stable_hash(report.service(), capture_seed);
     if (!signature.from_log && report.has_jvm()) signature.log_hashes = {as_log};

@@ -13,7 +13,8 @@ constexpr const char* kExamples = R"(Examples:
   epitaph-server --db crashes.db --listen 0.0.0.0:7450 --tokens tokens.txt \
                  --tls-cert server.pem --tls-key server.key --retain-age 90d --retain-size 20GB
   epitaph-server --db crashes.db --backup monday.db
-  epitaph-server --db postgresql://epitaph@db/crashes --restore crashes.db)";
+  epitaph-server --db postgresql://epitaph@db/crashes --restore crashes.db
+)";
 
 std::string check_url(const std::string& url) {
   return url.starts_with("http://") || url.starts_with("https://")
