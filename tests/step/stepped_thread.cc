@@ -27,6 +27,10 @@ SteppedThread::SteppedThread(pid_t tid, std::string maps)
 bool SteppedThread::step() { return resume(PTRACE_SINGLESTEP); }
 
 bool SteppedThread::run_to(Address pc) {
+  // Once it has stepped over a popf, the kernel takes the trap flag for the program's own.
+  constexpr long kTrapFlag = 0x100;
+  constexpr size_t kFlags = offsetof(user, regs.eflags);
+  ptrace(PTRACE_POKEUSER, tid_, kFlags, ptrace(PTRACE_PEEKUSER, tid_, kFlags, 0) & ~kTrapFlag);
   const auto set_debug_register = [&](int number, uint64_t value) {
     return ptrace(PTRACE_POKEUSER, tid_, offsetof(user, u_debugreg) + number * sizeof(long),
                   value) == 0;
