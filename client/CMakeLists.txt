@@ -4,13 +4,14 @@ enable_language(ASM)
 
 # safe/ is apart so that a test can check what it imports.
 file(GLOB safe_sources CONFIGURE_DEPENDS safe/*.cc)
-file(GLOB setup_sources CONFIGURE_DEPENDS *.cc setup/*.cc jvm/natives.cc)
+file(GLOB setup_sources CONFIGURE_DEPENDS setup/*.cc jvm/natives.cc)
 list(FILTER setup_sources EXCLUDE REGEX static_threads)
 add_library(epitaph_client_safe OBJECT ${safe_sources})
 add_library(epitaph_client_setup OBJECT ${setup_sources} cpu/stubs.S)
 set(objects $<TARGET_OBJECTS:epitaph_client_safe> $<TARGET_OBJECTS:epitaph_client_setup>)
-add_library(epitaph_client SHARED ${objects} jvm/agent.cc)
-add_library(epitaph_client_static STATIC ${objects} setup/static_threads.cc)
+add_library(epitaph_client SHARED ${objects} api.cc jvm/agent.cc)
+add_library(epitaph_client_static STATIC ${objects} api.cc setup/static_threads.cc)
+target_compile_definitions(epitaph_client PRIVATE EPITAPH_SHARED)
 add_library(epitaph::client ALIAS epitaph_client)
 add_library(epitaph::client_static ALIAS epitaph_client_static)
 

@@ -1,5 +1,7 @@
-#include "client/api.h"
-
+// The C API, compiled once for each library.
+//
+// A process has one client. The loader sees to that among shared copies. A static copy looks for a
+// shared one, such as `epitaph run` preloads, and leaves the work to it.
 #include <dlfcn.h>
 #include <string.h>
 
@@ -9,84 +11,123 @@
 #include "client/setup/settings.h"
 #include "client/setup/stacks.h"
 #include "client/setup/start.h"
+#include "epitaph/epitaph.h"
 
 namespace epitaph::client {
-
-extern "C" EPITAPH_API const Client epitaph_client_1 = {
-    start,           first_displaced, reinstall,       cover_thread,
-    find_annotation, set_annotation,  push_annotation, pop_annotation,
-    add_breadcrumb,  add_range,       remove_range,    push_mark,
-    pop_mark,        add_callback,    remove_callback, report_snapshot};
-
-const Client* the_client = &epitaph_client_1;
-
 namespace {
 
-size_t size_of(const char* text) { return text != nullptr ? strlen(text) : 0; }
+struct Client {
+  decltype(&client::start) start;
+  decltype(&client::first_displaced) first_displaced;
+  decltype(&client::reinstall) reinstall;
+  decltype(&client::cover_thread) cover_thread;
+  decltype(&client::find_annotation) find_annotation;
+  decltype(&client::set_annotation) set_annotation;
+  decltype(&client::push_annotation) push_annotation;
+  decltype(&client::pop_annotation) pop_annotation;
+  decltype(&client::add_breadcrumb) add_breadcrumb;
+  decltype(&client::add_range) add_range;
+  decltype(&client::remove_range) remove_range;
+  decltype(&client::push_mark) push_mark;
+  decltype(&client::pop_mark) pop_mark;
+  decltype(&client::add_callback) add_callback;
+  decltype(&client::remove_callback) remove_callback;
+  decltype(&client::report_snapshot) report_snapshot;
+};
 
-[[gnu::constructor(101)]] void at_load() {
-  const KeepErrno keep_errno;
-  if (const void* first = dlsym(RTLD_DEFAULT, "epitaph_client_1")) {
-    the_client = static_cast<const Client*>(first);
+constexpr Client own_client() {
+  return {start,           first_displaced, reinstall,       cover_thread,
+          find_annotation, set_annotation,  push_annotation, pop_annotation,
+          add_breadcrumb,  add_range,       remove_range,    push_mark,
+          pop_mark,        add_callback,    remove_callback, report_snapshot};
+}
+
+#ifdef EPITAPH_SHARED
+
+constexpr Client the_client = own_client();
+
+[[gnu::constructor]] void start_if_preloaded() {
+  if (preloaded()) start(nullptr);
+}
+
+#else
+
+Client the_client = own_client();
+
+[[gnu::constructor(101)]] void find_shared_copy() {
+  if (void* found = dlsym(RTLD_DEFAULT, "epitaph_client_1")) {
+    reinterpret_cast<void (*)(void*)>(found)(&the_client);
   } else {
     dlerror();
   }
-  if (preloaded()) the_client->start(nullptr);
+}
+
+#endif
+
+[[gnu::always_inline]] inline size_t size_of(const char* text) {
+  return text != nullptr ? strlen(text) : 0;
 }
 
 }  // namespace
+}  // namespace epitaph::client
 
-extern "C" {
+using epitaph::client::size_of;
+using epitaph::client::the_client;
 
-int epitaph_start(const epitaph_options* options) { return the_client->start(options); }
-int epitaph_displaced() { return the_client->first_displaced(); }
-void epitaph_reinstall() { the_client->reinstall(); }
-int epitaph_cover_thread() { return the_client->cover_thread(); }
+#ifdef EPITAPH_SHARED
+// Another layout of Client needs another name.
+extern "C" EPITAPH_API void epitaph_client_1(void* client) {
+  *static_cast<epitaph::client::Client*>(client) = epitaph::client::own_client();
+}
+#endif
+
+int epitaph_start(const epitaph_options* options) { return the_client.start(options); }
+int epitaph_displaced() { return the_client.first_displaced(); }
+void epitaph_reinstall() { the_client.reinstall(); }
+int epitaph_cover_thread() { return the_client.cover_thread(); }
 
 void epitaph_annotate(const char* key, const char* value) {
-  the_client->set_annotation(the_client->find_annotation(key, size_of(key)), value, size_of(value));
+  the_client.set_annotation(epitaph_annotation_find(key), value, size_of(value));
 }
 
 epitaph_annotation* epitaph_annotation_find(const char* key) {
-  return the_client->find_annotation(key, size_of(key));
+  return the_client.find_annotation(key, size_of(key));
 }
 
 void epitaph_annotation_set(epitaph_annotation* annotation, const char* value, size_t size) {
-  the_client->set_annotation(annotation, value, size);
+  the_client.set_annotation(annotation, value, size);
 }
 
 epitaph_token epitaph_annotation_push(const char* key, const char* value) {
-  return the_client->push_annotation(key, size_of(key), value, size_of(value), true);
+  return the_client.push_annotation(key, size_of(key), value, size_of(value), true);
 }
 
-void epitaph_annotation_pop(epitaph_token token) { the_client->pop_annotation(token); }
-void epitaph_breadcrumb(const char* text) { the_client->add_breadcrumb(text, size_of(text)); }
+void epitaph_annotation_pop(epitaph_token token) { the_client.pop_annotation(token); }
+void epitaph_breadcrumb(const char* text) { the_client.add_breadcrumb(text, size_of(text)); }
 
 epitaph_token epitaph_range_add(const char* name, const void* address, size_t size) {
-  return the_client->add_range(name, size_of(name), address, size);
+  return the_client.add_range(name, size_of(name), address, size);
 }
 
-void epitaph_range_remove(epitaph_token token) { the_client->remove_range(token); }
+void epitaph_range_remove(epitaph_token token) { the_client.remove_range(token); }
 
 void epitaph_mark_push(epitaph_mark* mark, const char* name, epitaph_callback callback,
                        void* data) {
   *mark = {nullptr, name, callback, data};
-  the_client->push_mark(mark);
+  the_client.push_mark(mark);
 }
 
-void epitaph_mark_pop(epitaph_mark* mark) { the_client->pop_mark(mark); }
+void epitaph_mark_pop(epitaph_mark* mark) { the_client.pop_mark(mark); }
 
 int epitaph_callback_add(epitaph_mark* mark, const char* name, epitaph_callback callback,
                          void* data) {
   *mark = {nullptr, name, callback, data};
-  return the_client->add_callback(mark);
+  return the_client.add_callback(mark);
 }
 
-void epitaph_callback_remove(epitaph_mark* mark) { the_client->remove_callback(mark); }
+void epitaph_callback_remove(epitaph_mark* mark) { the_client.remove_callback(mark); }
 
-int epitaph_snapshot_from(const char* reason, void*, void*, const handoff::Context& caller) {
-  return the_client->report_snapshot(reason, caller);
+extern "C" int epitaph_snapshot_from(const char* reason, void*, void*,
+                                     const epitaph::handoff::Context& caller) {
+  return the_client.report_snapshot(reason, caller);
 }
-
-}  // extern "C"
-}  // namespace epitaph::client

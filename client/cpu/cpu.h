@@ -34,6 +34,25 @@ inline constexpr size_t kForwarders = 16;
 inline constexpr unsigned kStackPointer = 7;
 inline constexpr uint32_t kJumpSlot = 7;  // ELF relocation types
 inline constexpr uint32_t kGlobalData = 6;
+inline constexpr long kMemfdCreate = 319;  // which old C libraries lack
+
+template <int kCount>
+[[gnu::always_inline]] inline long trap(long number, long a, long b, long c, long d, long e,
+                                        long f) {
+  register long r10 asm("r10") = d;
+  register long r8 asm("r8") = e;
+  register long r9 asm("r9") = f;
+#define EPITAPH_TRAP(...) \
+  asm volatile("syscall" : "+a"(number) : __VA_ARGS__ : "rcx", "r11", "memory")
+  if (kCount == 0) EPITAPH_TRAP();
+  if (kCount == 1) EPITAPH_TRAP("D"(a));
+  if (kCount == 2) EPITAPH_TRAP("D"(a), "S"(b));
+  if (kCount == 3) EPITAPH_TRAP("D"(a), "S"(b), "d"(c));
+  if (kCount == 4) EPITAPH_TRAP("D"(a), "S"(b), "d"(c), "r"(r10));
+  if (kCount > 4) EPITAPH_TRAP("D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9));
+#undef EPITAPH_TRAP
+  return number;
+}
 
 inline handoff::Context context_of(const ucontext_t& interrupted) {
   static constexpr uint8_t kByDwarf[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
@@ -48,6 +67,19 @@ inline handoff::Context context_of(const ucontext_t& interrupted) {
 inline constexpr unsigned kStackPointer = 31;
 inline constexpr uint32_t kJumpSlot = 1026;
 inline constexpr uint32_t kGlobalData = 1025;
+inline constexpr long kMemfdCreate = 279;
+
+template <int>
+[[gnu::always_inline]] inline long trap(long number, long a, long b, long c, long d, long e,
+                                        long f) {
+  register long x8 asm("x8") = number, x0 asm("x0") = a, x1 asm("x1") = b, x2 asm("x2") = c;
+  register long x3 asm("x3") = d, x4 asm("x4") = e, x5 asm("x5") = f;
+  asm volatile("svc 0"
+               : "+r"(x0)
+               : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+               : "memory");
+  return x0;
+}
 
 inline handoff::Context context_of(const ucontext_t& interrupted) {
   const auto& saved = interrupted.uc_mcontext;
@@ -60,6 +92,19 @@ inline handoff::Context context_of(const ucontext_t& interrupted) {
 inline constexpr unsigned kStackPointer = 1;
 inline constexpr uint32_t kJumpSlot = 21;
 inline constexpr uint32_t kGlobalData = 20;
+inline constexpr long kMemfdCreate = 360;
+
+template <int>
+[[gnu::always_inline]] inline long trap(long number, long a, long b, long c, long d, long e,
+                                        long f) {
+  register long r0 asm("r0") = number, r3 asm("r3") = a, r4 asm("r4") = b, r5 asm("r5") = c;
+  register long r6 asm("r6") = d, r7 asm("r7") = e, r8 asm("r8") = f;
+  asm volatile("sc\n bns+ 1f\n neg %1, %1\n1:"
+               : "+r"(r0), "+r"(r3), "+r"(r4), "+r"(r5), "+r"(r6), "+r"(r7), "+r"(r8)
+               :
+               : "r9", "r10", "r11", "r12", "cr0", "ctr", "xer", "memory");
+  return r3;
+}
 
 inline handoff::Context context_of(const ucontext_t& interrupted) {
   constexpr unsigned kNextInstruction = 32;

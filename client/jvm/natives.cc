@@ -1,7 +1,8 @@
 // The methods of epitaph.Native. Text comes as UTF-8 in a byte array.
 #include <stdint.h>
 
-#include "client/api.h"
+#include "client/safe/crash.h"
+#include "client/safe/state.h"
 #include "client/safe/system.h"
 
 namespace epitaph::client {
@@ -46,43 +47,43 @@ EPITAPH_API void Java_epitaph_Native_probe(Jni*, void*) {}
 
 EPITAPH_API void* Java_epitaph_Native_find(Jni* jni, void*, void* key) {
   const Bytes text(jni, key);
-  return the_client->find_annotation(text.data(), text.size());
+  return find_annotation(text.data(), text.size());
 }
 
 EPITAPH_API void Java_epitaph_Native_set(Jni* jni, void*, epitaph_annotation* handle, void* value) {
   const Bytes text(jni, value);
-  the_client->set_annotation(handle, value != nullptr ? text.data() : nullptr, text.size());
+  set_annotation(handle, value != nullptr ? text.data() : nullptr, text.size());
 }
 
 EPITAPH_API epitaph_token Java_epitaph_Native_push(Jni* jni, void*, void* key, void* value,
                                                    uint8_t on_thread) {
   const Bytes name(jni, key);
   const Bytes text(jni, value);
-  return the_client->push_annotation(name.data(), name.size(), text.data(), text.size(), on_thread);
+  return push_annotation(name.data(), name.size(), text.data(), text.size(), on_thread);
 }
 
 EPITAPH_API void Java_epitaph_Native_pop(Jni*, void*, epitaph_token token) {
-  the_client->pop_annotation(token);
+  pop_annotation(token);
 }
 
 EPITAPH_API void Java_epitaph_Native_breadcrumb(Jni* jni, void*, void* words) {
   const Bytes text(jni, words);
-  the_client->add_breadcrumb(text.data(), text.size());
+  add_breadcrumb(text.data(), text.size());
 }
 
 EPITAPH_API epitaph_token Java_epitaph_Native_addRange(Jni* jni, void*, void* name, void* buffer) {
   const Bytes text(jni, name);
-  return the_client->add_range(text.data(), text.size(), jni->buffer_address(buffer),
-                               jni->buffer_capacity(buffer));
+  return add_range(text.data(), text.size(), jni->buffer_address(buffer),
+                   jni->buffer_capacity(buffer));
 }
 
 EPITAPH_API void Java_epitaph_Native_removeRange(Jni*, void*, epitaph_token token) {
-  the_client->remove_range(token);
+  remove_range(token);
 }
 
 // Java_epitaph_Native_snapshot is one of the stubs of cpu.h.
 int epitaph_java_snapshot_from(Jni* jni, void*, void* reason, const handoff::Context& caller) {
-  return the_client->report_snapshot(Bytes(jni, reason).data(), caller);
+  return report_snapshot(Bytes(jni, reason).data(), caller);
 }
 
 }  // extern "C"

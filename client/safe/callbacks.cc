@@ -2,9 +2,7 @@
 
 #include <errno.h>
 #include <setjmp.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "client/cpu/cpu.h"
 #include "client/safe/interrupt.h"
@@ -41,14 +39,14 @@ class Alarm {
       pid_t tid;
       int padding[11];
     } event{0, handoff::kInterruptSignal, /*SIGEV_THREAD_ID*/ 4, current_tid(), {}};
-    if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer_) != 0) timer_ = -1;
+    if (sys(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer_) != 0) timer_ = -1;
   }
-  ~Alarm() { syscall(SYS_timer_delete, timer_); }
+  ~Alarm() { sys(SYS_timer_delete, timer_); }
 
   void restart() const {
     constexpr long kMs = 2L * handoff::kCallbackMs;
     const itimerspec when{.it_value = {kMs / 1000, kMs % 1000 * 1'000'000}};
-    syscall(SYS_timer_settime, timer_, 0, &when, nullptr);
+    sys(SYS_timer_settime, timer_, 0, &when, nullptr);
   }
 
  private:
@@ -57,7 +55,7 @@ class Alarm {
 
 // Even reading the mark can fault: it lives on a stack that may be smashed.
 [[gnu::noinline]] void run_one(const epitaph_mark* mark, const Alarm& alarm) {
-  handoff::Region& shared = *region();
+  handoff::Region& shared = *mapped_region;
   const uint32_t index = blobs_used++;
   next_mark = nullptr;
   if (index >= handoff::kBlobs) {
@@ -88,10 +86,11 @@ void run_all() {
   const stack_t rescue{.ss_sp = reinterpret_cast<void*>(rescue_stack.start),
                        .ss_size = rescue_stack.end - rescue_stack.start};
   stack_t usual{};
-  const bool switched = rescue.ss_size > 0 && sigaltstack(&rescue, &usual) == 0;
+  const bool switched = rescue.ss_size > 0 && sys(SYS_sigaltstack, &rescue, &usual) == 0;
   const CatchCallbackFaults catching;
   catch_interrupts();
   const Alarm alarm;
+  const KeepErrno keep_errno;
 
   blobs_used = 0;
   epitaph_mark* const innermost = this_thread.marks;
@@ -108,12 +107,12 @@ void run_all() {
     if (replace(slot, mark, mark)) run_one(mark, alarm);
     store(in_use, nullptr);
   }
-  if (left_out) store(region()->blob_count, handoff::kBlobs + 1);
+  if (left_out) store(mapped_region->blob_count, handoff::kBlobs + 1);
   // An abandoned callback may have left marks of its own.
   this_thread.marks = innermost;
   if (switched) {
     usual.ss_flags &= ~SS_ONSTACK;
-    sigaltstack(&usual, nullptr);
+    sys(SYS_sigaltstack, &usual, nullptr);
   }
 }
 
@@ -138,7 +137,6 @@ int add_callback(epitaph_mark* mark) {
 }
 
 void remove_callback(epitaph_mark* mark) {
-  const KeepErrno keep_errno;
   for (auto& slot : process_callbacks) replace(slot, mark, nullptr);
   const int64_t deadline = now_ms() + handoff::kAllCallbacksMs;
   while (load(in_use) == mark && !this_thread.in_callback && now_ms() < deadline) sleep_ms(1);
@@ -157,7 +155,7 @@ void run_callbacks() {
 }
 
 void leave_callback_if_faulty(const siginfo_t& info) {
-  if (info.si_code <= 0 && info.si_pid != getpid()) return;
+  if (info.si_code <= 0 && info.si_pid != current_pid()) return;
   fault_signal = info.si_signo;
   siglongjmp(way_out, static_cast<int>(Outcome::kFaulted));
 }

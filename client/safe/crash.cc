@@ -80,7 +80,6 @@ void forget_crash() {
 }
 
 int report_snapshot(const char* reason, const handoff::Context& caller) {
-  const KeepErrno keep_errno;
   // A bad pointer must fault here, as a crash, and not while signals are blocked.
   if (reason != nullptr && strnlen(reason, sizeof handoff::Request::message) == 0) reason = nullptr;
   const BlockSignals blocked;

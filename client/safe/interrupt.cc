@@ -1,8 +1,5 @@
 #include "client/safe/interrupt.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "client/cpu/cpu.h"
 #include "client/safe/callbacks.h"
 #include "client/safe/region.h"
@@ -27,11 +24,15 @@ KernelAction libcs_action;
 uint32_t parking;  // odd while threads are to stay parked
 uint32_t yet_to_park;
 
+void exchange_action(int signal, const KernelAction* action, KernelAction* before) {
+  sys(SYS_rt_sigaction, signal, action, before, sizeof action->mask);
+}
+
 void park(uint32_t slot, const ucontext_t& interrupted) {
   const uint32_t round = load(parking);
   if (round % 2 == 0 || slot >= handoff::kParkedThreads) return;
   const handoff::Context context = context_of(interrupted);
-  store(region()->parked[slot].context, reinterpret_cast<uintptr_t>(&context));
+  store(mapped_region->parked[slot].context, reinterpret_cast<uintptr_t>(&context));
   if (__atomic_sub_fetch(&yet_to_park, 1, __ATOMIC_SEQ_CST) == 0) wake_all(&yet_to_park);
   while (load(parking) == round) sleep_while(&parking, round, 1000);
 }
@@ -43,7 +44,7 @@ void on_interrupt(int signal, siginfo_t* info, void* context) {
     }
     return;
   }
-  const KeepErrno keep_errno;
+
   if (this_thread.in_callback) {
     leave_callback_if_late();
   } else if (info->si_value.sival_int > 0) {
@@ -55,15 +56,15 @@ void on_interrupt(int signal, siginfo_t* info, void* context) {
 
 void catch_interrupts() {
   KernelAction action{};
-  syscall(SYS_rt_sigaction, handoff::kInterruptSignal, nullptr, &action, sizeof action.mask);
+  exchange_action(handoff::kInterruptSignal, nullptr, &action);
   if (action.handler == on_interrupt) return;
   libcs_action = action;
   // Unwinders know libc's way back from a handler, which any action set through libc has.
-  syscall(SYS_rt_sigaction, SIGSEGV, nullptr, &action, sizeof action.mask);
+  exchange_action(SIGSEGV, nullptr, &action);
   action.handler = on_interrupt;
   action.flags = (action.flags & kHasRestorer) | SA_SIGINFO | SA_ONSTACK | SA_RESTART;
   action.mask = ~uint64_t{0};
-  syscall(SYS_rt_sigaction, handoff::kInterruptSignal, &action, nullptr, sizeof action.mask);
+  exchange_action(handoff::kInterruptSignal, &action, nullptr);
 }
 
 void park_threads(handoff::Region& shared) {
@@ -75,11 +76,11 @@ void park_threads(handoff::Region& shared) {
   info.si_signo = handoff::kInterruptSignal;
   info.si_code = SI_QUEUE;
   const pid_t self = current_tid();
-  const pid_t pid = getpid();
+
   for (uint32_t slot = 0; slot < count; ++slot) {
     const pid_t tid = load(shared.parked[slot].tid);
     info.si_value.sival_int = static_cast<int>(slot + 1);
-    if (tid == self || syscall(SYS_rt_tgsigqueueinfo, pid, tid, info.si_signo, &info) != 0) {
+    if (tid == self || !queue_signal(tid, info)) {
       __atomic_sub_fetch(&yet_to_park, 1, __ATOMIC_SEQ_CST);
     }
   }

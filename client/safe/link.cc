@@ -5,9 +5,7 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include "client/safe/region.h"
 #include "client/safe/spawn.h"
@@ -27,97 +25,105 @@ bool has_connected;
 bool to_run;
 pid_t peer;
 
-void close_quietly(int fd) {
-  const KeepErrno keep_errno;
-  if (fd >= 0) close(fd);
+// Returns the events that came within `wait_ms`. An end of the connection always counts.
+int await(int fd, short events, int wait_ms) {
+  pollfd one{fd, events, 0};
+  timespec limit = timespec_of(wait_ms);
+  sys(SYS_ppoll, &one, 1, &limit, nullptr);
+  return one.revents;
 }
 
-bool send_message(int socket, const void* message, size_t size, const int* fds, size_t count) {
+// These return minus an errno value when they fail.
+
+// A cmsghdr and its data.
+struct Rights {
+  size_t size;
+  int level;
+  int type;
+  int fds[handoff::kDescriptorCount];
+};
+
+int send_message(int socket, const void* message, size_t size, Rights& rights, size_t count) {
   iovec bytes{const_cast<void*>(message), size};
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int) * handoff::kDescriptorCount)] = {};
+  rights.size = CMSG_LEN(sizeof(int) * count);
+  rights.level = SOL_SOCKET;
+  rights.type = SCM_RIGHTS;
   msghdr header{};
   header.msg_iov = &bytes;
   header.msg_iovlen = 1;
-  if (count > 0) {
-    header.msg_control = control;
-    header.msg_controllen = CMSG_SPACE(sizeof(int) * count);
-    cmsghdr* rights = CMSG_FIRSTHDR(&header);
-    rights->cmsg_len = CMSG_LEN(sizeof(int) * count);
-    rights->cmsg_level = SOL_SOCKET;
-    rights->cmsg_type = SCM_RIGHTS;
-    memcpy(CMSG_DATA(rights), fds, sizeof(int) * count);
-  }
-  if (sendmsg(socket, &header, MSG_NOSIGNAL) >= 0) return true;
-  pollfd room{socket, POLLOUT, 0};
-  return errno == EAGAIN && poll(&room, 1, kSendWaitMs) > 0 &&
-         sendmsg(socket, &header, MSG_NOSIGNAL) >= 0;
+  header.msg_control = &rights;
+  header.msg_controllen = rights.size;
+  if (socket >= 0) await(socket, POLLOUT, kSendWaitMs);
+  return sys(SYS_sendmsg, socket, &header, MSG_NOSIGNAL);
 }
 
-bool say_hello(int socket) {
+[[gnu::noinline]] int open_at(int directory, const char* path, int flags) {
+  return sys(SYS_openat, directory, path, flags | O_CLOEXEC);
+}
+
+void copy_label(char (&to)[128], const char* label) {
+  for (size_t n = 0; label != nullptr && label[n] != '\0' && n < sizeof to - 1; ++n)
+    to[n] = label[n];
+}
+
+int say_hello(int socket) {
   const int shared = share_region();
-  if (shared < 0) return false;
-  const int proc = open("/proc/self", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  const int opened[handoff::kDescriptorCount] = {
-      shared,
-      openat(proc, "mem", O_RDONLY | O_CLOEXEC),
-      openat(proc, "maps", O_RDONLY | O_CLOEXEC),
-      proc,
-      open("/", O_PATH | O_DIRECTORY | O_CLOEXEC),
-      static_cast<int>(syscall(kPidfdOpen, getpid(), 0))};
-  handoff::Hello hello{.pid = getpid()};
-  if (settings.service != nullptr)
-    strncpy(hello.service, settings.service, sizeof hello.service - 1);
-  if (settings.release != nullptr)
-    strncpy(hello.release, settings.release, sizeof hello.release - 1);
-  int fds[handoff::kDescriptorCount];
+  if (shared < 0) return shared;
+  handoff::Hello hello{.pid = current_pid()};
+  copy_label(hello.service, settings.service);
+  copy_label(hello.release, settings.release);
+  const int proc = open_at(AT_FDCWD, "/proc/self", O_RDONLY);
+  Rights rights;
+  rights.fds[handoff::kRegion] = shared;
+  rights.fds[handoff::kMemory] = open_at(proc, "mem", O_RDONLY);
+  rights.fds[handoff::kMaps] = open_at(proc, "maps", O_RDONLY);
+  rights.fds[handoff::kProc] = proc;
+  rights.fds[handoff::kRoot] = open_at(AT_FDCWD, "/", O_PATH);
+  rights.fds[handoff::kPidfd] = sys(kPidfdOpen, hello.pid, 0);
   size_t count = 0;
   for (uint32_t n = 0; n < handoff::kDescriptorCount; ++n) {
-    if (opened[n] < 0) continue;
+    if (rights.fds[n] < 0) continue;
     hello.descriptors |= 1U << n;
-    fds[count++] = opened[n];
+    rights.fds[count++] = rights.fds[n];
   }
-  const bool sent = send_message(socket, &hello, sizeof hello, fds, count);
-  while (count > 1) close_quietly(fds[--count]);
+  const int sent = send_message(socket, &hello, sizeof hello, rights, count);
+  while (count > 1) sys(SYS_close, rights.fds[--count]);
   return sent;
 }
 
-// Each of the next three returns a new connection, or -1.
+// Returns `fd`, or closes it and returns `result` if that is an error.
+[[gnu::noinline]] int unless_failed(int fd, int result) {
+  if (result >= 0) return fd;
+  sys(SYS_close, fd);
+  return result;
+}
 
-// The handler's end goes to the handler that is there, or to a new one.
+// The other end goes to the handler that is there, or to a new one.
 int connect_by_pair(bool to_new_handler) {
-  int ends[2];
-  if (socketpair(AF_UNIX, kSocketType, 0, ends) != 0) return -1;
+  int ends[2] = {};
+  int result = sys(SYS_socketpair, AF_UNIX, kSocketType, 0, ends);
+  if (result < 0) return result;
   const int on = 1;
-  setsockopt(ends[1], SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
-  const pid_t started = to_new_handler ? spawn_handler(ends[1]) : -1;
-  const bool given = to_new_handler ? started > 0 : notify(handoff::Type::kAdopt, ends[1]);
-  close_quietly(ends[1]);
-  if (started > 0) peer = started;
-  if (given) return ends[0];
-  close_quietly(ends[0]);
-  return -1;
+  sys(SYS_setsockopt, ends[1], SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
+  result = to_new_handler ? peer = spawn_handler(ends[1]) : notify(handoff::Type::kAdopt, ends[1]);
+  sys(SYS_close, ends[1]);
+  return unless_failed(ends[0], result);
 }
 
 int connect_by_name(const char* name, ucred& listener) {
-  sockaddr_un address{.sun_family = AF_UNIX};
+  sockaddr_un address;
+  address.sun_family = AF_UNIX;
   const size_t length = strlen(name);
-  if (length >= sizeof address.sun_path) {
-    errno = ENAMETOOLONG;
-    return -1;
-  }
+  if (length >= sizeof address.sun_path) return -ENAMETOOLONG;
   memcpy(address.sun_path, name, length);
   if (name[0] == '@') address.sun_path[0] = '\0';
-  const int fd = socket(AF_UNIX, kSocketType, 0);
+  const int fd = sys(SYS_socket, AF_UNIX, kSocketType, 0);
+  if (fd < 0) return fd;
+  const int result = sys(SYS_connect, fd, &address, offsetof(sockaddr_un, sun_path) + length);
   socklen_t size = sizeof listener;
-  if (fd >= 0 &&
-      connect(fd, reinterpret_cast<sockaddr*>(&address),
-              offsetof(sockaddr_un, sun_path) + length) == 0 &&
-      getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &listener, &size) == 0) {
-    peer = listener.pid;
-    return fd;
-  }
-  close_quietly(fd);
-  return -1;
+  sys(SYS_getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &listener, &size);
+  if (result == 0) peer = listener.pid;
+  return unless_failed(fd, result);
 }
 
 int find_handler(Spawn spawn) {
@@ -127,19 +133,12 @@ int find_handler(Spawn spawn) {
   if (settings.run_socket != nullptr) {
     // Once `epitaph run` has ended, anyone can take its name, and a hello gives away our memory.
     const int fd = connect_by_name(settings.run_socket, listener);
-    to_run = fd >= 0 && (listener.uid == 0 || listener.uid == geteuid());
+    to_run = fd >= 0 && (listener.uid == 0 || listener.uid == sys(SYS_geteuid));
     if (to_run) return fd;
-    close_quietly(fd);
+    sys(SYS_close, fd);
   }
   if (settings.socket != nullptr) return connect_by_name(settings.socket, listener);
-  if (spawn == Spawn::kIfNeeded && state == LinkState::kDown) return connect_by_pair(true);
-  errno = ENOTCONN;
-  return -1;
-}
-
-bool hung_up(int fd, int wait_ms) {
-  pollfd end{fd, 0, 0};
-  return poll(&end, 1, wait_ms) > 0;
+  return spawn == Spawn::kIfNeeded && state == LinkState::kDown ? connect_by_pair(true) : -ENOTCONN;
 }
 
 }  // namespace
@@ -164,15 +163,13 @@ void LinkLock::reset() { store(lock_holder, 0); }
 LinkState link_state() {
   const int fd = connection.get();
   if (fd < 0) return has_connected ? LinkState::kLost : LinkState::kDown;
-  return hung_up(fd, 0) ? LinkState::kDown : LinkState::kUp;
+  return await(fd, 0, 0) != 0 ? LinkState::kDown : LinkState::kUp;
 }
 
 int attach(Spawn spawn) {
-  const int fd = find_handler(spawn);
-  if (fd < 0 || !say_hello(fd)) {
-    close_quietly(fd);
-    return errno;
-  }
+  int fd = find_handler(spawn);
+  if (fd >= 0) fd = unless_failed(fd, say_hello(fd));
+  if (fd < 0) return -fd;
   connection.hold(fd);
   has_connected = true;
   return 0;
@@ -183,14 +180,15 @@ void detach() {
   has_connected = false;
 }
 
-bool notify(handoff::Type type, int fd) {
+int notify(handoff::Type type, int fd) {
   const handoff::Notice notice{.type = type};
-  const int socket = connection.get();
-  return socket >= 0 && send_message(socket, &notice, sizeof notice, &fd, fd >= 0 ? 1 : 0);
+  Rights rights;
+  rights.fds[0] = fd;
+  return send_message(connection.get(), &notice, sizeof notice, rights, fd >= 0 ? 1 : 0);
 }
 
 void watch_link(int ms) {
-  if (const int fd = connection.get(); fd >= 0) hung_up(fd, ms);
+  if (const int fd = connection.get(); fd >= 0) await(fd, 0, ms);
 }
 
 pid_t handler_pid() { return peer; }

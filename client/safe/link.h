@@ -48,8 +48,8 @@ int attach(Spawn spawn);
 // In a forked child that could not attach.
 void detach();
 
-// Sends a notice, with `fd` if that is not negative.
-bool notify(handoff::Type type, int fd = -1);
+// Sends a notice, with `fd` if that is not negative. Returns a negative number on failure.
+int notify(handoff::Type type, int fd = -1);
 
 // Returns when the connection is no longer up, or after `ms`.
 void watch_link(int ms);

@@ -1,8 +1,5 @@
 #include "client/safe/process.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "client/safe/crash.h"
 #include "client/safe/link.h"
 #include "client/safe/region.h"
@@ -22,16 +19,15 @@ bool marks_promised;
 
 void claim_process() {
   if (fork_witness == nullptr) {
-    void* page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (page != MAP_FAILED) fork_witness = static_cast<char*>(page);
-    madvise(page, 1, kWipeOnFork);
+    fork_witness = map_memory(nullptr, 1, 0);
+    sys(SYS_madvise, fork_witness, 1, kWipeOnFork);
   }
   if (fork_witness != nullptr) *fork_witness = 1;
-  store(owner, getpid());
+  store(owner, current_pid());
 }
 
 bool own_process() {
-  return load(owner) == getpid() && (fork_witness == nullptr || *fork_witness != 0);
+  return load(owner) == current_pid() && (fork_witness == nullptr || *fork_witness != 0);
 }
 
 bool settle_process() {
@@ -43,7 +39,6 @@ bool settle_process() {
 }
 
 void start_child() {
-  const KeepErrno keep_errno;
   claim_process();
   LinkLock::reset();
   forget_crash();

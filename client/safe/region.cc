@@ -4,8 +4,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "client/safe/thread_state.h"
 
@@ -15,15 +13,6 @@ namespace {
 using handoff::Region;
 
 // Old C libraries lack these.
-#ifndef SYS_memfd_create
-#if defined(__x86_64__)
-#define SYS_memfd_create 319
-#elif defined(__aarch64__)
-#define SYS_memfd_create 279
-#else
-#define SYS_memfd_create 360
-#endif
-#endif
 constexpr unsigned kCloseOnExecAndSealing = 3;
 constexpr unsigned kNeverExecutable = 8;
 constexpr int kAddSeals = 1033;
@@ -32,106 +21,96 @@ constexpr int kSealSizeForGood = 7;
 HeldFd memfd;
 
 Region* map_private(void* place) {
-  void* mapped = mmap(place, sizeof(Region), PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (place ? MAP_FIXED : 0), -1, 0);
-  if (mapped == MAP_FAILED) return nullptr;
+  char* mapped = map_memory(place, sizeof(Region), 0);
   // One byte written must not cost a huge page.
-  madvise(mapped, sizeof(Region), MADV_NOHUGEPAGE);
-  return static_cast<Region*>(mapped);
+  if (mapped != nullptr) sys(SYS_madvise, mapped, sizeof(Region), MADV_NOHUGEPAGE);
+  return reinterpret_cast<Region*>(mapped);
 }
 
-int create_memfd() {
+long create_memfd() {
   // Past the limit, ftruncate would kill the application with SIGXFSZ.
   rlimit limit{};
-  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(Region)) {
-    errno = EFBIG;
-    return -1;
+  if (sys(SYS_getrlimit, RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(Region))
+    return -EFBIG;
+  const long fd = sys(kMemfdCreate, "epitaph", kCloseOnExecAndSealing | kNeverExecutable);
+  return fd != -EINVAL ? fd : sys(kMemfdCreate, "epitaph", kCloseOnExecAndSealing);
+}
+
+// The tables that hold the application's state. Each slot starts with its version or stamp, whose
+// low bit is set while it is written.
+struct Table {
+  uint32_t offset;
+  uint16_t count_offset;
+  uint16_t slot_size;
+  uint32_t slots;
+
+  uint32_t used_in(const Region& region) const {
+    const uint32_t count = load(
+        *reinterpret_cast<const uint32_t*>(reinterpret_cast<const char*>(&region) + count_offset));
+    // Breadcrumbs are numbered from 1.
+    return count == 0 ? 0 : at_most(count, slots - 1) + 1;
   }
-  long fd = syscall(SYS_memfd_create, "epitaph", kCloseOnExecAndSealing | kNeverExecutable);
-  if (fd < 0 && errno == EINVAL) fd = syscall(SYS_memfd_create, "epitaph", kCloseOnExecAndSealing);
-  return static_cast<int>(fd);
+};
+constexpr Table kTables[] = {{offsetof(Region, annotations), offsetof(Region, annotation_count),
+                              sizeof(handoff::Annotation), handoff::kAnnotations},
+                             {offsetof(Region, breadcrumbs), offsetof(Region, breadcrumb_count),
+                              sizeof(handoff::Breadcrumb), handoff::kBreadcrumbs},
+                             {offsetof(Region, ranges), offsetof(Region, range_count),
+                              sizeof(handoff::Range), handoff::kRanges},
+                             {offsetof(Region, scoped), offsetof(Region, scoped_count),
+                              sizeof(handoff::ScopedAnnotation), handoff::kScopedAnnotations}};
+
+bool write_part(long fd, const Region& from, long offset, long size) {
+  return size == 0 ||
+         sys(SYS_pwrite64, fd, reinterpret_cast<const char*>(&from) + offset, size, offset) == size;
 }
 
-bool write_used_parts(int fd, const Region& from) {
-  const auto put = [&](const void* part, size_t size) {
-    const auto offset = static_cast<const char*>(part) - reinterpret_cast<const char*>(&from);
-    return size == 0 || pwrite(fd, part, size, offset) == static_cast<ssize_t>(size);
-  };
+bool write_used_parts(long fd, const Region& from) {
+  for (const Table& table : kTables) {
+    if (!write_part(fd, from, table.offset, long{table.slot_size} * table.used_in(from)))
+      return false;
+  }
   // The head is always written, so that a crash needs no new page.
-  return put(&from, offsetof(Region, annotations)) &&
-         put(from.annotations,
-             at_most(from.annotation_count, handoff::kAnnotations) * sizeof *from.annotations) &&
-         put(from.breadcrumbs, from.breadcrumb_count > 0 ? sizeof from.breadcrumbs : 0) &&
-         put(from.ranges, at_most(from.range_count, handoff::kRanges) * sizeof *from.ranges) &&
-         put(from.scoped,
-             at_most(from.scoped_count, handoff::kScopedAnnotations) * sizeof *from.scoped);
-}
-
-// Returns whether `version`, the slot's first field, was the same before and after.
-template <typename Slot, typename Version>
-bool copy_slot(Slot& to, const Slot& from, const Version& version) {
-  const Version before = load(version);
-  memcpy(&to, &from, sizeof to);
-  __atomic_thread_fence(__ATOMIC_ACQUIRE);
-  return load(version) == before;
+  return write_part(fd, from, 0, offsetof(Region, annotations));
 }
 
 // Other threads go on writing, and the child has none of them to finish what they began.
-void copy_state(Region& to, const Region& from) {
-  to.annotation_count = load(from.annotation_count);
-  for (uint32_t n = 0; n < at_most(to.annotation_count, handoff::kAnnotations); ++n) {
-    handoff::Annotation& slot = to.annotations[n];
-    int attempts = 1000;
-    while (!copy_slot(slot, from.annotations[n], from.annotations[n].version) && --attempts > 0) {
-    }
-    slot.version = attempts > 0 ? slot.version & ~1U : 0;
+void copy_slot(uint32_t* to, const uint32_t* from, const Table& table) {
+  for (int attempts = 1000; attempts > 0; --attempts) {
+    const uint32_t version = load(*from);
+    memcpy(to, from, table.slot_size);
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    if (load(*from) != version) continue;
+    // Only an annotation has a whole value while it is written.
+    if (version % 2 != 0 && &table != kTables) break;
+    *to = version & ~1U;
+    return;
   }
-  to.breadcrumb_count = load(from.breadcrumb_count);
-  for (uint32_t n = 0; to.breadcrumb_count > 0 && n < handoff::kBreadcrumbs; ++n) {
-    handoff::Breadcrumb& slot = to.breadcrumbs[n];
-    if (!copy_slot(slot, from.breadcrumbs[n], from.breadcrumbs[n].stamp) || slot.stamp % 2 != 0) {
-      slot.stamp = 0;
-    }
-  }
-  to.range_count = load(from.range_count);
-  for (uint32_t n = 0; n < at_most(to.range_count, handoff::kRanges); ++n) {
-    handoff::Range& slot = to.ranges[n];
-    if (!copy_slot(slot, from.ranges[n], from.ranges[n].version) || slot.version % 4 != 2) {
-      slot.version = 0;
-    }
-  }
-  const uint32_t scoped = at_most(load(from.scoped_count), handoff::kScopedAnnotations);
-  for (uint32_t n = 0; this_thread.tid != 0 && n < scoped; ++n) {
-    const handoff::ScopedAnnotation& slot = from.scoped[n];
-    if (load(slot.version) % 4 != 2 || slot.tid != this_thread.tid) continue;
-    to.scoped[n] = slot;
-    to.scoped_count = n + 1;
-  }
+  memset(to, 0, sizeof(uint64_t));
 }
 
 }  // namespace
 
 Region* mapped_region;
 
-Region* map_region() {
-  const KeepErrno keep_errno;
+Region* region() {
+  if (Region* mapped = load(mapped_region)) return mapped;
   Region* mapped = map_private(nullptr);
-  if (mapped != nullptr && !replace(mapped_region, nullptr, mapped)) munmap(mapped, sizeof *mapped);
+  if (mapped != nullptr && !replace(mapped_region, nullptr, mapped))
+    sys(SYS_munmap, mapped, sizeof *mapped);
   return load(mapped_region);
 }
 
 int share_region() {
   if (const int held = memfd.get(); held >= 0) return held;
   Region* place = region();
-  const int fd = place != nullptr ? create_memfd() : -1;
-  if (fd < 0) return -1;
-  if (ftruncate(fd, sizeof(Region)) != 0 || fcntl(fd, kAddSeals, kSealSizeForGood) != 0 ||
-      !write_used_parts(fd, *place) ||
-      mmap(place, sizeof(Region), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) ==
-          MAP_FAILED) {
-    const KeepErrno keep_errno;
-    close(fd);
-    return -1;
+  const long fd = place != nullptr ? create_memfd() : -ENOMEM;
+  if (fd < 0) return static_cast<int>(fd);
+  if (sys(SYS_ftruncate, fd, sizeof(Region)) != 0 ||
+      sys(SYS_fcntl, fd, kAddSeals, kSealSizeForGood) != 0 || !write_used_parts(fd, *place) ||
+      map_memory(place, sizeof(Region), 0, fd) == nullptr) {
+    sys(SYS_close, fd);
+    return -ENOMEM;
   }
   memfd.hold(fd);
   return memfd.get();
@@ -139,37 +118,53 @@ int share_region() {
 
 void copy_region_for_child() {
   const Region* from = load(mapped_region);
-  const bool used = from != nullptr && (from->annotation_count > 0 || from->breadcrumb_count > 0 ||
-                                        from->range_count > 0 || from->scoped_count > 0);
-  Region* copy = used ? map_private(nullptr) : nullptr;
-  if (copy != nullptr) copy_state(*copy, *from);
-  this_thread.region_for_child = copy;
+  Region* to = nullptr;
+  for (const Table& table : kTables) {
+    const uint32_t used = from != nullptr ? table.used_in(*from) : 0;
+    if (used == 0) continue;
+    if (to == nullptr) {
+      to = map_private(nullptr);
+      if (to == nullptr) break;
+      // First, so that the counts cover no slot that is not copied.
+      memcpy(to, from, offsetof(Region, annotations));
+    }
+    for (size_t n = 0; n < used; ++n) {
+      const size_t word = (table.offset + n * table.slot_size) / sizeof(uint32_t);
+      copy_slot(reinterpret_cast<uint32_t*>(to) + word,
+                reinterpret_cast<const uint32_t*>(from) + word, table);
+    }
+  }
+  this_thread.region_for_child = to;
 }
 
 void drop_region_for_child() {
-  if (this_thread.region_for_child != nullptr) munmap(this_thread.region_for_child, sizeof(Region));
-  this_thread.region_for_child = nullptr;
+  if (this_thread.region_for_child != nullptr)
+    sys(SYS_munmap, this_thread.region_for_child, sizeof(Region));
 }
 
 void take_region_in_child() {
   memfd.close();
+  const pid_t parent_tid = this_thread.tid;
   this_thread.tid = current_tid();
-  auto* copy = static_cast<Region*>(this_thread.region_for_child);
-  this_thread.region_for_child = nullptr;
-  if (mapped_region == nullptr) return;
-  if (copy == nullptr || mremap(copy, sizeof(Region), sizeof(Region), MREMAP_MAYMOVE | MREMAP_FIXED,
-                                mapped_region) == MAP_FAILED) {
-    map_private(mapped_region);
+  Region* shared = mapped_region;
+  if (shared == nullptr) return;
+  if (this_thread.region_for_child == nullptr ||
+      sys(SYS_mremap, this_thread.region_for_child, sizeof(Region), sizeof(Region),
+          MREMAP_MAYMOVE | MREMAP_FIXED, shared) < 0) {
+    map_private(shared);
   }
-  for (uint32_t n = 0; n < mapped_region->scoped_count; ++n) {
-    mapped_region->scoped[n].tid = this_thread.tid;
+  shared->turn = handoff::Turn::kIdle;
+  shared->later_fault_count = 0;
+  shared->exit_code = 0;
+  for (uint32_t n = 0; n < at_most(shared->scoped_count, handoff::kScopedAnnotations); ++n) {
+    handoff::ScopedAnnotation& slot = shared->scoped[n];
+    if (slot.tid != parent_tid) slot.version = 0;
+    slot.tid = this_thread.tid;
   }
 }
 
-void set_bytes(uint32_t& size_field, char* field, uint32_t capacity, const char* bytes,
-               size_t size) {
-  if (size > 0) memcpy(field, bytes, at_most<size_t>(size, capacity));
-  store(size_field, at_most<size_t>(size, capacity + 1));
+void set_string(uint32_t& size_field, uint32_t capacity, const char* string) {
+  set_bytes(size_field, capacity, string, string != nullptr ? strnlen(string, capacity + 1) : 0);
 }
 
 }  // namespace epitaph::client

@@ -8,17 +8,14 @@
 
 namespace epitaph::client {
 
+// Null until it is first needed.
 extern handoff::Region* mapped_region;
-handoff::Region* map_region();
 
 // Null only when there is no address space for it.
-inline handoff::Region* region() {
-  handoff::Region* mapped = load(mapped_region);
-  return __builtin_expect(mapped != nullptr, 1) ? mapped : map_region();
-}
+handoff::Region* region();
 
-// Returns the sealed memfd behind the region, or -1 with errno. If there is none, moves the region
-// into a new one.
+// Returns the sealed memfd behind the region, or minus an errno value. If there is none, moves the
+// region into a new one.
 int share_region();
 
 // The three parts of a fork. The child gets the state as it was before the fork, less other
@@ -27,18 +24,20 @@ void copy_region_for_child();
 void drop_region_for_child();
 void take_region_in_child();
 
-void set_bytes(uint32_t& size_field, char* field, uint32_t capacity, const char* bytes,
-               size_t size);
+// For a Text of any capacity, whose bytes follow its size.
+void set_bytes(uint32_t& size_field, uint32_t capacity, const char* bytes, size_t size);
+void set_string(uint32_t& size_field, uint32_t capacity, const char* string);
 
 template <uint32_t N>
-void set_text(handoff::Text<N>& text, const char* bytes, size_t size) {
-  set_bytes(text.size, text.bytes, N, bytes, size);
+[[gnu::always_inline]] inline void set_text(handoff::Text<N>& text, const char* bytes,
+                                            size_t size) {
+  set_bytes(text.size, N, bytes, size);
 }
 
 // `string` may be null.
 template <uint32_t N>
-void set_text(handoff::Text<N>& text, const char* string) {
-  set_text(text, string, string != nullptr ? strnlen(string, N + 1) : 0);
+[[gnu::always_inline]] inline void set_text(handoff::Text<N>& text, const char* string) {
+  set_string(text.size, N, string);
 }
 
 }  // namespace epitaph::client

@@ -18,25 +18,28 @@ constexpr int kLookAtLinkMs = 20;
 // Without a connection, silence is the only sign that the handler has gone.
 constexpr int kWakeWordMs = 30 * handoff::kWakePollMs;
 
+[[gnu::noinline]] long control(int option, long value) {
+  return sys(SYS_prctl, option, value, 0, 0, 0);
+}
+
 // Lets the handler trace this process while it is in scope.
 class Traceable {
  public:
-  Traceable() : was_dumpable_(prctl(PR_GET_DUMPABLE, 0, 0, 0, 0) == 1) {
-    if (!was_dumpable_) prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
-    if (handler_pid() > 0) prctl(PR_SET_PTRACER, handler_pid(), 0, 0, 0);
-  }
-  ~Traceable() {
-    if (handler_pid() > 0) prctl(PR_SET_PTRACER, 0, 0, 0, 0);
-    if (!was_dumpable_) prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
-  }
+  Traceable() : was_dumpable_(control(PR_GET_DUMPABLE, 0) == 1) { allow(true); }
+  ~Traceable() { allow(false); }
 
  private:
+  void allow(bool on) const {
+    if (!was_dumpable_) control(PR_SET_DUMPABLE, on ? 1 : 0);
+    if (handler_pid() > 0) control(PR_SET_PTRACER, on ? handler_pid() : 0);
+  }
+
   bool was_dumpable_;
 };
 
 int exchange(handoff::Region& shared, Turn opening, handoff::Type notice) {
   store(shared.turn, opening);
-  const bool notified = notify(notice);
+  const bool notified = notify(notice) >= 0;
   const int64_t start = now_ms();
   int result = 0;
   for (Turn turn; result == 0 && (turn = load(shared.turn)) != Turn::kReleased;) {
@@ -74,7 +77,7 @@ int hand_off(const Incident& incident) {
   if (link_state() != LinkState::kUp) attach(snapshot ? Spawn::kIfNeeded : Spawn::kNever);
   if (link_state() == LinkState::kDown) return ENOTCONN;
 
-  handoff::Region& shared = *region();
+  handoff::Region& shared = *mapped_region;
   handoff::Request& request = shared.request;
   request.cause = incident.cause;
   request.timeout_ms = settings.timeout_ms;
@@ -95,7 +98,7 @@ int hand_off(const Incident& incident) {
 
 void say_farewell() {
   if (link_state() == LinkState::kDown) return;
-  exchange(*region(), Turn::kFarewell, handoff::Type::kFarewell);
+  exchange(*mapped_region, Turn::kFarewell, handoff::Type::kFarewell);
 }
 
 }  // namespace epitaph::client

@@ -1,8 +1,5 @@
 #include "client/safe/signals.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "client/cpu/cpu.h"
 #include "client/safe/callbacks.h"
 #include "client/safe/crash.h"
@@ -67,7 +64,7 @@ void report(const Signal& signal, bool vm_continues) {
   } else {
     incident.fault.address = reinterpret_cast<uintptr_t>(signal.info->si_addr);
   }
-  if (signal.number == SIGABRT && signal.info->si_pid == getpid()) {
+  if (signal.number == SIGABRT && signal.info->si_pid == current_pid()) {
     if (const char* said = vm_last_words()) {
       incident.cause = handoff::Cause::kVm;
       incident.message = said;
@@ -85,20 +82,17 @@ void report(const Signal& signal, bool vm_continues) {
 // The signal arrives again when the handler returns, so a core shows the place of the fault.
 void die(const Signal& signal) {
   // The kernel discards what init sends to itself.
-  if (getpid() == 1) syscall(SYS_exit_group, 128 + signal.number);
-  sigset_t this_one;
-  sigemptyset(&this_one);
-  sigaddset(&this_one, signal.number);
-  sigprocmask(SIG_BLOCK, &this_one, nullptr);
+  if (current_pid() == 1) sys(SYS_exit_group, 128 + signal.number);
+  change_mask(SIG_BLOCK, bit_of(signal.number));
   set_default_action(signal.number);
-  queue_signal(current_tid(), *signal.info);
+  if (!queue_signal(current_tid(), *signal.info)) sys(SYS_tkill, current_tid(), signal.number);
 }
 
 // A handler that recovers by a jump leaves the pointer behind, but is off the alternate stack.
 const Signal* undecided_above(uintptr_t stack_pointer) {
   const Signal* signal = this_thread.undecided;
   stack_t alternate{};
-  if (signal == nullptr || sigaltstack(nullptr, &alternate) != 0) return nullptr;
+  if (signal == nullptr || sys(SYS_sigaltstack, nullptr, &alternate) != 0) return nullptr;
   const auto bottom = reinterpret_cast<uintptr_t>(alternate.ss_sp);
   const auto frame = reinterpret_cast<uintptr_t>(signal);
   return Span{bottom, frame}.contains(stack_pointer) && frame < bottom + alternate.ss_size
@@ -122,7 +116,7 @@ bool overflowed_stack(const Signal& signal) {
 
 [[gnu::noinline]] void crash(const Signal& signal, const struct sigaction& earlier) {
   if (earlier.sa_handler == SIG_IGN && was_sent(signal)) return;
-  const bool aborted = signal.number == SIGABRT && signal.info->si_pid == getpid();
+  const bool aborted = signal.number == SIGABRT && signal.info->si_pid == current_pid();
   // abort() ends the process even if the handler returns, and a handler for one use expects to.
   const bool may_recover =
       is_function(earlier) && !aborted && (earlier.sa_flags & SA_RESETHAND) == 0;
@@ -131,7 +125,7 @@ bool overflowed_stack(const Signal& signal) {
     this_thread.undecided = outer != nullptr ? outer : &signal;
     call(earlier, signal);
     this_thread.undecided = outer;
-    if (action_of(signal.number).sa_handler == SIG_DFL) report(signal, false);
+    if (handler_of(signal.number) == SIG_DFL) report(signal, false);
     return;
   }
   if (!aborted || !finish_vm_crash()) {
@@ -229,20 +223,19 @@ void note_exception(CurrentException current) {
 }
 
 CatchCallbackFaults::CatchCallbackFaults() {
-  sigset_t fatal;
-  sigemptyset(&fatal);
+  uint64_t fatal = 0;
   for (const int signal : kFatalSignals) {
-    sigaddset(&fatal, signal);
+    fatal |= bit_of(signal);
     const struct sigaction theirs = action_of(signal);
     if (layer_of(theirs) >= 0) continue;
     layers_of(signal)->during_callbacks = theirs;
     put_on_top(signal, theirs, on_fatal_during_callbacks);
   }
-  sigprocmask(SIG_UNBLOCK, &fatal, &mask_);
+  mask_ = change_mask(SIG_UNBLOCK, fatal);
 }
 
 CatchCallbackFaults::~CatchCallbackFaults() {
-  sigprocmask(SIG_SETMASK, &mask_, nullptr);
+  change_mask(SIG_SETMASK, mask_);
   for (const int signal : kFatalSignals) {
     if (action_of(signal).sa_sigaction != on_fatal_during_callbacks) continue;
     libc_sigaction(signal, &layers_of(signal)->during_callbacks, nullptr);

@@ -39,7 +39,7 @@ class CatchCallbackFaults {
   ~CatchCallbackFaults();
 
  private:
-  sigset_t mask_;
+  uint64_t mask_;
 };
 
 }  // namespace epitaph::client

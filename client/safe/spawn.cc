@@ -2,11 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sched.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,6 +15,8 @@ namespace {
 
 constexpr size_t kStackBytes = 32 << 10;
 constexpr long kCloseRange = 436;
+// Without close_range each is a system call of its own.
+constexpr int kOldKernelFds = 4096;
 constexpr int kSharing = CLONE_VM | CLONE_VFORK;
 
 // Both children share the caller's memory, and it sleeps until they have done with it.
@@ -29,31 +28,23 @@ struct Launch {
   int error;
 };
 
-void close_from(int first) {
-  rlimit limit{};
-  if (syscall(kCloseRange, first, ~0U, 0) == 0 || getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  for (rlim_t fd = first; fd < at_most<rlim_t>(limit.rlim_cur, 1 << 16); ++fd)
-    syscall(SYS_close, fd);
-}
-
-// Raw system calls, since libc's wrappers may be hooked, or act on the caller's thread.
 int become_handler(void* argument) {
   auto& launch = *static_cast<Launch*>(argument);
-  syscall(SYS_setsid);
-  syscall(SYS_dup3, launch.connection, handoff::kInheritedFd, 0);
-  syscall(SYS_fcntl, handoff::kInheritedFd, F_SETFD, 0);
-  close_from(handoff::kInheritedFd + 1);
+  sys(SYS_setsid);
+  sys(SYS_dup3, launch.connection, handoff::kInheritedFd, 0);
+  sys(SYS_fcntl, handoff::kInheritedFd, F_SETFD, 0);
+  if (sys(kCloseRange, handoff::kInheritedFd + 1, INT_MAX, 0) != 0) {
+    for (int fd = handoff::kInheritedFd + 1; fd < kOldKernelFds; ++fd) sys(SYS_close, fd);
+  }
   for (int fd = 0; fd < 3; ++fd) {
-    syscall(SYS_close, fd);
-    syscall(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR);
+    sys(SYS_close, fd);
+    sys(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR);
   }
   const uint64_t zeros[4] = {};
-  for (int signal = 1; signal < NSIG; ++signal)
-    syscall(SYS_rt_sigaction, signal, zeros, nullptr, 8);
-  syscall(SYS_rt_sigprocmask, SIG_SETMASK, zeros, nullptr, 8);
+  for (int signal = 1; signal < NSIG; ++signal) sys(SYS_rt_sigaction, signal, zeros, nullptr, 8);
+  change_mask(SIG_SETMASK, 0);
   const char* const arguments[] = {settings.handler, "serve", "--fd", "3", nullptr};
-  syscall(SYS_execve, settings.handler, arguments, launch.environment);
-  launch.error = errno;
+  launch.error = sys(SYS_execve, settings.handler, arguments, launch.environment);
   return 127;
 }
 
@@ -62,24 +53,21 @@ int become_handler(void* argument) {
 int orphan_handler(void* argument) {
   auto& launch = *static_cast<Launch*>(argument);
   launch.pid = clone(become_handler, launch.stacks + kStackBytes, kSharing | SIGCHLD, argument);
-  if (launch.pid < 0) launch.error = errno;
+
   return 0;
 }
 
 }  // namespace
 
 pid_t spawn_handler(int connection) {
-  if (settings.handler == nullptr) {
-    errno = ENOENT;
-    return -1;
-  }
+  if (settings.handler == nullptr) return -ENOENT;
   char** inherited = environ;
   size_t count = 0;
   while (inherited != nullptr && inherited[count] != nullptr) ++count;
   const size_t size = 2 * kStackBytes + (count + 3) * sizeof(char*);
-  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) return -1;
-  Launch launch{.stacks = static_cast<char*>(memory), .connection = connection};
+  char* memory = map_memory(nullptr, size, 0);
+  if (memory == nullptr) return -ENOMEM;
+  Launch launch{.stacks = memory, .connection = connection};
   launch.environment = reinterpret_cast<const char**>(launch.stacks + 2 * kStackBytes);
 
   // getenv takes the first of two settings.
@@ -87,19 +75,17 @@ pid_t spawn_handler(int connection) {
   if (settings.directory != nullptr) *next++ = settings.directory;
   if (settings.server != nullptr) *next++ = settings.server;
   for (size_t n = 0; n < count && inherited[n] != nullptr; ++n) {
-    if (strncmp(inherited[n], "LD_PRELOAD=", 11) != 0) *next++ = inherited[n];
+    if (!starts_with(inherited[n], "LD_PRELOAD=")) *next++ = inherited[n];
   }
 
-  {
-    const BlockSignals blocked;
-    const pid_t middle =
-        clone(orphan_handler, launch.stacks + 2 * kStackBytes, kSharing | CLONE_FILES, &launch);
-    if (middle < 0) launch.error = errno;
-    if (middle > 0) waitpid(middle, nullptr, __WALL);
-  }
-  munmap(memory, size);
-  errno = launch.error;
-  return launch.error == 0 ? launch.pid : -1;
+  const KeepErrno keep_errno;
+  const BlockSignals blocked;
+  const pid_t middle =
+      clone(orphan_handler, memory + 2 * kStackBytes, kSharing | CLONE_FILES, &launch);
+  if (middle > 0) sys(SYS_wait4, middle, nullptr, __WALL, nullptr);
+  sys(SYS_munmap, memory, size);
+  if (launch.pid <= 0) return -errno;
+  return launch.error == 0 ? launch.pid : launch.error;
 }
 
 }  // namespace epitaph::client

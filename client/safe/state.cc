@@ -60,6 +60,11 @@ void give_back(Slot (&slots)[N], epitaph_token token) {
 
 }  // namespace
 
+void set_bytes(uint32_t& size_field, uint32_t capacity, const char* bytes, size_t size) {
+  if (size > 0) memcpy(&size_field + 1, bytes, at_most<size_t>(size, capacity));
+  store(size_field, at_most<size_t>(size, capacity + 1));
+}
+
 epitaph_annotation* find_annotation(const char* key, size_t size) {
   Region* shared = region();
   if (shared == nullptr || size == 0) return nullptr;
@@ -110,7 +115,7 @@ epitaph_token push_annotation(const char* key, size_t key_size, const char* valu
 
 void pop_annotation(epitaph_token token) {
   if (token == 0) return;
-  give_back(region()->scoped, token);
+  give_back(mapped_region->scoped, token);
   this_thread.scoped_hint = (token >> 32) % handoff::kScopedAnnotations;
 }
 
@@ -145,7 +150,7 @@ epitaph_token add_range(const char* name, size_t name_size, const void* address,
 }
 
 void remove_range(epitaph_token token) {
-  if (token != 0) give_back(region()->ranges, token);
+  if (token != 0) give_back(mapped_region->ranges, token);
 }
 
 }  // namespace epitaph::client

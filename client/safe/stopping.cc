@@ -1,8 +1,5 @@
 #include "client/safe/stopping.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "client/safe/process.h"
 #include "client/safe/signals.h"
 #include "client/safe/system.h"
@@ -15,16 +12,15 @@ constexpr int kStopSignals[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM};
 bool catching;
 
 void on_stop(int signal) {
-  const KeepErrno keep_errno;
   // Called by a handler that chains, which would have called nothing without us.
-  if (action_of(signal).sa_handler != on_stop) return;
+  if (handler_of(signal) != on_stop) return;
   mark_ordinary_end();
   set_default_action(signal);
-  syscall(SYS_tgkill, getpid(), current_tid(), signal);
+  sys(SYS_tkill, current_tid(), signal);
 }
 
 void catch_if_default(int signal) {
-  if (action_of(signal).sa_handler != SIG_DFL) return;
+  if (handler_of(signal) != SIG_DFL) return;
   struct sigaction action{};
   action.sa_handler = on_stop;
   action.sa_flags = SA_ONSTACK | SA_RESTART;
@@ -39,7 +35,6 @@ bool is_caught_stop(int signal) {
 }
 
 void after_change(int signal, sighandler_t handler, int flags) {
-  const KeepErrno keep_errno;
   if (handler == SIG_DFL && is_fatal(signal)) report_undecided();
   if (!is_caught_stop(signal)) return;
   if (handler == SIG_DFL) catch_if_default(signal);

@@ -1,12 +1,10 @@
 #include "client/safe/system.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
 #ifdef __GLIBC__
 extern "C" int __sigaction(int, const struct sigaction*, struct sigaction*);
@@ -29,13 +27,27 @@ int (*const libc_sigaction)(int, const struct sigaction*, struct sigaction*) = _
 int (*const libc_sigaction)(int, const struct sigaction*, struct sigaction*) = sigaction;
 #endif
 
-pid_t current_tid() { return static_cast<pid_t>(syscall(SYS_gettid)); }
+bool starts_with(const char* text, const char* start, size_t size) {
+  for (; *start != '\0'; --size) {
+    if (size == 0 || *text++ != *start++) return false;
+  }
+  return true;
+}
+
+char* map_memory(void* place, size_t size, int flags, int fd) {
+  flags |= (place != nullptr ? MAP_FIXED : 0) | (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED);
+  const long mapped =
+      sys(SYS_mmap, place, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, fd, 0);
+  return mapped < 0 ? nullptr : reinterpret_cast<char*>(mapped);
+}
 
 int64_t now_ms() {
   timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
 }
+
+timespec timespec_of(uint32_t ms) { return {ms / 1000, ms % 1000 * 1'000'000L}; }
 
 void sleep_ms(int ms) {
   const uint32_t never = 0;
@@ -45,16 +57,14 @@ void sleep_ms(int ms) {
 }
 
 void sleep_while(const void* word, uint32_t value, int ms) {
-  const timespec limit{ms / 1000, ms % 1000 * 1'000'000L};
-  syscall(SYS_futex, word, kFutexWait, value, &limit);
+  const timespec limit = timespec_of(ms);
+  sys(SYS_futex, word, kFutexWait, value, &limit);
 }
 
-void wake_all(const void* word) { syscall(SYS_futex, word, kFutexWake, INT_MAX); }
+void wake_all(const void* word) { sys(SYS_futex, word, kFutexWake, INT_MAX); }
 
-void queue_signal(pid_t tid, const siginfo_t& info) {
-  if (syscall(SYS_rt_tgsigqueueinfo, getpid(), tid, info.si_signo, &info) != 0) {
-    syscall(SYS_tgkill, getpid(), tid, info.si_signo);
-  }
+bool queue_signal(pid_t tid, const siginfo_t& info) {
+  return sys(SYS_rt_tgsigqueueinfo, current_pid(), tid, info.si_signo, &info) == 0;
 }
 
 struct sigaction action_of(int signal) {
@@ -63,45 +73,44 @@ struct sigaction action_of(int signal) {
   return action;
 }
 
+sighandler_t handler_of(int signal) { return action_of(signal).sa_handler; }
+
 void set_default_action(int signal) {
   const struct sigaction action{};
   libc_sigaction(signal, &action, nullptr);
 }
 
-KeepErrno::KeepErrno() : value_(errno) {}
-KeepErrno::~KeepErrno() { errno = value_; }
-
-BlockSignals::BlockSignals() {
-  sigset_t all;
-  sigfillset(&all);
-  sigprocmask(SIG_BLOCK, &all, &before_);
+uint64_t change_mask(int how, uint64_t signals) {
+  uint64_t before = 0;
+  sys(SYS_rt_sigprocmask, how, &signals, &before, sizeof signals);
+  return before;
 }
-BlockSignals::~BlockSignals() { sigprocmask(SIG_SETMASK, &before_, nullptr); }
 
 void HeldFd::hold(int fd) {
-  int moved = fcntl(fd, F_DUPFD_CLOEXEC, kFirstHeldFd);
-  if (moved < 0) moved = fcntl(fd, F_DUPFD_CLOEXEC, 3);
-  if (moved < 0 && fd > 2) moved = fd;
-  if (moved != fd) ::close(fd);
   close();
-  struct stat file;
-  if (fstat(moved, &file) != 0) return;
-  device_ = file.st_dev;
-  inode_ = file.st_ino;
-  fd_ = moved;
+  long moved = sys(SYS_fcntl, fd, F_DUPFD_CLOEXEC, kFirstHeldFd);
+  if (moved < 0) moved = sys(SYS_fcntl, fd, F_DUPFD_CLOEXEC, 3);
+  sys(SYS_close, fd);
+  identity_ = identity_of(moved);
+  fd_ = static_cast<int>(moved);
 }
 
 int HeldFd::get() const {
-  struct stat file;
   const int fd = fd_;
-  return fd != 0 && fstat(fd, &file) == 0 && file.st_dev == device_ && file.st_ino == inode_ ? fd
-                                                                                             : -1;
+  const Identity now = identity_of(fd);
+  return fd > 0 && now.device == identity_.device && now.inode == identity_.inode ? fd : -1;
 }
 
 void HeldFd::close() {
   const int fd = get();
   fd_ = 0;
-  if (fd >= 0) ::close(fd);
+  sys(SYS_close, fd);
+}
+
+HeldFd::Identity HeldFd::identity_of(long fd) {
+  struct stat file{};
+  sys(SYS_fstat, fd, &file);
+  return {file.st_dev, file.st_ino};
 }
 
 }  // namespace epitaph::client

@@ -2,10 +2,14 @@
 // allocates nothing and takes no lock of libc's. imports.txt lists what safe/ may call.
 #pragma once
 
+#include <errno.h>
 #include <signal.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/syscall.h>
 #include <sys/types.h>
+
+#include "client/cpu/cpu.h"
 
 namespace epitaph::client {
 
@@ -47,36 +51,57 @@ struct Span {
   }
 };
 
-pid_t current_tid();
+// A system call, which returns minus the error. Unlike libc's wrappers it leaves errno alone, is no
+// cancellation point, and cannot be interposed.
+template <typename... Arguments>
+[[gnu::always_inline]] inline long sys(long number, Arguments... arguments) {
+  const long words[6] = {(long)arguments...};
+  return trap<sizeof...(Arguments)>(number, words[0], words[1], words[2], words[3], words[4],
+                                    words[5]);
+}
+
+bool starts_with(const char* text, const char* start, size_t size = SIZE_MAX);
+
+inline pid_t current_pid() { return static_cast<pid_t>(sys(SYS_getpid)); }
+inline pid_t current_tid() { return static_cast<pid_t>(sys(SYS_gettid)); }
+// Readable and writable, at `place` if that is not null. Returns null on failure.
+char* map_memory(void* place, size_t size, int flags, int fd = -1);
+
 int64_t now_ms();  // monotonic
+timespec timespec_of(uint32_t ms);
 void sleep_ms(int ms);
 // Futexes, which may be shared with the handler.
 void sleep_while(const void* word, uint32_t value, int ms);
 void wake_all(const void* word);
-void queue_signal(pid_t tid, const siginfo_t& info);
+bool queue_signal(pid_t tid, const siginfo_t& info);
 
 // libc's own, whatever libjsig or a sanitizer has put in front of it.
 extern int (*const libc_sigaction)(int, const struct sigaction*, struct sigaction*);
 struct sigaction action_of(int signal);
+sighandler_t handler_of(int signal);
 void set_default_action(int signal);
 
-class KeepErrno {
- public:
-  KeepErrno();
-  ~KeepErrno();
-
- private:
-  int value_;
-};
+constexpr uint64_t bit_of(int signal) { return uint64_t{1} << (signal - 1); }
+// `how` is as for sigprocmask. Returns the mask as it was.
+uint64_t change_mask(int how, uint64_t signals);
 
 // Blocks every signal but libc's own while it is in scope.
 class BlockSignals {
  public:
-  BlockSignals();
-  ~BlockSignals();
+  BlockSignals() : before_(change_mask(SIG_SETMASK, ~(bit_of(32) | bit_of(33)))) {}
+  ~BlockSignals() { change_mask(SIG_SETMASK, before_); }
 
  private:
-  sigset_t before_;
+  uint64_t before_;
+};
+
+class KeepErrno {
+ public:
+  ~KeepErrno() { place_ = value_; }
+
+ private:
+  int& place_ = errno;
+  int value_ = place_;
 };
 
 // One of our descriptors, which the application may close or replace at any time.
@@ -89,9 +114,14 @@ class HeldFd {
   void close();
 
  private:
+  struct Identity {
+    dev_t device;
+    ino_t inode;
+  };
+  static Identity identity_of(long fd);
+
   int fd_ = 0;  // 0 for none, so that a HeldFd starts as zeros
-  dev_t device_ = 0;
-  ino_t inode_ = 0;
+  Identity identity_{};
 };
 
 }  // namespace epitaph::client

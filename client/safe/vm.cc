@@ -13,11 +13,12 @@
 namespace epitaph::client {
 namespace {
 
-constexpr const char* kFatalLines[] = {
-    "FATAL ERROR in native method: ", "Terminating due to java.lang.OutOfMemoryError",
-    "Aborting due to java.lang.OutOfMemoryError"};
-constexpr const char* kAfterReason[] = {"# JRE version", "# Possible reasons", "# An error report",
-                                        "# Can not save"};
+// Each of these is a list of strings, which ends with an empty one.
+constexpr char kFatalLines[] =
+    "FATAL ERROR in native method: \0"
+    "Terminating due to java.lang.OutOf\0"
+    "Aborting due to java.lang.OutOf\0";
+constexpr char kAfterReason[] = "# JRE version\0# Possible\0# An error\0# Can not\0";
 
 uint32_t signals_of_vm;  // a bit for each whose handler it has set
 pid_t reporter_tid;
@@ -29,13 +30,9 @@ char words[handoff::Request{}.message.kCapacity + 2];
 size_t words_size;
 int held_for_fd = -1;
 
-template <size_t N>
-bool starts_with_any(const char* text, size_t size, const char* const (&starts)[N]) {
-  for (const char* start : starts) {
-    if (size > 0 && *text == *start && size >= strlen(start) &&
-        memcmp(text, start, strlen(start)) == 0) {
-      return true;
-    }
+bool starts_with_any(const char* text, size_t size, const char* starts) {
+  for (; *starts != '\0'; starts += strlen(starts) + 1) {
+    if (starts_with(text, starts, size)) return true;
   }
   return false;
 }
@@ -66,7 +63,6 @@ void begin_error_report() {
 
 // Returns whether the text was held back.
 bool hear_reporter(int fd, const char* text, size_t size, const handoff::Context& caller) {
-  const KeepErrno keep_errno;
   if (load(speaker_tid) == reporter_tid) {
     const bool more = fd <= STDERR_FILENO && (held_for_fd < 0 || fd == held_for_fd) &&
                       !starts_with_any(text, size, kAfterReason);

@@ -64,6 +64,7 @@ bool note_cxx_runtime(const Module& module) {
 }
 
 void hook_module(const Module& module) {
+  if (module.find("epitaph_client_1") != nullptr) return;
   // Go's runtime exits by a system call of its own.
   if (module.find("_cgo_topofstack") != nullptr) sees_every_end = false;
   void* vm_handler = vm_present() ? nullptr : module.find("JVM_handle_linux_signal");
@@ -86,13 +87,16 @@ void* look_up_for_vm(void*, const char* name) {
   // The Java API asks for a built-in library under a new name in each class loader, since the VM
   // lets only one of them load a file.
   if (name[1] == 'N') return reinterpret_cast<void*>(jni_version);
-  return dlsym(RTLD_DEFAULT, name);
+  void* found = dlsym(RTLD_DEFAULT, name);
+  // No tail call: dlsym searches the scope of its caller, which has to be this library.
+  asm volatile("");
+  return found;
 }
 
 void* before_dlsym(void* handle, const char* name, uintptr_t caller) {
   if (vm.code.contains(caller) &&
-      (strcmp(name, "sigaction") == 0 || strncmp(name, "JNI_OnLoad_epitaph_", 19) == 0 ||
-       strncmp(name, "Java_epitaph_Native_", 20) == 0)) {
+      (strcmp(name, "sigaction") == 0 || starts_with(name, "JNI_OnLoad_epitaph_") ||
+       starts_with(name, "Java_epitaph_"))) {
     return reinterpret_cast<void*>(look_up_for_vm);
   }
   // Other look-ups come from interposers, maybe from inside malloc.
@@ -132,7 +136,6 @@ void before_ordinary_end() {
 
 extern "C" void* epitaph_before_call(void* first, const char* second, uintptr_t number,
                                      uintptr_t caller) {
-  const KeepErrno keep_errno;
   if (number == kDlsym) return before_dlsym(first, second, caller);
   if (number >= kFirstEnd) before_ordinary_end();
   for (const CxxRuntime& runtime : cxx_runtimes) {

@@ -39,7 +39,7 @@ int visit_module(dl_phdr_info* info, size_t, void* data) {
 }
 
 bool protect(Span span, int protection) {
-  return mprotect(reinterpret_cast<void*>(span.start), span.end - span.start, protection) == 0;
+  return sys(SYS_mprotect, span.start, span.end - span.start, protection) == 0;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "client/setup/settings.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,19 +26,21 @@ const char* option_or_variable(const char* option, const char* variable) {
 }
 
 // For the life of the process, since a program may overwrite its environment.
-const char* kept(const char* value, const char* prefix = "") {
+[[gnu::noinline]] const char* kept(const char* value, const char* prefix = "",
+                                   const char* directory = "") {
   char* copy = nullptr;
-  return value != nullptr && asprintf(&copy, "%s%s", prefix, value) >= 0 ? copy : nullptr;
+  const char* slash = *directory != '\0' ? "/" : "";
+  return value != nullptr && asprintf(&copy, "%s%s%s%s", prefix, directory, slash, value) >= 0
+             ? copy
+             : nullptr;
 }
 
 // The path stays right when the program changes its directory.
 const char* kept_path(const char* path, const char* prefix = "") {
   char directory[PATH_MAX];
-  char* copy = nullptr;
-  if (path == nullptr || *path == '/' || !getcwd(directory, sizeof directory)) {
-    return kept(path, prefix);
-  }
-  return asprintf(&copy, "%s%s/%s", prefix, directory, path) >= 0 ? copy : nullptr;
+  directory[0] = '\0';
+  if (path != nullptr && *path != '/') sys(SYS_getcwd, directory, sizeof directory);
+  return kept(path, prefix, directory);
 }
 
 // Null when the client is linked into the program.
@@ -49,40 +52,43 @@ const char* library_path() {
   return library.dli_fbase != program.dli_fbase ? library.dli_fname : nullptr;
 }
 
-const char* handler_in(const char* directory, size_t size, const char* then) {
-  char path[PATH_MAX];
-  const int length =
-      snprintf(path, sizeof path, "%.*s%s/epitaph", static_cast<int>(size), directory, then);
-  // A directory has this permission too.
-  struct stat file;
-  const bool found = length < PATH_MAX && stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
-                     access(path, X_OK) == 0;
-  return found ? kept_path(path) : nullptr;
+const char* file_name_in(const char* path) {
+  const char* name = path;
+  while (*path != '\0') {
+    if (*path++ == '/') name = path;
+  }
+  return name;
+}
+
+const char* handler_in(const char* directory, long size, const char* then) {
+  char* path = nullptr;
+  if (*directory != '/' ||
+      asprintf(&path, "%.*s%sepitaph", static_cast<int>(size), directory, then) < 0)
+    return nullptr;
+  struct stat file{};
+  sys(SYS_newfstatat, AT_FDCWD, path, &file, 0);
+  if (S_ISREG(file.st_mode)) return path;
+  free(path);
+  return nullptr;
 }
 
 const char* find_handler() {
   const char* library = library_path();
   char real[PATH_MAX];
   if (realpath(library != nullptr ? library : "/proc/self/exe", real) != nullptr) {
-    static constexpr char kPlaces[][12] = {"/../bin", "", "/../../bin"};
+    static constexpr char kPlaces[][12] = {"../bin/", "", "../../bin/"};
     for (const char* place : kPlaces) {
-      if (const char* found = handler_in(real, strrchr(real, '/') - real, place)) return found;
+      if (const char* found = handler_in(real, file_name_in(real) - real, place)) return found;
     }
   }
-  for (const char* path = secure_getenv("PATH"); path != nullptr && *path != '\0';) {
-    const size_t size = strcspn(path, ":");
-    if (const char* found = *path == '/' ? handler_in(path, size, "") : nullptr) return found;
-    path += size + (path[size] == ':');
+  const char* start = secure_getenv("PATH");
+  for (const char* end = start; end != nullptr; ++end) {
+    if (*end != ':' && *end != '\0') continue;
+    const char* found = handler_in(start, end - start, "/");
+    if (found != nullptr || *end == '\0') return found;
+    start = end + 1;
   }
   return nullptr;
-}
-
-unsigned timeout_from_environment() {
-  const char* text = option_or_variable(nullptr, "EPITAPH_TIMEOUT_MS");
-  if (text == nullptr) return kDefaultTimeoutMs;
-  if (const unsigned ms = parse_timeout(text); ms != 0) return ms;
-  complain("EPITAPH_TIMEOUT_MS is not a number from 1 to 3600000: %s", text);
-  return kDefaultTimeoutMs;
 }
 
 bool take_label(const char*& label, const char* option) {
@@ -104,7 +110,8 @@ bool read_settings(const epitaph_options& options) {
         .server = kept(option_or_variable(options.server, "EPITAPH_SERVER"), "EPITAPH_SERVER="),
         .service = kept(option_or_variable(nullptr, "EPITAPH_SERVICE")),
         .release = kept(option_or_variable(nullptr, "EPITAPH_RELEASE")),
-        .timeout_ms = timeout_from_environment()};
+        .timeout_ms = parse_timeout(option_or_variable(nullptr, "EPITAPH_TIMEOUT_MS"))};
+    if (settings.timeout_ms == 0) settings.timeout_ms = kDefaultTimeoutMs;
     if (settings.handler == nullptr && settings.socket == nullptr)
       settings.handler = find_handler();
   }
@@ -114,28 +121,22 @@ bool read_settings(const epitaph_options& options) {
 }
 
 unsigned parse_timeout(const char* text) {
-  char* end = nullptr;
-  const unsigned long ms = strtoul(text, &end, 10);
-  return *end == '\0' && ms <= kLongestTimeoutMs ? ms : 0;
+  if (text == nullptr) return 0;
+  unsigned ms = 0;
+  const char* end = text;
+  for (; *end >= '0' && *end <= '9'; ++end) ms = at_most(ms * 10 + *end - '0', kLongestTimeoutMs);
+  if (*end == '\0' && ms != 0) return ms;
+  dprintf(STDERR_FILENO, "epitaph: ignored the timeout %s: expected milliseconds\n", text);
+  return 0;
 }
 
 bool preloaded() {
   const char* list = secure_getenv("LD_PRELOAD");
   const char* library = list != nullptr ? library_path() : nullptr;
-  if (library == nullptr) return false;
-  const char* slash = strrchr(library, '/');
-  return strstr(list, slash != nullptr ? slash + 1 : library) != nullptr;
-}
-
-void complain(const char* format, ...) {
-  char line[512] = "epitaph: ";
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(line + strlen(line), sizeof line - strlen(line) - 1, format, arguments);
-  va_end(arguments);
-  size_t size = strlen(line);
-  line[size++] = '\n';
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line, size);
+  for (; library != nullptr && *list != '\0'; ++list) {
+    if (starts_with(list, file_name_in(library))) return true;
+  }
+  return false;
 }
 
 }  // namespace epitaph::client

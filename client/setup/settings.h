@@ -11,10 +11,7 @@ bool read_settings(const epitaph_options& options);
 // Whether LD_PRELOAD names the library that this code is in.
 bool preloaded();
 
-// Returns 0 for text that is not a timeout in milliseconds.
+// Returns 0 for null, and after a line on stderr for what is not a number of milliseconds.
 unsigned parse_timeout(const char* text);
-
-// Writes one line to stderr.
-[[gnu::format(printf, 1, 2)]] void complain(const char* format, ...);
 
 }  // namespace epitaph::client

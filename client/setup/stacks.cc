@@ -37,32 +37,31 @@ char* take_stack() {
     char* stack = load(spare);
     if (stack != nullptr && replace(spare, stack, nullptr)) return stack;
   }
-  const KeepErrno keep_errno;
-  void* mapped = mmap(nullptr, guard_size + stack_size(), PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-  if (mapped == MAP_FAILED) return nullptr;
+  char* mapped = map_memory(nullptr, guard_size + stack_size(), MAP_STACK);
+  if (mapped == nullptr) return nullptr;
   // The newer way does not split the mapping, of which a process may have only so many.
-  if (madvise(mapped, guard_size, kInstallGuard) != 0) mprotect(mapped, guard_size, PROT_NONE);
-  return static_cast<char*>(mapped) + guard_size;
+  if (sys(SYS_madvise, mapped, guard_size, kInstallGuard) != 0)
+    sys(SYS_mprotect, mapped, guard_size, PROT_NONE);
+  return mapped + guard_size;
 }
 
 void give_back(char* stack) {
   for (char*& spare : spares) {
     if (load(spare) == nullptr && replace(spare, nullptr, stack)) return;
   }
-  munmap(stack - guard_size, guard_size + stack_size());
+  sys(SYS_munmap, stack - guard_size, guard_size + stack_size());
 }
 
 [[gnu::noinline]] void use(char* stack) {
   const stack_t ours{.ss_sp = stack, .ss_size = stack_size()};
-  sigaltstack(&ours, nullptr);
+  sys(SYS_sigaltstack, &ours, nullptr);
   pthread_setspecific(key, stack);
 }
 
 void uncover(void* stack) {
   const stack_t none{.ss_flags = SS_DISABLE};
   // This fails on a thread that ends inside a signal handler, and so still needs the stack.
-  if (sigaltstack(&none, nullptr) == 0) give_back(static_cast<char*>(stack));
+  if (sys(SYS_sigaltstack, &none, nullptr) == 0) give_back(static_cast<char*>(stack));
 }
 
 ThreadStart& start_of(char* stack) {
@@ -81,31 +80,25 @@ Span take_span() {
   return start != 0 ? Span{start, start + stack_size()} : Span{};
 }
 
-void measure() {
-  guard_size = getauxval(AT_PAGESZ);
-  frame_size = (getauxval(kLeastSignalStack) / guard_size + 1) * guard_size;
-  has_key = pthread_key_create(&key, uncover) == 0;
-}
-
 }  // namespace
 
 CreateThread* real_pthread_create;
 
 void prepare_stacks() {
+  guard_size = getauxval(AT_PAGESZ);
+  frame_size = (getauxval(kLeastSignalStack) + guard_size) & ~(guard_size - 1);
+  has_key = pthread_key_create(&key, uncover) == 0;
   cover_thread();
   callback_stack = take_span();
   rescue_stack = take_span();
 }
 
 int cover_thread() {
-  static pthread_once_t measured = PTHREAD_ONCE_INIT;
-  pthread_once(&measured, measure);
   stack_t theirs{};
-  sigaltstack(nullptr, &theirs);
+  sys(SYS_sigaltstack, nullptr, &theirs);
   if ((theirs.ss_flags & SS_DISABLE) == 0 && theirs.ss_size >= frame_size + kLeastRoomOfTheirs)
     return 0;
-  auto* stack = has_key ? static_cast<char*>(pthread_getspecific(key)) : nullptr;
-  if (has_key && stack == nullptr) stack = take_stack();
+  char* stack = has_key ? take_stack() : nullptr;
   if (stack == nullptr) return ENOMEM;
   use(stack);
   return 0;

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
-#include <string.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -32,23 +32,19 @@ bool started;
 int last_error;
 
 void explain(int error) {
-  const char* why = error == EFBIG ? "the file size limit is under 5 MB" : strerror(error);
-  if (settings.socket != nullptr) {
-    complain("cannot reach the handler at %s (%s); crashes are recorded once it is there",
-             settings.socket, why);
-  } else if (settings.handler != nullptr) {
-    complain("cannot start %s (%s); crashes are not recorded", settings.handler, why);
-  } else {
-    complain(
-        "no epitaph program is beside the library or on PATH, and neither EPITAPH_HANDLER nor "
-        "EPITAPH_SOCKET is set; crashes are not recorded");
-  }
+  const bool sidecar = settings.socket != nullptr;
+  const char* handler =
+      settings.handler != nullptr ? settings.handler : "epitaph (set EPITAPH_HANDLER)";
+  errno = error;
+  dprintf(STDERR_FILENO, "epitaph: crashes are not recorded: cannot %s %s: %m%s\n",
+          sidecar ? "yet reach" : "start", sidecar ? settings.socket : handler,
+          error == EFBIG ? " (ulimit -f is under 5 MB)" : "");
 }
 
 // A thread would change a native program: it could no longer unshare a user namespace, or end by
 // pthread_exit. A JVM has dozens anyway.
 void* keep_connected(void*) {
-  prctl(PR_SET_NAME, "epitaph", 0, 0, 0);
+  sys(SYS_prctl, PR_SET_NAME, "epitaph");
   for (;;) {
     while (link_state() == LinkState::kUp) watch_link(kRestartHandlerMs);
     {
@@ -70,7 +66,7 @@ void set_up() {
   pthread_atfork(copy_region_for_child, drop_region_for_child, start_child);
   // `epitaph run` gets the wait status. The kernel spares init any signal that it does not catch.
   if (sees_every_end && !under_run()) {
-    if (getpid() != 1) catch_stop_signals();
+    if (current_pid() != 1) catch_stop_signals();
     promise_marks(true);
   }
   if (vm_present()) serve_vm();

@@ -152,9 +152,10 @@ bool SharedRegion::run_callbacks(pid_t pid, pid_t tid) {
 }
 
 Death SharedRegion::death(std::optional<int> wait_status, bool oom_kill) const {
+  // After an exec, the status is another program's.
+  const handoff::Ending ending = load(region_->ending);
+  if (ending == handoff::Ending::kOrdinary) return Death::kNone;
   if (!wait_status) {
-    const handoff::Ending ending = load(region_->ending);
-    if (ending == handoff::Ending::kOrdinary) return Death::kNone;
     if (oom_kill) return Death::kOomKilled;
     return ending == handoff::Ending::kUnmarked ? Death::kNone : Death::kVanished;
   }

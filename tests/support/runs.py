@@ -68,7 +68,7 @@ class Runs:
         self.env = {name: value for name, value in os.environ.items()
                     if not name.startswith(("EPITAPH_", "LD_PRELOAD", "JAVA_TOOL_OPTIONS"))}
         self.env["EPITAPH_DIR"] = str(self.state)
-        self._started = 0
+        self._started = []
 
     def start(self, command, loading="run", env=None):
         """Returns a Popen whose stdin is a pipe, and whose output is in the files .out and .err."""
@@ -82,13 +82,13 @@ class Runs:
             env["LD_PRELOAD"] = f"{CLIENT} {env.get('LD_PRELOAD', '')}".strip()
         else:
             assert loading == "linked"
-        self._started += 1
-        out, err = (self.directory / f"{self._started}.{name}" for name in ("out", "err"))
+        out, err = (self.directory / f"{len(self._started)}.{name}" for name in ("out", "err"))
         with out.open("w") as stdout, err.open("w") as stderr:
             process = subprocess.Popen(
                 command, cwd=self.directory, env=env, stdin=subprocess.PIPE, stdout=stdout,
                 stderr=stderr, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0)))
         process.out, process.err = out, err
+        self._started.append(process)
         return process
 
     def said(self, process, word):
@@ -119,18 +119,25 @@ class Runs:
     def run(self, command, loading="run", env=None, reports=None):
         return self.finish(self.start(command, loading, env), reports)
 
+    def end_all(self):
+        """Kills what a failed test has left running."""
+        for process in self._started:
+            process.stdin.close()
+            process.kill()
+            process.wait()
+
     def handlers(self):
         """The pids of this build's `epitaph` programs that use our EPITAPH_DIR."""
         ours = f"EPITAPH_DIR={self.state}".encode()
         pids = []
         for process in Path("/proc").glob("[0-9]*"):
             try:
-                if not os.readlink(process / "exe").startswith(f"{BUILD}/"):
+                program = Path(os.readlink(process / "exe"))
+                if BUILD not in program.parents or not program.name.startswith("epitaph"):
                     continue
-                # The environment reads as empty in the middle of an exec, and of an exit.
+                # The environment reads as empty in the middle of an exec.
                 environment = (process / "environ").read_bytes()
-                if "epitaph" in Path(os.readlink(process / "exe")).name and (
-                        not environment or ours in environment.split(b"\0")):
+                if not environment or ours in environment.split(b"\0"):
                     pids.append(int(process.name))
             except OSError:
                 continue

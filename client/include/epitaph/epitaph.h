@@ -41,7 +41,7 @@ EPITAPH_API int epitaph_displaced(void);
 EPITAPH_API void epitaph_reinstall(void);
 
 /* Gives the calling thread an alternate signal stack, so that its stack overflow is reported.
- * Threads that pthread_create makes after epitaph_start have one already. Returns 0 or ENOMEM. */
+ * It is for threads older than epitaph_start, after which it can be called. Returns 0 or ENOMEM. */
 EPITAPH_API int epitaph_cover_thread(void);
 
 /* State that the handler reads. Keys and names hold 56 bytes. */
