@@ -75,6 +75,7 @@ using epitaph::client::size_of;
 using epitaph::client::the_client;
 
 #ifdef EPITAPH_SHARED
+
 // Another layout of Client needs another name.
 extern "C" EPITAPH_API void epitaph_client_1(void* client) {
   *static_cast<epitaph::client::Client*>(client) = epitaph::client::own_client();

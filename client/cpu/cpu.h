@@ -27,7 +27,7 @@ void epitaph_vm_exit_now();
 
 namespace epitaph::client {
 
-inline constexpr size_t kForwarderBytes = 16;
+inline constexpr size_t kForwarderBytes = 8;
 inline constexpr size_t kForwarders = 16;
 
 #if defined(__x86_64__)

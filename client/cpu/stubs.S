@@ -4,7 +4,7 @@
 .macro begin name
   .globl \name
   .type \name, %function
-  .p2align 4
+  .p2align 3
 \name:
   .cfi_startproc
 .endm
@@ -20,6 +20,13 @@
 
 .macro with_caller name, target
   begin \name
+  lea \target(%rip), %r11
+  jmp epitaph_with_caller
+  finish \name
+.endm
+
+  begin epitaph_with_caller
+  .hidden epitaph_with_caller
   sub $296, %rsp
   .cfi_adjust_cfa_offset 296
   mov 296(%rsp), %rax
@@ -33,12 +40,11 @@
   mov %r\n, REGISTER(\n)(%rsp)
   .endr
   mov %rsp, %rcx
-  call \target
+  call *%r11
   add $296, %rsp
   .cfi_adjust_cfa_offset -296
   ret
-  finish \name
-.endm
+  finish epitaph_with_caller
 
   begin epitaph_call_on_stack
   push %rbp
@@ -55,16 +61,16 @@
 
   begin epitaph_forwarders
   .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-  mov $\n, %r11d
+  mov $\n, %r11b
   jmp 1f
-  .p2align 4
+  .p2align 3
   .endr
 1:
   .irp r, rdi, rsi, rdx, rcx, r8, r9, rax
   push %\r
   .cfi_adjust_cfa_offset 8
   .endr
-  mov %r11, %rdx
+  movzbl %r11b, %edx
   mov 56(%rsp), %rcx
   call epitaph_before_call
   mov %rax, %r11
@@ -125,7 +131,7 @@
   .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
   mov x9, \n
   b 1f
-  .p2align 4
+  .p2align 3
   .endr
 1:
   enter_frame 80
@@ -218,7 +224,7 @@
   .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
   li 11, \n
   b 1f
-  .p2align 4
+  .p2align 3
   .endr
 1:
   enter_frame 112

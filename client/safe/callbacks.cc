@@ -27,6 +27,8 @@ int64_t started_ms;
 int fault_signal;
 epitaph_mark* next_mark;
 uint32_t blobs_used;
+uint32_t pieces_used;
+epitaph_output output;
 
 // Interrupts this thread when the handler, whose job that is, may not signal it.
 class Alarm {
@@ -56,15 +58,12 @@ class Alarm {
 // Even reading the mark can fault: it lives on a stack that may be smashed.
 [[gnu::noinline]] void run_one(const epitaph_mark* mark, const Alarm& alarm) {
   handoff::Region& shared = *mapped_region;
-  const uint32_t index = blobs_used++;
+  const uint32_t index = blobs_used++ % handoff::kBlobs;
   next_mark = nullptr;
-  if (index >= handoff::kBlobs) {
-    store(shared.blob_count, handoff::kBlobs + 1);
-    return;
-  }
   handoff::Blob& blob = shared.blobs[index];
-  blob = {.outcome = Outcome::kRunning};
-  epitaph_output out{&blob.size, shared.blob_bytes[index], 0};
+  blob = {.outcome = Outcome::kRunning, .offset = pieces_used};
+  output = {&blob.size, shared.pieces + pieces_used, 0,
+            at_most<uint32_t>(sizeof shared.pieces - pieces_used, handoff::kPieceBytes)};
   started_ms = now_ms();
   store(shared.blob_count, index + 1);
   alarm.restart();
@@ -74,11 +73,13 @@ class Alarm {
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     next_mark = mark->outer;
     set_text(blob.name, mark->name);
-    mark->callback(&out, mark->data);
+    mark->callback(&output, mark->data);
   }
   this_thread.in_callback = false;
   blob.signal = fault_signal;
-  store(blob.outcome, left_by == 0 ? Outcome::kDone : static_cast<Outcome>(left_by));
+  pieces_used += output.size;
+  const Outcome returned = output.room > 0 ? Outcome::kDone : Outcome::kOutOfRoom;
+  store(blob.outcome, left_by == 0 ? returned : static_cast<Outcome>(left_by));
 }
 
 void run_all() {
@@ -93,6 +94,7 @@ void run_all() {
   const KeepErrno keep_errno;
 
   blobs_used = 0;
+  pieces_used = 0;
   epitaph_mark* const innermost = this_thread.marks;
   // The process's callbacks get their turn, however long the thread's list is.
   uint32_t room = handoff::kBlobs;

@@ -9,7 +9,8 @@
 struct epitaph_output {
   uint32_t* published_size;
   char* bytes;
-  uint32_t size;  // one more than handoff::kBlobBytes after an overflow
+  uint32_t size;
+  uint32_t room;  // 0 once a piece has not fitted
 };
 
 namespace epitaph::client {

@@ -14,30 +14,31 @@
 namespace epitaph::client {
 
 template <typename T>
-T load(const T& shared) {
+[[gnu::always_inline]] inline T load(const T& shared) {
   T value;
   __atomic_load(&shared, &value, __ATOMIC_ACQUIRE);
   return value;
 }
 
 template <typename T>
-void store(T& shared, decltype(load(shared)) value) {
+[[gnu::always_inline]] inline void store(T& shared, decltype(load(shared)) value) {
   __atomic_store(&shared, &value, __ATOMIC_RELEASE);
 }
 
 template <typename T>
-bool replace(T& shared, decltype(load(shared)) expected, decltype(load(shared)) value) {
+[[gnu::always_inline]] inline bool replace(T& shared, decltype(load(shared)) expected,
+                                           decltype(load(shared)) value) {
   return __atomic_compare_exchange(&shared, &expected, &value, false, __ATOMIC_SEQ_CST,
                                    __ATOMIC_SEQ_CST);
 }
 
 template <typename T>
-T count_one(T& counter) {
+[[gnu::always_inline]] inline T count_one(T& counter) {
   return __atomic_fetch_add(&counter, 1, __ATOMIC_RELAXED);
 }
 
 template <typename T>
-constexpr T at_most(T value, decltype(value) limit) {
+[[gnu::always_inline]] constexpr T at_most(T value, decltype(value) limit) {
   return value < limit ? value : limit;
 }
 

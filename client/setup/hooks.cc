@@ -83,7 +83,7 @@ int jni_version() { return 0x00010008; }
 // The dlsym of libjvm, for names that only the client can answer.
 void* look_up_for_vm(void*, const char* name) {
   // -Xcheck:jni looks for sigaction like this, and warns when its handlers are not on top.
-  if (strcmp(name, "sigaction") == 0) return reinterpret_cast<void*>(vm_sigaction);
+  if (name[0] == 's') return reinterpret_cast<void*>(vm_sigaction);
   // The Java API asks for a built-in library under a new name in each class loader, since the VM
   // lets only one of them load a file.
   if (name[1] == 'N') return reinterpret_cast<void*>(jni_version);
@@ -94,9 +94,8 @@ void* look_up_for_vm(void*, const char* name) {
 }
 
 void* before_dlsym(void* handle, const char* name, uintptr_t caller) {
-  if (vm.code.contains(caller) &&
-      (strcmp(name, "sigaction") == 0 || starts_with(name, "JNI_OnLoad_epitaph_") ||
-       starts_with(name, "Java_epitaph_"))) {
+  if (starts_with(name, "JNI_OnLoad_epitaph_") || starts_with(name, "Java_epitaph_") ||
+      (vm.code.contains(caller) && strcmp(name, "sigaction") == 0)) {
     return reinterpret_cast<void*>(look_up_for_vm);
   }
   // Other look-ups come from interposers, maybe from inside malloc.

@@ -54,25 +54,23 @@ Module::Module(const dl_phdr_info& info) : bias_(info.dlpi_addr) {
     if (header->p_type == PT_GNU_RELRO) read_only_ = {start & page_mask, end & page_mask};
     if (header->p_type == PT_DYNAMIC) dynamic = reinterpret_cast<const ElfW(Dyn)*>(start);
   }
-  size_t relative_count = 0;
+  uintptr_t values[DT_NUM] = {};
   for (; dynamic != nullptr && dynamic->d_tag != DT_NULL; ++dynamic) {
-    const uintptr_t value = dynamic->d_un.d_val;
-    // glibc adds the bias to these in place; musl and the vDSO do not.
-    const auto* address =
-        reinterpret_cast<const void*>(span_.contains(value) ? value : bias_ + value);
-    const auto tag = dynamic->d_tag;
-    if (tag == DT_SYMTAB) symbols_ = static_cast<const ElfW(Sym)*>(address);
-    if (tag == DT_STRTAB) names_ = static_cast<const char*>(address);
-    if (tag == DT_GNU_HASH) hash_ = static_cast<const uint32_t*>(address);
-    if (tag == DT_JMPREL) calls_.first = static_cast<const ElfW(Rela)*>(address);
-    if (tag == DT_PLTRELSZ) calls_.count = value / sizeof(ElfW(Rela));
-    if (tag == DT_RELA) data_.first = static_cast<const ElfW(Rela)*>(address);
-    if (tag == DT_RELASZ) data_.count = value / sizeof(ElfW(Rela));
-    if (tag == DT_RELACOUNT) relative_count = value;
+    // Two extensions borrow the places of tags that we do not need.
+    size_t tag = dynamic->d_tag == DT_HASH || dynamic->d_tag == DT_DEBUG ? DT_NUM : dynamic->d_tag;
+    if (tag == DT_GNU_HASH) tag = DT_HASH;
+    if (tag == DT_RELACOUNT) tag = DT_DEBUG;
+    if (tag < DT_NUM) values[tag] = dynamic->d_un.d_val;
   }
-  // These come first and name no symbol. libjvm has 100,000 of them.
-  relative_count = at_most(relative_count, data_.count);
-  data_ = {data_.first + relative_count, data_.count - relative_count};
+  // glibc adds the bias to addresses in place; musl and the vDSO do not.
+  const uintptr_t base = span_.contains(values[DT_SYMTAB]) ? 0 : bias_;
+  symbols_ = reinterpret_cast<const ElfW(Sym)*>(base + values[DT_SYMTAB]);
+  names_ = reinterpret_cast<const char*>(base + values[DT_STRTAB]);
+  if (values[DT_HASH] != 0) hash_ = reinterpret_cast<const uint32_t*>(base + values[DT_HASH]);
+  relocations_[0] = {base + values[DT_JMPREL], base + values[DT_JMPREL] + values[DT_PLTRELSZ]};
+  // The relative ones come first and name no symbol. libjvm has 100,000 of them.
+  relocations_[1] = {base + values[DT_RELA] + values[DT_DEBUG] * sizeof(ElfW(Rela)),
+                     base + values[DT_RELA] + values[DT_RELASZ]};
 }
 
 void* Module::find(const char* name) const {
@@ -94,8 +92,11 @@ void* Module::find(const char* name) const {
 
 void Module::hook(const Hook* hooks, size_t count) const {
   bool opened = false;
-  for (size_t n = 0; n < calls_.count; ++n) rebind(calls_.first[n], hooks, count, opened);
-  for (size_t n = 0; n < data_.count; ++n) rebind(data_.first[n], hooks, count, opened);
+  for (const Span& table : relocations_) {
+    for (uintptr_t at = table.start; at < table.end; at += sizeof(ElfW(Rela))) {
+      rebind(*reinterpret_cast<const ElfW(Rela)*>(at), hooks, count, opened);
+    }
+  }
   if (opened) protect(read_only_, PROT_READ);
 }
 

@@ -33,10 +33,7 @@ class Module {
   const ElfW(Sym) * symbols_ = nullptr;
   const char* names_ = nullptr;
   const uint32_t* hash_ = nullptr;
-  struct {
-    const ElfW(Rela) * first;
-    size_t count;
-  } calls_{}, data_{};
+  Span relocations_[2];
 };
 
 // Visits the modules that were loaded since the last call, once the loader has done with them. It

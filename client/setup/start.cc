@@ -21,6 +21,12 @@
 extern "C" [[gnu::weak, gnu::visibility("default")]] const char* const*
 __cxa_current_exception_type();
 
+// glibc's pthread_atfork needs the start files, which the library does without.
+#ifdef __GLIBC__
+extern "C" int __register_atfork(void (*)(), void (*)(), void (*)(), void* library);
+#define pthread_atfork(...) __register_atfork(__VA_ARGS__, nullptr)
+#endif
+
 namespace epitaph::client {
 namespace {
 

@@ -8,6 +8,7 @@
 
 #include "epitaph/v1/report.pb.h"
 #include "handler/region/copying.h"
+#include "handler/region/pieces.h"
 #include "handler/region/vm_message.h"
 #include "handler/target/memory.h"
 #include "schema/handoff/messages.h"
@@ -200,8 +201,9 @@ std::string demangled_type(const std::string& mangled) {
 std::optional<std::string> failure_of(const handoff::Blob& blob) {
   switch (blob.outcome) {
     case handoff::Outcome::kDone:
-      if (blob.size <= handoff::kBlobBytes) return "";
-      return fmt::format("it wrote more than {} bytes", handoff::kBlobBytes);
+      return "";
+    case handoff::Outcome::kOutOfRoom:
+      return "it ran out of room";
     case handoff::Outcome::kFaulted:
       if (const char* name = sigabbrev_np(blob.signal)) {
         return fmt::format("it crashed with SIG{}", name);
@@ -254,13 +256,20 @@ void add_blobs(const SharedRegion& shared, v1::Report& report) {
   add_slots(region.blobs, load(region.blob_count), "blobs", report, [&](const handoff::Blob& slot) {
     const handoff::Blob copy = copy_of(slot);
     const auto failure = failure_of(copy);
-    if (!failure || !sound(copy.name) || copy.size > handoff::kBlobBytes + 1) return false;
+    if (!failure || !sound(copy.name) || copy.size > handoff::kPieceBytes ||
+        copy.offset > sizeof region.pieces - copy.size) {
+      return false;
+    }
+    const auto data = join_pieces(std::string(region.pieces + copy.offset, copy.size));
+    if (!data) return false;
+    const bool too_long = data->size() > handoff::kBlobBytes;
     v1::Blob& blob = *report.add_blobs();
     blob.set_name(name_of(copy.name));
-    blob.set_data(region.blob_bytes[&slot - region.blobs],
-                  std::min(copy.size, handoff::kBlobBytes));
-    blob.set_truncated(copy.size > handoff::kBlobBytes);
-    blob.set_failure(*failure);
+    blob.set_data(data->substr(0, handoff::kBlobBytes));
+    blob.set_truncated(too_long || copy.outcome == handoff::Outcome::kOutOfRoom);
+    blob.set_failure(too_long && failure->empty()
+                         ? fmt::format("it wrote more than {} bytes", handoff::kBlobBytes)
+                         : *failure);
     return true;
   });
   if (shared.turn() == handoff::Turn::kRunCallbacks) {

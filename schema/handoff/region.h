@@ -109,12 +109,22 @@ struct Range {
   uint64_t size;
 };
 
-enum class Outcome : uint32_t { kRunning = 1, kDone, kFaulted, kTimedOut };
+// A callback's output is a row of these, unaligned, each followed by its bytes. A printf conversion
+// such as "%-*s" comes after its arguments, for the handler to format. An argument is a string's
+// bytes, or the eight of an integer or a double.
+struct Piece {
+  enum Kind : uint16_t { kBytes = 1, kArgument, kConversion };
+  Kind kind;
+  uint16_t size;
+};
 
-// What one callback wrote: `size` bytes of Region::blob_bytes[N], or all of them if it is greater.
+enum class Outcome : uint16_t { kRunning = 1, kDone, kFaulted, kTimedOut, kOutOfRoom };
+
+// One callback. Its pieces are the `size` bytes of Region::pieces from `offset`.
 struct Blob {
   Outcome outcome;
-  int32_t signal;  // with kFaulted
+  uint16_t signal;  // with kFaulted
+  uint32_t offset;
   uint32_t size;
   Text<56> name;
 };
@@ -132,7 +142,8 @@ inline constexpr uint32_t kBreadcrumbs = 256;
 inline constexpr uint32_t kRanges = 64;
 inline constexpr uint32_t kRangeBytes = 64 << 10;
 inline constexpr uint32_t kBlobs = 64;
-inline constexpr uint32_t kBlobBytes = 16 << 10;
+inline constexpr uint32_t kBlobBytes = 16 << 10;    // once formatted
+inline constexpr uint32_t kPieceBytes = 128 << 10;  // of one blob
 inline constexpr uint32_t kParkedThreads = 32768;
 
 // A count says how many slots have been used, and exceeds the limit when some were refused.
@@ -155,7 +166,7 @@ struct Region {
   Range ranges[kRanges];
   ScopedAnnotation scoped[kScopedAnnotations];
   Blob blobs[kBlobs];
-  char blob_bytes[kBlobs][kBlobBytes];
+  char pieces[kBlobs * kBlobBytes];
   ParkedThread parked[kParkedThreads];
 };
 

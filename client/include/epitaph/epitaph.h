@@ -76,7 +76,7 @@ EPITAPH_API void epitaph_range_remove(epitaph_token token);
 typedef struct epitaph_output epitaph_output;
 typedef void (*epitaph_callback)(epitaph_output* out, void* data);
 
-/* Like printf, without %n, %a, positions and wide characters. */
+/* Like printf, without %n, %m, positions and wide characters. */
 EPITAPH_API void epitaph_print(epitaph_output* out, const char* format, ...)
     __attribute__((format(printf, 2, 3)));
 EPITAPH_API void epitaph_vprint(epitaph_output* out, const char* format, va_list arguments)

@@ -35,7 +35,7 @@ void vm_fatal() {
 
 void limit_memory() {
   const rlimit tiny{4096, 4096};
-  setrlimit(RLIMIT_DATA, &tiny);
+  setrlimit(RLIMIT_AS, &tiny);
 }
 
 void misuse_jni() { env->GetSuperclass(nullptr); }

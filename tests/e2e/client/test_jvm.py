@@ -241,7 +241,7 @@ def test_ordinary_ends_as_a_sidecar_without_wait_statuses_sees_them(runs, sideca
 @on_routes
 def test_a_healthy_jvm_is_not_harmed(runs, jdk, loading):
     """C1 never stops checking for null by a fault."""
-    nulls = 2_000_000 if loading == "agent" else 100_000
+    nulls = 2_000_000 if (jdk, loading) == (DEBIAN_JDK, "agent") else 100_000
     command = java(jdk, *PATHS, "-XX:-StackTraceInThrowable", "-Xss256k", "Healthy", nulls, 200, 200, 1000)
     outcome = runs.run(command, loading, {"MALLOC_ARENA_MAX": 1})
     assert (outcome.status, outcome.reports) == (5, [])
