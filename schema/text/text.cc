@@ -4,7 +4,6 @@
 #include <utf8.h>
 
 #include <algorithm>
-#include <iterator>
 
 namespace epitaph {
 namespace {
@@ -20,9 +19,7 @@ void split_runs(std::string_view bytes, auto valid, auto invalid) {
   }
 }
 
-void append_byte(std::string& out, unsigned byte) {
-  fmt::format_to(std::back_inserter(out), "\\x{:02x}", byte);
-}
+void append_byte(std::string& out, unsigned byte) { out += fmt::format("\\x{:02x}", byte); }
 
 bool steers_terminal(char32_t c) {
   return c < 0x20 || (c >= 0x7f && c <= 0x9f) || c == 0x61c || c == 0x200e || c == 0x200f ||
@@ -48,7 +45,7 @@ void append_escaped(std::string& out, std::string_view text, auto is_special, au
 }
 
 void append_unicode(std::string& out, char32_t c) {
-  fmt::format_to(std::back_inserter(out), "\\u{:04x}", static_cast<unsigned>(c));
+  out += fmt::format("\\u{:04x}", static_cast<unsigned>(c));
 }
 
 std::string visible(std::string_view bytes, bool keep_lines) {

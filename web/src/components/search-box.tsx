@@ -109,6 +109,7 @@ export function SearchBox(): JSX.Element {
       <ul
         id="completions"
         role="listbox"
+        aria-busy={loading}
         hidden={completions.length === 0}
         onMouseDown={(event) => event.preventDefault()}
       >

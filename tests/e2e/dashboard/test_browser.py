@@ -1,0 +1,45 @@
+"""Runs the Playwright tests of web/tests against real servers that hold real crashes."""
+
+import subprocess
+
+from support.demo_crashes import DemoCrashes
+from support.paths import CRASHERS, EPITAPH, ROOT
+from support.runs import Runs
+from support.server import Server, clean_environment
+
+
+def run_in_browser(name, directory, **variables):
+    done = subprocess.run(["node", ROOT / "web/tests" / name], cwd=directory, text=True,
+                          env=clean_environment(**variables), capture_output=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_triage(tmp_path):
+    with Server(tmp_path, http=True) as server:
+        demo = DemoCrashes(tmp_path, server.address)
+        demo.crash("checkout", "null-coupon", "2.3.0")
+        for _ in range(6):
+            demo.crash("ledger", "closed-twice", "0.9.2", "initech")
+            demo.crash("ledger", "unknown-account", "0.9.1")
+        demo.crash("ledger", "own-parent", "0.9.1")
+        run_in_browser("triage.js", tmp_path, DASHBOARD=server.url, **demo.variables)
+
+
+def test_hard_reports(tmp_path):
+    runs = Runs(tmp_path)
+    runs.run([CRASHERS / "reading_faults", "threads"], env={"EPITAPH_SERVICE": "crowd"})
+    runs.run([CRASHERS / "reading_faults", "markup"],
+             env={"EPITAPH_SERVICE": "<b>service</b>", "EPITAPH_RELEASE": '"><svg onload=alert(3)>'})
+    crowd, markup = runs.reports()
+    with Server(tmp_path, http=True) as server:
+        server.crashctl("import", *runs.report_files())
+        run_in_browser("hard-reports.js", tmp_path, DASHBOARD=server.url, CROWD=crowd["id"],
+                       MARKUP=markup["id"])
+
+
+def test_first_visit(tmp_path):
+    token = "a-token-for-this-test"
+    (tmp_path / "tokens").write_text(f"ingest,read {token}\n")
+    with Server(tmp_path, "--tokens", tmp_path / "tokens", http=True) as server:
+        run_in_browser("first-visit.js", tmp_path, DASHBOARD=server.url, TOKEN=token,
+                       EPITAPH_DIR=tmp_path / "state", PROGRAMS=EPITAPH.parent)

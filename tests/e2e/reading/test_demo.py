@@ -1,0 +1,54 @@
+"""deploy/demo, on the build that the tests use."""
+
+import json
+import re
+import signal
+import subprocess
+from urllib.request import ProxyHandler, build_opener
+
+from support.paths import BUILD, ROOT
+from support.server import clean_environment
+from support.waiting import wait_for
+
+DEMO = [ROOT / "deploy/demo", "--no-build"]
+
+
+def environment(scratch):
+    scratch.mkdir()
+    return clean_environment(EPITAPH_BUILD=BUILD, TMPDIR=scratch, EPITAPH_SOCKET=scratch / "none")
+
+
+def test_it_shows_a_mixed_stack_and_a_native_one_and_cleans_up(tmp_path):
+    output = subprocess.check_output(DEMO, env=environment(tmp_path / "tmp"), text=True)
+    _, listing, jvm, native = output.split("\n$ crashctl ")
+    assert "checkout" in listing and "ledger" in listing
+
+    crashed, *others = re.split(r"\n\n(?=Thread \d|\d+ threads)", jvm)[1:]
+    assert re.search(r"(?s)\n  C  \S*strlen.*\n  j  Checkout.couponLength  Checkout.java:\d+"
+                     r".*\n  V  JavaCalls::call_helper.*\n  C  JavaMain", crashed)
+    assert "Likely cause: Code followed a null pointer." in jvm
+    assert any("pool-1-thread-8" in each and "ThreadPoolExecutor.getTask" in each
+               for each in others)
+    assert all("\n  C  " in each for each in others)
+
+    assert re.search(r"C  ledger::Book::post.*  ledger.cc:\d+ .*inlined", native)
+    assert "account 7: +100 cents" in native
+    assert not list((tmp_path / "tmp").iterdir())
+
+
+def test_serve_leaves_the_dashboard_up_until_it_is_stopped(tmp_path):
+    log = tmp_path / "output"
+    with log.open("w") as output:
+        demo = subprocess.Popen([*DEMO, "--serve"], env=environment(tmp_path / "tmp"),
+                                stdout=output)
+    try:
+        wait_for(lambda: "Ctrl-C" in log.read_text() or demo.poll() is not None, "the demo", 280)
+        url = re.search(r"The dashboard is at (\S+)", log.read_text())[1]
+        with build_opener(ProxyHandler({})).open(f"{url}api/v1/ListGroups") as answer:
+            groups = json.load(answer)
+    finally:
+        demo.terminate()
+        demo.wait(60)
+    assert (groups["group_count"], groups["count"]) == ("8", "18")
+    assert demo.returncode == 128 + signal.SIGTERM
+    assert not list((tmp_path / "tmp").iterdir())

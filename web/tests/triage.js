@@ -1,0 +1,152 @@
+// The server holds the demo's crashes, and the working directory its programs.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { counted, scenarios, see } from "./browser.js";
+
+const CRASH = fileURLToPath(new URL("../../deploy/demo-crashes/crash", import.meta.url));
+
+const groups = (page) => page.locator(".group-row");
+const button = (page, name) => page.getByRole("button", { name, exact: true });
+
+async function openJvmReport(page) {
+  await page.goto("/reports?q=service:checkout");
+  await page.locator(".report-row").click();
+  await see(page, "Crashed thread");
+}
+
+scenarios("triage", {
+  async "search completes, narrows and goes back"(page) {
+    await page.goto("/");
+    await counted(groups(page), 4);
+    await see(page, "14 crashes in the last 7 days");
+    await page.locator(".chart canvas").waitFor();
+    await page.keyboard.press("/");
+    await page.keyboard.type("service:ch");
+    await counted(page.locator("[role=option]"), 1);
+    await page.getByRole("option", { name: "service:checkout" }).waitFor();
+    await page.locator("[role=listbox][aria-busy=false]").waitFor();
+    await page.keyboard.press("ArrowDown");
+    await page.keyboard.press("Enter");
+    await counted(groups(page), 1);
+    assert.equal(new URL(page.url()).searchParams.get("q"), "service:checkout");
+    await page.goBack();
+    await counted(groups(page), 4);
+    assert.equal(await page.getByRole("combobox", { name: "Search" }).inputValue(), "");
+  },
+
+  async "a mistake is named and can be put right"(page) {
+    await page.goto("/?q=-host:é+servce:ledger");
+    await page.getByRole("button", { name: /^Use service/ }).click();
+    await counted(groups(page), 3);
+    assert.equal(new URL(page.url()).searchParams.get("q"), "-host:é service:ledger");
+  },
+
+  async "a facet narrows on a click, and widens on another"(page) {
+    await page.goto("/");
+    const facet = page.getByRole("group", { name: "signal" }).getByText("SIGABRT");
+    await facet.click();
+    await counted(groups(page), 1);
+    await facet.click();
+    await counted(groups(page), 4);
+  },
+
+  async "dragging on the chart chooses a time"(page) {
+    await page.goto("/");
+    const { x, y, width } = await page.locator(".u-over").boundingBox();
+    await page.mouse.move(x + width / 4, y + 20);
+    await page.mouse.down();
+    await page.mouse.move(x + width / 2, y + 20, { steps: 3 });
+    await page.mouse.up();
+    await see(page, "No crashes match in the chosen time");
+    await page.getByRole("link", { name: "Search all time" }).click();
+    await counted(groups(page), 4);
+  },
+
+  async "a group is explained, resolved and seen to regress"(page) {
+    await page.goto("/?q=signal:SIGABRT");
+    await counted(groups(page), 1);
+    await page.keyboard.press("j");
+    await page.keyboard.press("Enter");
+    await page.getByRole("button", { name: "Clear the search" }).click();
+    await see(page, "Nothing caught a C++ exception of type std::out_of_range");
+    await see(page.locator(".signature"), "close_account");
+    await see(page.locator(".distinction", { hasText: "initech" }), "100% here");
+    await counted(page.locator(".report-row"), 6);
+
+    await page.getByLabel("Release with the fix").fill("0.9.3");
+    await button(page, "Resolve").click();
+    await see(page, "resolved in 0.9.3");
+    execFileSync(CRASH, ["ledger", "closed-twice", "0.9.3"]);
+    await page.locator(".badge.regressed").waitFor();
+    await button(page, "Ignore").click();
+    await page.locator(".badge.ignored").waitFor();
+    await page.goto("/?state=unresolved");
+    await counted(groups(page), 3);
+  },
+
+  async "a report shows its mixed stack and its parts"(page) {
+    await openJvmReport(page);
+    await see(page.locator(".frame.native"), "strlen");
+    await see(page.locator(".frame.java"), "Checkout.couponLength");
+    assert.equal(await page.locator(".frame", { hasText: "JavaCalls::call_helper" }).count(), 0);
+    await page.getByRole("button", { name: /runtime frames libjvm/ }).click();
+    await see(page.locator(".frame.vm"), "JavaCalls::call_helper");
+    for (const text of ["checking the coupon", "tenant", "Registers"]) await see(page, text);
+
+    await page.getByRole("link", { name: /^Threads/ }).click();
+    await page.getByLabel("Find threads").fill("gettask");
+    await counted(page.locator(".thread"), 1);
+    await see(page, "and 7 more");
+    await page.getByRole("link", { name: /^Modules/ }).click();
+    await see(page.locator(".module-row"), "libjvm.so");
+    await page.getByRole("link", { name: "hs_err" }).click();
+    await page.reload();
+    await see(page, "-Ddb.password=***");
+  },
+
+  async "a report is copied and downloaded"(page) {
+    await openJvmReport(page);
+    await button(page, "Copy as text").click();
+    await see(page, "Copied");
+    assert.match(await page.evaluate(() => navigator.clipboard.readText()), /j {2}Checkout.main/);
+    const download = page.waitForEvent("download");
+    await button(page, "Download JSON").click();
+    assert.equal(JSON.parse(readFileSync(await (await download).path())).service, "checkout");
+  },
+
+  async "a recursion is folded"(page) {
+    await page.goto("/?q=frame:*roll_up*");
+    await groups(page).click();
+    await see(page, /repeats? [\d,]+ more times/);
+  },
+
+  async "failures are explained, and can be retried"(page) {
+    await page.goto("/reports/ffffffffffff");
+    await see(page, "Not found");
+    await page.route("**/ListGroups", (route) => route.abort());
+    await page.getByRole("link", { name: "See all groups" }).click();
+    await see(page, "The server cannot be reached.");
+    await button(page, "Try again").waitFor();
+    await page.unroute("**/ListGroups");
+    await page.evaluate(() => document.querySelector(".notice button")?.click());
+    await counted(groups(page), 4);
+  },
+
+  async "every view fits a phone, and the theme is kept"(page) {
+    await page.setViewportSize({ width: 360, height: 740 });
+    const fits = async (landmark) => {
+      await page.locator(landmark).first().waitFor();
+      assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= 360), page.url());
+    };
+    await page.goto("/");
+    await fits(".group-row");
+    await groups(page).first().click();
+    await fits(".frame");
+    await page.getByLabel("Switch between light and dark").click();
+    await openJvmReport(page);
+    await fits(".frame");
+    assert.equal(await page.locator("html").getAttribute("data-theme"), "dark");
+  },
+});
