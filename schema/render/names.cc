@@ -40,9 +40,10 @@ constexpr std::array kRaisingFunctions = {"__GI_"sv,
                                           "JNIEnv_::FatalError"sv,
                                           "std::__throw_"sv};
 
-// JNA's way from the application's Java to its native code.
-constexpr std::array kBridgingFunctions = {"ffi_call"sv, "Java_com_sun_jna_"sv, "com.sun.jna."sv,
-                                           "com.sun.proxy."sv, "jdk.proxy"sv};
+// The ways from the application's Java to native code that JNA and our own jar take.
+constexpr std::array kBridgingFunctions = {
+    "ffi_call"sv,  "Java_com_sun_jna_"sv, "com.sun.jna."sv,    "com.sun.proxy."sv,
+    "jdk.proxy"sv, "epitaph.Native."sv,   "epitaph.Epitaph."sv};
 
 }  // namespace
 
@@ -136,7 +137,12 @@ std::vector<const v1::Frame*> crashed_frames(const v1::Report& report) {
 const v1::Frame* culprit_frame(const v1::Report& report) {
   const auto frames = crashed_frames(report);
   if (frames.empty()) return nullptr;
-  const auto found = std::ranges::find_if(frames, [&](const v1::Frame* frame) {
+  // HotSpot's own errors are caught while it writes about them, deep inside its reporter.
+  const auto reporter = std::find_if(frames.rbegin(), frames.rend(), [](const v1::Frame* frame) {
+    return frame->function().starts_with("VMError::") ||
+           frame->function().starts_with("report_java_out_of_memory");
+  });
+  const auto found = std::find_if(reporter.base(), frames.end(), [&](const v1::Frame* frame) {
     return (frame->has_module() || !frame->function().empty()) && !is_system_frame(report, *frame);
   });
   return found == frames.end() ? frames.front() : *found;

@@ -144,6 +144,14 @@ TEST(Render, StreamsAHugeFanOutAndRefusesAnAbsurdOne) {
   EXPECT_THAT(check_report(fanned_out(1000)).error().message, HasSubstr("4 GiB"));
 }
 
+TEST(Names, TitleAnInternalErrorByWhatRaisedIt) {
+  EXPECT_EQ(report_title(report_from(R"(kind: INTERNAL_ERROR message: "fatal error: no room\nmore"
+      frames { function: "fdStream::write" } frames { function: "VMError::report_and_die" }
+      frames { function: "report_fatal" } frames { function: "Arena::grow" }
+      stacks { frames: [0, 1, 2, 3] } threads { crashed: true stack: 0 })")),
+            "JVM internal error in Arena::grow: no room");
+}
+
 TEST(Names, DropParameters) {
   EXPECT_EQ(without_parameters("a::B::get(int, void (*)(int)) const [clone .cold]"), "a::B::get");
   EXPECT_EQ(without_parameters("f(int)::{lambda()#1}::operator()() const"),
