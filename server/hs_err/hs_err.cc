@@ -115,7 +115,7 @@ Result<std::vector<v1::Report>> parse_hs_err(std::string_view content, int64_t f
     return failure("it is compressed with gzip: unpack it first");
   const bool wide = content.starts_with("\xff\xfe") || content.starts_with("\xfe\xff");
   std::vector<std::string> logs =
-      wide ? hs_err::find_logs(from_utf16(content)) : hs_err::find_logs(content);
+      hs_err::find_logs(wide ? from_utf16(content) : std::string(content));
 
   std::vector<v1::Report> reports;
   for (std::string& text : logs) {

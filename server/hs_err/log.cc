@@ -83,7 +83,16 @@ struct Gathering {
 
 }  // namespace
 
-std::vector<std::string> find_logs(std::string_view content) {
+std::vector<std::string> find_logs(std::string saved) {
+  // What editors, terminals and web pages do to a log on its way here.
+  static const Pattern line_end(R"(\r+\n|\r)");
+  static const Pattern colour(R"(\x1b\[[0-9;]*[mK])");
+  static const Pattern hard_space(R"(\xc2\xa0)");
+  line_end.replace_all(saved, "\n");
+  colour.replace_all(saved, "");
+  hard_space.replace_all(saved, " ");
+
+  std::string_view content = saved;
   std::vector<std::string> logs;
   Gathering log;
   bool open = false;
@@ -108,7 +117,7 @@ std::vector<std::string> find_logs(std::string_view content) {
 
 Log::Log(std::string text) : text_(std::move(text)) {
   static const Pattern interruption(R"(\[thread -?\w+ also had an error\]\n?)");
-  interruption.erase_all(text_);
+  interruption.replace_all(text_, "");
   bool in_header = true;
   for (std::string_view rest = text_; !rest.empty();) {
     const std::string_view line = lines_.emplace_back(trimmed(take_line(rest)));

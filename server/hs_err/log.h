@@ -8,9 +8,9 @@
 
 namespace epitaph::hs_err {
 
-// Each log in the content, from its banner to its end, with LF line ends, and without what a log
+// Each log in the text, from its banner to its end, with LF line ends, and without what a log
 // collector put before each line.
-std::vector<std::string> find_logs(std::string_view content);
+std::vector<std::string> find_logs(std::string saved);
 
 // Finds a log's parts by how their lines start, as their order differs between versions.
 class Log {

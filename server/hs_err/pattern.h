@@ -18,7 +18,9 @@ class Pattern {
     return RE2::PartialMatch({text.data(), text.size()}, compiled_, groups...);
   }
 
-  void erase_all(std::string& text) const { RE2::GlobalReplace(&text, compiled_, ""); }
+  void replace_all(std::string& text, const char* by) const {
+    RE2::GlobalReplace(&text, compiled_, by);
+  }
 
  private:
   RE2 compiled_;

@@ -121,7 +121,8 @@ TEST(HsErr, IsTheSameReportHoweverItWasSaved) {
   std::string wide = "\xff\xfe";
   for (const char c : log) wide += {c, '\0'};
   for (const std::string& variant :
-       {replaced(log, "\n", "\r\n"), "\xef\xbb\xbf" + log, wide,
+       {replaced(log, "\n", "\r\n"), replaced(log, "\n", "\r"), replaced(log, "  ", " \u00a0"),
+        replaced(log, "\n#", "\x1b[0m\n\x1b[31m#"), "\xef\xbb\xbf" + log, wide,
         "starting\n# a comment\n" + log + "Aborted\n",
         replaced("\n" + log, "\n", "\n2023-11-14T22:13:20.5Z stdout F "),
         replaced("\n" + log, "\n", "\n    "),

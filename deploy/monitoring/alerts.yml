@@ -1,0 +1,46 @@
+# Prometheus alert rules for `epitaph-server --metrics`, scraped as the job "epitaph".
+groups:
+  - name: epitaph
+    rules:
+      - alert: EpitaphDown
+        expr: up{job="epitaph"} == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer. Reports wait in the handlers' spools."
+      - alert: EpitaphDatabaseUnreadable
+        expr: epitaph_database_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read its database."
+      - alert: EpitaphUploadsFailing
+        expr: >-
+          sum by (instance, code) (rate(epitaph_requests_total{method=~"Upload|UploadBatch",
+          code!~"ok|invalid_argument"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Uploads to {{ $labels.instance }} end as {{ $labels.code }}. Check its disk, rate limit and tokens."
+      - alert: EpitaphReportsRejected
+        expr: increase(epitaph_reports_total{outcome="rejected"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused malformed or oversized reports."
+      - alert: EpitaphWebhookBehind
+        expr: max(epitaph_webhook_pending) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The webhook has not accepted {{ $value }} events."
+      - alert: CrashGroupRegressed
+        expr: max(epitaph_groups{state="regressed"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Resolved crashes are back. Run: crashctl groups state:regressed"
+      - alert: CrashRateHigh
+        expr: >-
+          max(delta(epitaph_crashes[15m])) > 10 + 5 * max(delta(epitaph_crashes[1d] offset 15m)) / 96
+        labels: {severity: warning}
+        annotations:
+          summary: "Crashes are at over five times the last day's rate. Run: crashctl groups since:15m"
