@@ -79,10 +79,12 @@ HandlerSettings lenient_settings() {
   return settings;
 }
 
-[[noreturn]] void run(std::span<char* const> command) {
+[[noreturn]] void run(std::span<char* const> command, bool has_token_flag) {
+  const std::string token = has_token_flag ? variable("EPITAPH_TOKEN") : "";
+  if (has_token_flag) unsetenv("EPITAPH_TOKEN");
   HandlerSettings settings = lenient_settings();
   settings.announce = isatty(STDERR_FILENO) != 0;
-  end_like(run_command(settings, command));
+  end_like(run_command(settings, command, token));
 }
 
 // Where the command of `epitaph run` starts. Each of run's options but --help takes a value.
@@ -103,7 +105,7 @@ int parse_and_run(int argc, char** argv) {
   const size_t own_words = runs ? command_start(std::span(argv, argc)) : argc;
   const auto command = std::span(argv, argc + 1).subspan(own_words);
   const bool has_command = command.size() > 1;
-  if (has_command && (own_words == 2 || argv[2] == std::string_view("--"))) run(command);
+  if (has_command && (own_words == 2 || argv[2] == std::string_view("--"))) run(command, false);
 
   CLI::App app("Epitaph reports every death of a JVM or a native program.", "epitaph");
   app.set_version_flag("--version", "epitaph " EPITAPH_VERSION);
@@ -136,7 +138,7 @@ int parse_and_run(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
 
-  if (has_command) run(command);
+  if (has_command) run(command, run_app.count("--token") > 0);
   if (runs) {
     log_line("name the command to run, as in: epitaph run java -jar shop.jar");
     return kUsageError;
@@ -150,12 +152,7 @@ int parse_and_run(int argc, char** argv) {
   if (!problems.empty()) return kUsageError;
   if (serve_app.parsed()) return serve_socket(settings, variable("EPITAPH_SOCKET"));
   if (check_app.parsed()) return check_command(settings);
-  if (stack_app.parsed()) {
-    stack.directory = settings.directory;
-    stack.service = settings.service;
-    stack.release = settings.release;
-    return stack_command(stack);
-  }
+  if (stack_app.parsed()) return stack_command(stack);
   fmt::print(stderr, "{}", app.help());
   return kUsageError;
 }

@@ -9,12 +9,11 @@
 #include <cstring>
 
 #include "handler/daemon/process_table.h"
-#include "schema/base/files.h"
+#include "handler/live/proc_files.h"
 
 namespace epitaph {
 namespace {
 
-constexpr size_t kMaxListFileBytes = 4 << 20;
 constexpr size_t kMaxEntryBytes = 4096;
 
 template <size_t N>
@@ -46,11 +45,6 @@ std::string bounded(std::string_view list) {
     if (full) break;
   }
   return kept;
-}
-
-std::string read_list(int proc, const char* name) {
-  const auto list = read_file(name, kMaxListFileBytes, proc);
-  return list ? bounded(*list) : "";
 }
 
 }  // namespace
@@ -131,18 +125,15 @@ void Client::read_facts() {
   facts.uid = subject_.identity.uid;
   const int proc = subject_.descriptor(handoff::kProc);
   if (proc < 0) return;
-  facts.arguments = read_list(proc, "cmdline");
-  facts.start_time_us = start_time_us(proc);
+  facts.arguments = bounded(read_text(proc, "cmdline"));
+  facts.start_time_us = start_time_us(read_text(proc, "stat"));
   // A directory that the client sent may be any process's, so read only what its user may.
   if (subject_.identity.in_proc || is_owned_by(subject_.identity.uid, proc, "environ")) {
-    facts.environment = read_list(proc, "environ");
-    char path[4096];
-    facts.executable.assign(path, std::max<ssize_t>(readlinkat(proc, "exe", path, sizeof path), 0));
+    facts.environment = bounded(read_text(proc, "environ"));
+    facts.executable = read_link(proc, "exe");
   }
-  if (const auto names = read_file("cgroup", 1 << 16, proc)) {
-    cgroup_name_hash_ = std::hash<std::string>()(*names);
-  }
-  oom_kills_ = cgroup_.emplace(proc).read().cgroup_oom_kills;
+  cgroup_name_hash_ = std::hash<std::string>()(read_text(proc, "cgroup"));
+  oom_kills_ = cgroup_.emplace(proc, subject_.descriptor(handoff::kRoot)).read().cgroup_oom_kills;
 }
 
 void Client::update_ids(const ucred& sender) {
@@ -159,6 +150,13 @@ bool Client::same_process(const Client& other) const {
   return subject_.identity.uid == other.subject_.identity.uid &&
          subject_.facts.pid == other.subject_.facts.pid && fstat(pidfd(), &ours) == 0 &&
          fstat(other.pidfd(), &theirs) == 0 && ours.st_ino == theirs.st_ino;
+}
+
+void Client::borrow_facts(Client& stand_in) {
+  if (!subject_.facts.arguments.empty()) return;
+  subject_.facts = std::move(stand_in.subject_.facts);
+  cgroup_ = std::move(stand_in.cgroup_);
+  oom_kills_ = stand_in.oom_kills_;
 }
 
 bool Client::ended() const { return is_readable(pidfd()); }

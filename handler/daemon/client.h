@@ -32,6 +32,9 @@ class Client {
   void update_ids(const ucred& sender);
   bool same_process(const Client& other) const;
 
+  // For a client that had ended before its hello was read, from the stand-in for it.
+  void borrow_facts(Client& stand_in);
+
   bool ended() const;
   // False after exec too.
   bool image_lives() const;

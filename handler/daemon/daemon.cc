@@ -107,7 +107,9 @@ void Daemon::retire_earlier(const Session& session) {
 }
 
 void Daemon::record_death(const std::shared_ptr<Client>& client, std::optional<int> wait_status) {
-  if (child_ && child_->pid() == client->sender_pid()) child_.reset();
+  if (child_ && child_->pid() == client->sender_pid()) {
+    client->borrow_facts(*std::exchange(child_, nullptr));
+  }
   if (wait_status && !WIFSIGNALED(*wait_status)) return;
   const MemoryFacts memory = client->memory();
   const Death death = client->region().death(wait_status, client->oom_kill_since_hello(memory));

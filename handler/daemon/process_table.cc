@@ -1,6 +1,7 @@
 #include "handler/daemon/process_table.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -8,16 +9,13 @@
 
 #include <array>
 #include <cstdlib>
-#include <ctime>
 #include <vector>
 
 #include "handler/live/proc_files.h"
-#include "schema/base/files.h"
 
 namespace epitaph {
 namespace {
 
-constexpr size_t kSmallFile = 4096;
 constexpr ino_t kHostPidNamespace = 0xEFFFFFFC;
 
 // The first version of linux/pidfd.h's pidfd_info, which Debian 12's headers lack.
@@ -30,17 +28,16 @@ struct PidfdInfo {
 };
 
 // By their numbers in proc(5).
-enum StatField : uint8_t { kStartTime = 22, kWchan = 35, kExitCode = 52 };
+enum StatField : uint8_t { kWchan = 35, kExitCode = 52 };
 
 std::vector<int64_t> stat_fields(int proc_directory) {
   std::vector<int64_t> fields(kExitCode + 1);
-  const auto text = read_file("stat", kSmallFile, proc_directory);
-  if (proc_directory < 0 || !text) return fields;
+  const std::string text = read_text(proc_directory, "stat");
   // The second field is a name, which may hold anything.
-  size_t space = text->rfind(") ");
+  size_t space = text.rfind(") ");
   for (size_t number = 3; number < fields.size() && space != std::string::npos; ++number) {
-    space = text->find(' ', space + 1);
-    if (space != std::string::npos) fields[number] = std::strtoll(&(*text)[space], nullptr, 10);
+    space = text.find(' ', space + 1);
+    if (space != std::string::npos) fields[number] = std::strtoll(&text[space], nullptr, 10);
   }
   return fields;
 }
@@ -55,12 +52,6 @@ std::optional<int> status_once_reaped(int pidfd) {
     return std::nullopt;
   }
   return info.exit_code;
-}
-
-int64_t clock_us(clockid_t clock) {
-  timespec now = {};
-  clock_gettime(clock, &now);
-  return now.tv_sec * 1'000'000 + now.tv_nsec / 1000;
 }
 
 }  // namespace
@@ -91,13 +82,6 @@ bool in_container() {
 bool is_readable(int fd) {
   pollfd entry = {.fd = fd, .events = POLLIN};
   return poll(&entry, 1, 0) > 0;
-}
-
-int64_t start_time_us(int proc_directory) {
-  const int64_t ticks = stat_fields(proc_directory)[kStartTime];
-  if (ticks == 0) return 0;
-  return clock_us(CLOCK_REALTIME) - clock_us(CLOCK_BOOTTIME) +
-         ticks * (1'000'000 / sysconf(_SC_CLK_TCK));
 }
 
 std::optional<int> exit_status(int pidfd, int proc_directory) {

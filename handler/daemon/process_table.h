@@ -3,7 +3,6 @@
 
 #include <sys/types.h>
 
-#include <cstdint>
 #include <optional>
 
 #include "schema/base/unique_fd.h"
@@ -22,9 +21,6 @@ UniqueFd open_proc_directory(pid_t pid);
 bool in_container();
 
 bool is_readable(int fd);
-
-// In microseconds since the Unix epoch, or 0.
-int64_t start_time_us(int proc_directory);
 
 // The wait status of a process that has ended, whether or not its parent has reaped it.
 std::optional<int> exit_status(int pidfd, int proc_directory);

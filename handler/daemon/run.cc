@@ -63,7 +63,8 @@ Result<> preload_client() {
   return {};
 }
 
-int run_command(const HandlerSettings& settings, std::span<char* const> arguments) {
+int run_command(const HandlerSettings& settings, std::span<char* const> arguments,
+                const std::string& token) {
   const InheritedSignals signals = take_over_signals();
   auto door = open_door();
   if (!door) log_line(door.error().message + "; crashes will be recorded without stacks");
@@ -76,6 +77,7 @@ int run_command(const HandlerSettings& settings, std::span<char* const> argument
   let_go_of_descriptors(listener);
   // The uploader is not to be our client.
   unsetenv("LD_PRELOAD");
+  if (!token.empty()) setenv("EPITAPH_TOKEN", token.c_str(), 1);
 
   // Root's command may drop to any user.
   Daemon daemon(settings,

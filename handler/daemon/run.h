@@ -14,6 +14,8 @@ Result<> preload_client();
 // Runs a command under a handler, and returns its wait status once any report is durable.
 // `arguments` ends with a null. If no handler can be set up, the command runs all the same.
 // Closes the standard input and output and all other inherited descriptors but stderr.
-int run_command(const HandlerSettings& settings, std::span<char* const> arguments);
+// A `token` is the uploader's EPITAPH_TOKEN, which the command is not to inherit.
+int run_command(const HandlerSettings& settings, std::span<char* const> arguments,
+                const std::string& token = {});
 
 }  // namespace epitaph

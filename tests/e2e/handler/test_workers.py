@@ -1,0 +1,132 @@
+"""A capture that goes wrong costs one worker, and still leaves one report."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from support.sites import assert_whole, status_field
+from support.waiting import wait_for
+
+
+def tracers(pid):
+    tasks = Path(f"/proc/{pid}/task").glob("*")
+    return {int(status_field(task.name, "TracerPid") or 0) for task in tasks} - {0}
+
+
+def freeze_a_capture(site, *steps, **env):
+    """Returns a victim with its threads stopped, and the stopped worker that traces them."""
+    for _ in range(5):
+        process = site.with_sidecar("threads", 2, "unstoppable", "wait", *steps, **env)
+        pid = site.ready(process)
+        site.said(process, "blocked")
+        worker = wait_for(lambda: site.handlers("epitaph-worker"), "the waiting worker")[0]
+        process.stdin.write(b"\n")
+        process.stdin.flush()
+        wait_for(lambda: tracers(pid) or site.report_files(), "the capture to begin")
+        if not site.report_files():
+            os.kill(worker, signal.SIGSTOP)
+            wait_for(lambda: status_field(worker, "State")[0] == "T", "the worker to stop")
+            if tracers(pid):
+                return process, worker
+            os.kill(worker, signal.SIGCONT)
+        # The capture waits a second for the unstoppable thread, and we were slower than that.
+        site.finish(process, reports=1).report["path"].unlink()
+        wait_for(lambda: status_field(worker, "State") is None, "the worker to end")
+    pytest.skip("the machine is too busy to catch a capture half way")
+
+
+def assert_skeleton(site, process, why):
+    process.wait(60)
+    site.stop_sidecar()
+    outcome = site.finish(process)
+    report = outcome.report
+    assert outcome.signal == signal.SIGSEGV
+    assert (report["signal"], report["service"]) == ("SIGSEGV", "handler_victim")
+    assert outcome.crashed["registers"] and outcome.crashed["frames"]
+    assert any(why in missing["why"] for missing in report["missing"]), report["missing"]
+
+
+def test_a_hung_worker_is_killed(site):
+    site.serve()
+    process, _ = freeze_a_capture(site, "crash", EPITAPH_TIMEOUT_MS=3000)
+    assert_skeleton(site, process, "took more than 3000 ms")
+
+
+def test_threads_run_on_after_a_hung_snapshot(site):
+    site.serve()
+    process, _ = freeze_a_capture(site, "snapshot", "wait", "wait", EPITAPH_TIMEOUT_MS=3000)
+    wait_for(site.report_files, "the report")
+    wait_for(lambda: not tracers(process.pid), "the threads to be let go")
+    states = {status_field(task.name, "State")[0] for task in Path(f"/proc/{process.pid}/task").glob("*")}
+    assert not states & {"t", "T"}
+    outcome = site.finish(process, reports=1)
+    assert (outcome.status, outcome.report["kind"]) == (0, "snapshot")
+
+
+def test_a_worker_that_dies_leaves_a_skeleton(site):
+    site.serve()
+    process, worker = freeze_a_capture(site, "crash")
+    os.kill(worker, signal.SIGKILL)
+    assert_skeleton(site, process, "died of SIGKILL")
+
+
+def test_a_target_killed_in_mid_capture(site):
+    site.serve()
+    process, worker = freeze_a_capture(site, "crash")
+    process.kill()
+    os.kill(worker, signal.SIGCONT)
+    process.wait(60)
+    site.stop_sidecar()
+    outcome = site.finish(process)
+    assert (outcome.signal, outcome.report["signal"]) == (signal.SIGKILL, "SIGSEGV")
+    assert any("ended" in missing["why"] for missing in outcome.report["missing"])
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_capture_outlasts_its_daemon(site, number):
+    sidecar = site.serve()
+    process, worker = freeze_a_capture(site, "crash")
+    sidecar.send_signal(number)
+    os.kill(worker, signal.SIGTERM)
+    os.kill(worker, signal.SIGCONT)
+    outcome = site.finish(process)
+    assert (outcome.signal, outcome.report["signal"]) == (signal.SIGSEGV, "SIGSEGV")
+    # A client whose daemon is dead does not wait.
+    if number == signal.SIGTERM:
+        assert outcome.crashed["frames"][0]["function"] == "crash_here"
+        assert len(outcome.report["threads"]) == 4
+
+
+def test_the_waiting_worker_is_replaced(site):
+    site.serve()
+    [worker] = wait_for(lambda: site.handlers("epitaph-worker"), "the waiting worker")
+    os.kill(worker, signal.SIGKILL)
+    wait_for(lambda: set(site.handlers("epitaph-worker")) - {worker}, "another")
+    assert_whole(site.finish(site.with_sidecar("crash"), reports=1).report, 0)
+
+
+def test_thousands_of_threads(site):
+    outcome = site.finish(site.under_run("threads", 3000, "crash"))
+    assert_whole(outcome.report, 3000)
+    assert outcome.report["path"].stat().st_size < 64 << 10
+
+
+def test_a_self_started_handler_keeps_nothing_of_the_application(site):
+    process = site.preloaded("wait", through=["sh", "-c", 'exec "$@" 7>held', "sh"])
+    site.ready(process)
+    [worker] = wait_for(lambda: site.handlers("epitaph-worker"), "the waiting worker")
+    [daemon] = site.handlers("epitaph")
+    for pid in (daemon, worker):
+        files = {os.path.realpath(fd) for fd in Path(f"/proc/{pid}/fd").glob("*")}
+        assert not files & {str(site.directory / "held"), str(process.out), str(process.err)}
+        assert os.getsid(pid) != os.getsid(process.pid)
+        assert "libepitaph" not in Path(f"/proc/{pid}/maps").read_text()
+    assert site.finish(process).reports == []
+
+
+def test_in_a_container_the_target_waits_for_its_report(site, container):
+    outcome = site.finish(site.preloaded("threads", 2, "crash", through=container))
+    assert outcome.status == 128 + signal.SIGSEGV
+    assert_whole(outcome.report, 2)

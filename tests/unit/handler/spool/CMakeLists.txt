@@ -1,0 +1,1 @@
+epitaph_unit_test(spool epitaph_spool epitaph_report)
