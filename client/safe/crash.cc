@@ -53,6 +53,7 @@ void report_crash(const Incident& incident) {
   }
   const LinkLock lock(settings.timeout_ms);
   const bool heard = hand_off(incident) == 0;
+  if (!heard) say_crash_is_lost();
   store(stage, !incident.vm_continues ? Stage::kOver
                : heard                ? Stage::kVmReporting
                                       : Stage::kVmUnheard);

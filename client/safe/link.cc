@@ -191,6 +191,11 @@ void watch_link(int ms) {
   if (const int fd = connection.get(); fd >= 0) await(fd, 0, ms);
 }
 
+void say_crash_is_lost() {
+  static constexpr char kLine[] = "epitaph: no handler answered for this crash\n";
+  if (await(2, POLLOUT, 0) == POLLOUT) sys(SYS_write, 2, kLine, sizeof kLine - 1);
+}
+
 pid_t handler_pid() { return peer; }
 bool under_run() { return to_run; }
 

@@ -54,6 +54,9 @@ int notify(handoff::Type type, int fd = -1);
 // Returns when the connection is no longer up, or after `ms`.
 void watch_link(int ms);
 
+// Writes to stderr, unless that would block or raise SIGPIPE.
+void say_crash_is_lost();
+
 pid_t handler_pid();  // 0 when it is in another PID namespace
 bool under_run();
 

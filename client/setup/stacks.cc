@@ -40,7 +40,9 @@ char* take_stack() {
   char* mapped = map_memory(nullptr, guard_size + stack_size(), MAP_STACK);
   if (mapped == nullptr) return nullptr;
   // The newer way does not split the mapping, of which a process may have only so many.
-  if (sys(SYS_madvise, mapped, guard_size, kInstallGuard) != 0)
+  // Old kernels refuse it and emulators ignore it, so see whether the page can still be read.
+  sys(SYS_madvise, mapped, guard_size, kInstallGuard);
+  if (sys(SYS_faccessat, -1, mapped, 0) != -EFAULT)
     sys(SYS_mprotect, mapped, guard_size, PROT_NONE);
   return mapped + guard_size;
 }

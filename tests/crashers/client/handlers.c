@@ -1,6 +1,7 @@
 // A program with signal handlers and alternate stacks of its own, set before or after the client's.
 #define _GNU_SOURCE
 #include <epitaph/epitaph.h>
+#include <execinfo.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -40,6 +41,12 @@ HANDLER(exiting) {
   _exit(70);
 }
 
+HANDLER(tracing) {
+  void* frames[32];
+  backtrace_symbols_fd(frames, backtrace(frames, 32), STDOUT_FILENO);
+  _exit(70);
+}
+
 HANDLER(chaining) {
   say("theirs");
   displaced.sa_sigaction(number, info, context);
@@ -57,6 +64,7 @@ static void before(void (*handler)(int, siginfo_t*, void*), int flags) {
 static void earlier_reraises(void) { before(reraising, 0); }
 static void earlier_aborts(void) { before(aborting, 0); }
 static void earlier_exits(void) { before(exiting, 0); }
+static void earlier_traces(void) { before(tracing, 0); }
 static void earlier_runs_once(void) { before(returning, (int)SA_RESETHAND); }
 
 static void earlier_sees_abort(void) {
@@ -116,6 +124,7 @@ int main(int count, char** words) {
   static const struct Situation kSituations[] = {SITUATION(earlier_reraises),
                                                  SITUATION(earlier_aborts),
                                                  SITUATION(earlier_exits),
+                                                 SITUATION(earlier_traces),
                                                  SITUATION(earlier_runs_once),
                                                  SITUATION(earlier_sees_abort),
                                                  SITUATION(earlier_recovers),

@@ -274,7 +274,7 @@ def test_jna_crash_agrees_with_its_hs_err(runs, loading):
 
     threads = {thread["tid"]: thread for thread in outcome.report["threads"]}
     assert {int(tid) for tid in re.findall(r"\bid=(\d+)", log.split("Java Threads:")[1])} <= set(threads)
-    assert all(thread["frames"] for thread in threads.values())
+    assert all(thread["end"] == "complete" for thread in threads.values())
     assert sum(has(thread, "JnaCrash.idle") for thread in threads.values()) == 3
 
 

@@ -116,6 +116,7 @@ def test_two_threads_crash_together(runs):
     assert_null_dereference(outcome)
     (later,) = outcome.report["later_signals"]
     assert later["name"] == "SIGSEGV" and later["tid"] != outcome.crashed["tid"]
+    assert all("crashing_with_other" in functions(thread) for thread in outcome.report["threads"])
 
 
 def test_exit_on_another_thread_does_not_hide_a_crash(runs):
@@ -216,6 +217,10 @@ def test_earlier_handler_gives_up(runs, situation, status):
     assert functions(outcome.crashed)[0] == "dereference_null"
 
 
+def test_earlier_handler_can_unwind_through_ours(runs):
+    assert "__libc_start_main" in runs.run([HANDLERS, "earlier_traces"], "linked").stdout
+
+
 def test_earlier_handler_recovers(runs):
     outcome = runs.run([HANDLERS, "earlier_recovers"], "linked")
     assert (outcome.status, outcome.reports) == (0, [])
@@ -250,6 +255,7 @@ def test_dies_at_once_when_the_handler_is_dead(runs):
         runs, [FAULTS, "waits_then_null"], "preload", SIGKILL, {"EPITAPH_TIMEOUT_MS": 600000})
     outcome = runs.finish(process, seconds=60)
     assert (outcome.signal, outcome.reports) == (SIGSEGV, [])
+    assert outcome.stderr == "epitaph: no handler answered for this crash\n"
 
 
 def test_dies_in_time_when_the_handler_hangs(runs):

@@ -1,0 +1,101 @@
+"""The client as a file: what it needs, how big it is, and that it builds on its own."""
+
+import platform
+import re
+import subprocess
+from signal import SIGTRAP
+
+import pytest
+
+from support.paths import BUILD, CLIENT, ROOT
+
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it is about x86-64 code")
+
+
+def output(*command):
+    return subprocess.check_output(command, text=True)
+
+
+@on_x86
+def test_at_most_32_kb_stripped(tmp_path):
+    output("strip", "-o", tmp_path / "stripped", CLIENT)
+    assert (tmp_path / "stripped").stat().st_size <= 32 * 1024
+
+
+def test_needs_only_libc_and_never_binds_lazily():
+    dynamic = output("readelf", "--dynamic", CLIENT)
+    assert re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic) == ["libc.so.6"]
+    assert "BIND_NOW" in dynamic
+    assert "__tls_get_addr" not in output("nm", "--dynamic", CLIENT)
+
+
+def test_interposes_nothing():
+    names = output("nm", "--dynamic", "--defined-only", "--just-symbols", CLIENT).split()
+    declared = re.findall(r"EPITAPH_API .*?(\w+)\(", (ROOT / "client/include/epitaph/epitaph.h").read_text())
+    assert {name for name in names if not name.startswith("Java_epitaph_")} == {
+        *declared, "epitaph_client_1", "Agent_OnLoad", "Agent_OnAttach"} - {"__attribute__"}
+
+
+def test_the_crash_path_imports_only_signal_safe_functions():
+    """The archive keeps each source file's imports apart."""
+    safe = {f"{source.name}.o" for source in (ROOT / "client/safe").glob("*.cc")} | {"stubs.S.o"}
+    listing = output("nm", "--print-file-name", "--extern-only", BUILD / "lib/libepitaph.a")
+    symbols = re.findall(r"^[^:]+:([^:]+):\w* +(\w) (\S+)$", listing, re.MULTILINE)
+    assert safe <= {member for member, _, _ in symbols}
+    defined = {name for member, kind, name in symbols if member in safe and kind != "U"}
+    imported = {name for member, kind, name in symbols
+                if member in safe - {"stubs.S.o"} and kind == "U"}
+    allowed = set((ROOT / "client/safe/imports.txt").read_text().splitlines())
+    assert imported - defined - allowed <= {"_GLOBAL_OFFSET_TABLE_"}
+
+
+@on_x86
+@pytest.mark.parametrize("function", ["epitaph_mark_push", "epitaph_mark_pop"])
+def test_a_mark_makes_no_system_call_or_atomic_operation(function):
+    def instructions(name):
+        code = output("objdump", "--no-show-raw-insn", f"--disassemble={name}", CLIENT)
+        called = set(re.findall(r"\t(?:call|jmp) .*<(\w+)>", code))
+        return re.findall(r"^ +\w+:\t(.*)", code, re.MULTILINE) + [
+            line for other in called for line in instructions(other)]
+
+    code = instructions(function)
+    assert 0 < len(code) < 30
+    assert not [line for line in code if re.match(r"lock|xchg|syscall|.fence|(call|jmp) +\*", line)]
+
+
+CONSUMER = """
+cmake_minimum_required(VERSION 3.25)
+project(Consumer C)
+include(FetchContent)
+FetchContent_Declare(epitaph SOURCE_DIR {root})
+FetchContent_MakeAvailable(epitaph)
+add_executable(portable {root}/tests/crashers/client/portable.c)
+target_link_libraries(portable PRIVATE epitaph::client)
+"""
+
+
+@on_x86
+@pytest.mark.parametrize("triple, qemu", [
+    ("aarch64-linux-gnu", "qemu-aarch64"), ("powerpc64le-linux-gnu", "qemu-ppc64le")])
+def test_on_its_own_for_another_cpu(runs, sidecar, triple, qemu):
+    """The handler is the host's, so of each stack only the first address means anything."""
+    (runs.directory / "CMakeLists.txt").write_text(CONSUMER.format(root=ROOT))
+    build = runs.directory / "build"
+    output("cmake", "-S", runs.directory, "-B", build, "-GNinja", "-DCMAKE_SYSTEM_NAME=Linux",
+           "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY", "-DEPITAPH_JAVAC=OFF",
+           f"-DCMAKE_C_COMPILER={triple}-gcc", f"-DCMAKE_ASM_COMPILER={triple}-gcc",
+           "-DCMAKE_CXX_COMPILER=clang++-19", f"-DCMAKE_CXX_COMPILER_TARGET={triple}")
+    output("cmake", "--build", build, "--target", "portable")
+
+    sidecar.start()
+    command = [qemu, "-L", f"/usr/{triple}", build / "portable"]
+    echoed = runs.run([*command, "echo"], "linked", sidecar.env, reports=0)
+    assert echoed.stdout == "1 2 3 4 5 6 7 8 9 10\n"
+    outcome = runs.run(command, "linked", sidecar.env, reports=2)
+    assert outcome.signal == SIGTRAP
+    assert [report["kind"] for report in outcome.reports] == ["snapshot", "signal"]
+    for report, function in zip(outcome.reports, outcome.stdout.split()):
+        first = report["threads"][0]["frames"][0]
+        assert 0 <= int(first["address"], 16) - int(function, 16) < 100
+        assert [(blob["text"], blob["failure"]) for blob in report["blobs"]] == [
+            ("-1 two 3.0", "it crashed with SIGSEGV")]
