@@ -96,7 +96,7 @@ scenarios("triage", {
     for (const text of ["checking the coupon", "tenant", "Registers"]) await see(page, text);
 
     await page.getByRole("link", { name: /^Threads/ }).click();
-    await page.getByLabel("Find threads").fill("gettask");
+    await page.getByLabel("Find threads").fill("LinkedBlockingQueue.take");
     await counted(page.locator(".thread"), 1);
     await see(page, "and 7 more");
     await page.getByRole("link", { name: /^Modules/ }).click();

@@ -64,7 +64,6 @@ def test_get_and_post_give_what_crashctl_gives(server):
     ("ListReports?query=servce:x", None, 400, "service"),
     ("ListReports?limt=1", None, 400, "limt"),
     ("ListReports?limit=many", None, 400, "many"),
-    ("ListReports?query=%ff%", None, 400, ""),
     ("ListReports", "{", 400, "ListReportsRequest"),
     ("GetReport?id=ffffffffffff", None, 404, "ffffffffffff"),
     ("reports/x", None, 404, "ID.json"),

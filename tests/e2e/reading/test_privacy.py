@@ -9,8 +9,8 @@ from support.paths import CRASHERS
 from support.runs import Runs, java
 from support.server import Crashctl
 
-HELD = "HeldInMemoryQz7Canary"
-PLANTED = ["PlainVariableCanary", "PropertyCanary", "FlagCanary", "UrlCanary", "ToolOptionCanary"]
+HELD = "HeldQz7Wx9Kv3Canary"
+PLANTED = ["PlainEnvCanary", "PropCanary", "FlagCanary", "UrlCanary", "ToolsCanary"]
 
 
 def spellings(secret):
@@ -25,12 +25,12 @@ def leaks(data, secrets):
 
 
 def crash(runs, jdk, loading):
-    command = java(jdk, "-Dx.password=PropertyCanary", "-cp", CRASHERS / "reading.jar",
+    command = java(jdk, "-Dx.password=PropCanary", "-cp", CRASHERS / "reading.jar",
                    "-Ddb=jdbc:postgresql://db/orders?user=app&password=UrlCanary", "Secrets",
                    CRASHERS / "libreading_secrets.so", "--token", "FlagCanary")
     return runs.run(command, loading, env={
-        "DB_PASSWORD": HELD, "ANYTHING": "PlainVariableCanary",
-        "JAVA_TOOL_OPTIONS": "-Dapi.key=ToolOptionCanary"})
+        "DB_PASSWORD": HELD, "ANYTHING": "PlainEnvCanary",
+        "JAVA_TOOL_OPTIONS": "-Dapi.key=ToolsCanary"})
 
 
 @on_jdks()
