@@ -112,6 +112,16 @@ std::string frame_name(const v1::Report& report, const v1::Frame& frame) {
   return fmt::format("{}+{:#x}", file_name(module->path()), frame.address() - module->load_bias());
 }
 
+bool is_java_frame(const v1::Frame& frame) {
+  return frame.kind() == v1::Frame::INTERPRETED || frame.kind() == v1::Frame::COMPILED;
+}
+
+bool is_jdk_frame(const v1::Frame& frame) {
+  const std::string& name = frame.function();
+  return is_java_frame(frame) &&
+         (name.starts_with("java.") || name.starts_with("jdk.") || name.starts_with("sun."));
+}
+
 bool is_system_frame(const v1::Report& report, const v1::Frame& frame) {
   const auto starts = [](std::string_view name, const auto& prefixes) {
     return std::ranges::any_of(prefixes, [&](auto prefix) { return name.starts_with(prefix); });
@@ -181,6 +191,9 @@ std::string report_title(const v1::Report& report) {
     title += " in " + shortened(frame_name(report, *frame), kPartLimit);
   }
   std::string_view message = trimmed(report.message());
+  const size_t place_end = message.find("): ");
+  if (message.starts_with("Internal Error (") && place_end != std::string_view::npos)
+    message.remove_prefix(place_end + 3);
   for (const auto noise : {"fatal error: "sv, "OutOfMemory encountered: "sv}) {
     if (message.starts_with(noise)) message.remove_prefix(noise.size());
   }

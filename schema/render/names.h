@@ -40,6 +40,11 @@ std::string frame_name(const v1::Report& report, const v1::Frame& frame);
 // The crashed thread's frames, innermost first, less any whose index is invalid.
 std::vector<const v1::Frame*> crashed_frames(const v1::Report& report);
 
+bool is_java_frame(const v1::Frame& frame);
+
+// Whether a frame is Java code of the JDK's own.
+bool is_jdk_frame(const v1::Frame& frame);
+
 // Whether a frame is in the C or C++ runtime, only passes a call on, as a stub does, or only raises
 // an error, as abort and VMError do.
 bool is_system_frame(const v1::Report& report, const v1::Frame& frame);

@@ -113,10 +113,7 @@ const v1::Frame* telling_frame(const v1::Report& report, const v1::Stack& stack)
   const auto rank = [&](uint32_t index) {
     const v1::Frame& frame = report.frames(index);
     const std::string& name = frame.function();
-    if (frame.kind() == v1::Frame::INTERPRETED || frame.kind() == v1::Frame::COMPILED) {
-      return name.starts_with("java.") || name.starts_with("jdk.") || name.starts_with("sun.") ? 1
-                                                                                               : 0;
-    }
+    if (is_java_frame(frame)) return is_jdk_frame(frame) ? 1 : 0;
     if (name.empty() || is_system_frame(report, frame)) return 4;
     const bool waits = name.find("Monitor::wait") != std::string::npos ||
                        name.starts_with("os::") || name.starts_with("Platform") ||

@@ -19,10 +19,6 @@ std::string exclude_flag(std::string method) {
   return fmt::format("'{}{}'", flag, method);
 }
 
-bool is_java(const v1::Frame* frame) {
-  return frame->kind() == v1::Frame::INTERPRETED || frame->kind() == v1::Frame::COMPILED;
-}
-
 bool is_unsafe(const v1::Frame* frame) {
   const std::string& name = frame->function();
   return name.starts_with("Unsafe_") || name.starts_with("sun.misc.Unsafe.") ||
@@ -87,7 +83,7 @@ Answer unsafe_access(const Death& death) {
       "Look for a buffer that was freed or unmapped while in use, or for a wrong address or "
       "length."};
   const auto caller = std::find_if(access, death.frames.end(), [](const v1::Frame* frame) {
-    return is_java(frame) && !is_unsafe(frame) && !frame->hidden();
+    return is_java_frame(*frame) && !is_jdk_frame(*frame) && !frame->hidden();
   });
   if (caller != death.frames.end())
     cause.evidence.push_back(fmt::format("It was called by {}.", death.place(**caller)));

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "schema/render/names.h"
 #include "schema/text/text.h"
 #include "server/hs_err/pattern.h"
 #include "server/hs_err/sections.h"
@@ -99,13 +98,12 @@ std::optional<ErrorSite> read_error(const Log& log, v1::Report& report) {
     signal.set_stack_overflow(overflowed(log, signal));
     return site;
   } else {
-    std::string message = paragraph_after(header, line);
+    const std::string message = paragraph_after(header, line);
     const bool java_heap = message.find("OutOfMemory encountered") != std::string::npos;
     report.set_kind(java_heap ? v1::Report::JAVA_OOM : v1::Report::INTERNAL_ERROR);
-    if (!java_heap && name != "INVALID") {
-      message += fmt::format(" ({})", valid_utf8(file_name(detail)));
-    }
-    report.set_message(std::string(trimmed(message)));
+    // As a live capture words it.
+    const auto place = fmt::format("{} ({})", name, valid_utf8(detail));
+    report.set_message(message.empty() ? place : place + ": " + message);
   }
   site.pc.reset();
   return site;

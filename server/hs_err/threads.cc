@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "schema/render/names.h"
 #include "schema/text/text.h"
 #include "server/hs_err/frames.h"
 #include "server/hs_err/pattern.h"
@@ -14,10 +15,6 @@ struct Walk {
   std::vector<v1::Frame> frames;
   v1::Stack::End end = v1::Stack::END_UNSPECIFIED;
 };
-
-bool is_java(const v1::Frame& frame) {
-  return frame.kind() == v1::Frame::INTERPRETED || frame.kind() == v1::Frame::COMPILED;
-}
 
 // 'JavaThread "main" daemon [_thread_in_vm, id=31389, stack(...)]' or 'VMThread [stack: ...]
 // [id=7]'
@@ -63,15 +60,15 @@ Walk read_block(Log::Lines lines, FrameReader& reader, std::optional<uint64_t> p
 void append_java_frames(Walk& walk, Walk java) {
   auto next = java.frames.begin();
   for (const v1::Frame& frame : walk.frames) {
-    if (!is_java(frame)) continue;
+    if (!is_java_frame(frame)) continue;
     next = std::ranges::find(next, java.frames.end(), frame.function(), &v1::Frame::function);
     if (next == java.frames.end()) return;
     ++next;
   }
-  if (std::none_of(next, java.frames.end(), is_java)) return;
+  if (std::none_of(next, java.frames.end(), is_java_frame)) return;
   if (!walk.frames.empty() && walk.frames.back().function() == next->function()) ++next;
   if (next == java.frames.end()) return;
-  if (walk.frames.empty() || !is_java(walk.frames.back()))
+  if (walk.frames.empty() || !is_java_frame(walk.frames.back()))
     next->set_gap("the log's native stack stops here");
   walk.frames.insert(walk.frames.end(), next, java.frames.end());
   walk.end = java.end;

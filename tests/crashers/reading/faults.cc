@@ -19,6 +19,7 @@ pthread_barrier_t all_started;
   char name[8];
   void* volatile target = name;
   std::memset(target, 'x', too_long);
+  asm volatile("" : : : "memory");
 }
 
 // Each value of `path` gives another stack.

@@ -22,15 +22,11 @@ def public_logs():
         return [pytest.param(row, id=row["file"]) for row in csv.DictReader(table, delimiter="\t")]
 
 
-def imported(log, directory):
-    crashctl = Crashctl(EPITAPH_DIR=directory)
-    crashctl("import", log)
-    return crashctl.json("show", "--last")
-
-
 @pytest.mark.parametrize("expected", public_logs())
 def test_a_public_log(tmp_path, expected):
-    report = imported(PUBLIC_LOGS / expected["file"], tmp_path)
+    crashctl = Crashctl(EPITAPH_DIR=tmp_path)
+    crashctl("import", PUBLIC_LOGS / expected["file"])
+    report = crashctl.json("show", "--last")
     crashed = report["threads"][0]
     cut_off = any(each["what"] == "the end of the log" for each in report["missing"])
     assert {
@@ -65,9 +61,11 @@ def java_methods(report):
 
 @on_jdks()
 @pytest.mark.parametrize("bug", ["null-coupon", "cart-leak"])
-def test_a_log_agrees_with_the_live_capture_and_joins_its_group(demo, tmp_path, jdk, bug):
+def test_a_log_agrees_with_the_live_capture_and_joins_its_group(demo, jdk, bug):
     live = demo.crash("checkout", bug, jdk=jdk)
-    report = imported(demo.directory / f"hs_err_pid{live['pid']}.log", tmp_path)
+    demo.crashctl("import", demo.directory / f"hs_err_pid{live['pid']}.log")
+    [row] = demo.crashctl.json("list", "source:hs_err", f"pid:{live['pid']}")
+    report = demo.crashctl.json("show", row["id"])
     for field in ("kind", "pid", "jvm_version", "group"):
         assert report[field] == live[field]
     for field in ("tid", "name"):

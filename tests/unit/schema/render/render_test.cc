@@ -145,11 +145,13 @@ TEST(Render, StreamsAHugeFanOutAndRefusesAnAbsurdOne) {
 }
 
 TEST(Names, TitleAnInternalErrorByWhatRaisedIt) {
-  EXPECT_EQ(report_title(report_from(R"(kind: INTERNAL_ERROR message: "fatal error: no room\nmore"
+  EXPECT_EQ(
+      report_title(report_from(
+          R"(kind: INTERNAL_ERROR message: "Internal Error (a.cpp:1): fatal error: no room\nmore"
       frames { function: "fdStream::write" } frames { function: "VMError::report_and_die" }
       frames { function: "report_fatal" } frames { function: "Arena::grow" }
       stacks { frames: [0, 1, 2, 3] } threads { crashed: true stack: 0 })")),
-            "JVM internal error in Arena::grow: no room");
+      "JVM internal error in Arena::grow: no room");
 }
 
 TEST(Names, DropParameters) {
