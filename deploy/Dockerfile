@@ -8,9 +8,6 @@ RUN --mount=type=bind,target=/packages \
     apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates /packages/*.deb \
     && rm -rf /var/lib/apt/lists/* \
-    # One path on every CPU, for a pod to copy the library from.
-    && ln -sf /usr/lib/*-linux-gnu/libepitaph.so /usr/lib/libepitaph.so \
-    && test -e /usr/lib/libepitaph.so \
     && install -d -o 65532 -g 65532 -m 0700 /var/lib/epitaph \
     && install -d -o 65532 -g 65532 /run/epitaph
 

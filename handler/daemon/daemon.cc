@@ -8,6 +8,7 @@
 
 #include "handler/daemon/process_table.h"
 #include "handler/daemon/signals.h"
+#include "handler/process/footprint.h"
 #include "handler/process/log.h"
 #include "handler/process/uploader.h"
 #include "handler/spool/spool.h"
@@ -19,6 +20,7 @@ using namespace std::chrono_literals;
 
 // How long a handler that is leaving waits for HotSpot to finish an hs_err.
 constexpr auto kErrorReporterTime = 10s;
+constexpr auto kStartUpTime = 20ms;
 constexpr auto kAcceptRetry = 100ms;
 // Kept free, so that clients who connect cannot leave none for a worker.
 constexpr rlim_t kReservedDescriptors = 96;
@@ -60,6 +62,7 @@ Daemon::Daemon(const HandlerSettings& settings, Options options)
              .ended = [this](const auto& client, auto status) { record_death(client, status); }},
       descriptor_limit_(raise_descriptor_limit()) {
   workers_.prepare();
+  settling_ = loop_.after(kStartUpTime, shed_program_pages);
   signals_ = open_signal_queue();
   signal_wait_ = loop_.while_readable(signals_.get(), [this] { read_signals(); });
   if (settings_.spool.outbound) {

@@ -69,6 +69,7 @@ class Daemon {
   bool filed_any_ = false;
   EventLoop::Wait connections_;
   EventLoop::Wait signal_wait_;
+  EventLoop::Wait settling_;
 };
 
 }  // namespace epitaph

@@ -1,5 +1,6 @@
 #include "handler/worker/worker.h"
 
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
@@ -18,12 +19,16 @@
 #include "handler/worker/examination.h"
 #include "handler/worker/job.h"
 #include "handler/worker/memory_reaper.h"
+#include "handler/worker/rehearsal.h"
 #include "handler/worker/service_name.h"
 #include "schema/redact/redact.h"
 #include "schema/text/text.h"
 
 namespace epitaph {
 namespace {
+
+// A command that ends sooner than this does not pay for it.
+constexpr int kRehearsalDelayMs = 20;
 
 // Only a regular file, since a read of anything else might never return.
 void attach_error_file(const Epilogue& epilogue, Redactor& redactor, v1::Report& report) {
@@ -155,6 +160,8 @@ class Worker {
 
 void run_worker(int channel, const HandlerSettings& settings) {
   prctl(PR_SET_NAME, "epitaph-worker");
+  pollfd work = {.fd = channel, .events = POLLIN};
+  if (poll(&work, 1, kRehearsalDelayMs) == 0) rehearse_capture();
   Job job;
   Subject subject;
   if (!receive_job(channel, job, subject)) _exit(0);
