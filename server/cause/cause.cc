@@ -9,8 +9,9 @@ namespace epitaph {
 
 std::string cause::Death::place(const v1::Frame& frame) const {
   const std::string name = shortened(frame_name(report, frame), 200);
-  return frame.line() == 0 ? name
-                           : fmt::format("{} ({}:{})", name, file_name(frame.file()), frame.line());
+  return frame.line() == 0 || frame.file().empty()
+             ? name
+             : fmt::format("{} ({}:{})", name, file_name(frame.file()), frame.line());
 }
 
 std::string cause::Death::culprit() const {

@@ -56,6 +56,16 @@ Walk read_block(Log::Lines lines, FrameReader& reader, std::optional<uint64_t> p
   return walk;
 }
 
+// From code without a frame pointer, HotSpot's native walk can jump over the innermost Java frames.
+void restore_skipped_frames(Walk& walk, const Walk& java) {
+  const auto first = std::ranges::find_if(walk.frames, is_java_frame);
+  if (first == walk.frames.end() || first == walk.frames.begin()) return;
+  const auto same = std::ranges::find(java.frames, first->function(), &v1::Frame::function);
+  if (same == java.frames.end() || std::none_of(java.frames.begin(), same, is_java_frame)) return;
+  const auto start = std::ranges::find_if(java.frames, is_java_frame);
+  walk.frames.insert(first, start, same)->set_gap("the log's native stack skips to a later frame");
+}
+
 // HotSpot's native walk often stops before the Java frames, which it then lists apart.
 void append_java_frames(Walk& walk, Walk java) {
   auto next = java.frames.begin();
@@ -134,6 +144,7 @@ void read_threads(const Log& log, const ErrorSite& site, v1::Report& report) {
   if (int32_t tid = 0; !other.empty() && processed.find(other[0], &tid)) {
     add_stack(std::move(java), thread_with(tid, report), report);
   } else {
+    restore_skipped_frames(walk, java);
     append_java_frames(walk, std::move(java));
   }
   add_stack(std::move(walk), crashed, report);

@@ -80,7 +80,7 @@ export function SearchBox(): JSX.Element {
         aria-expanded={completions.length > 0}
         aria-activedescendant={chosen >= 0 ? `completion-${chosen}` : undefined}
         aria-invalid={mistake !== undefined}
-        placeholder="service:checkout signal:SIGSEGV frame:*rocksdb*"
+        placeholder="Search, as in service:checkout signal:SIGSEGV frame:*rocksdb*"
         autocomplete="off"
         autocapitalize="off"
         spellcheck={false}

@@ -20,6 +20,15 @@ function timeline(trend: Trend) {
   return { start, width, end: start + width * trend.counts.length };
 }
 
+function tickLabel(time: number, span: number): string {
+  const date = new Date(time * 1e3);
+  if (date.getHours() + date.getMinutes() + date.getSeconds() > 0) {
+    return date.toLocaleTimeString(undefined, { timeStyle: span < 600 ? "medium" : "short" });
+  }
+  const detail = span > 300 * 86400 ? "year" : "day";
+  return date.toLocaleDateString(undefined, { month: "short", [detail]: "numeric" });
+}
+
 function drawReleases(plot: uPlot, releases: Trend["releases"]): void {
   const { ctx, bbox } = plot;
   const scale = devicePixelRatio;
@@ -74,11 +83,19 @@ function options(
       y: { range: (_, __, max) => [0, Math.max(2, max * 1.05)] },
     },
     axes: [
-      { ...axis, grid: { show: false }, size: 36, gap: 0, space: 80 },
+      {
+        ...axis,
+        grid: { show: false },
+        size: 24,
+        gap: 6,
+        space: 90,
+        values: (_, times) => times.map((time) => tickLabel(time, end - start)),
+      },
       {
         ...axis,
         grid: { stroke: () => themeColour("line"), width: 1 },
         size: 52,
+        space: 28,
         incrs: Array.from({ length: 10 }, (_, power) =>
           [1, 2, 5].map((n) => n * 10 ** power),
         ).flat(),

@@ -89,6 +89,7 @@ function Body({ group }: { group: Group }) {
         <aside>
           <Distinctions id={group.id} />
           <Card title="Why these are grouped">
+            <p class="faint lead">Every report of the group has these in common:</p>
             <ol class="signature inset">
               {group.signature.map((part) => (
                 <li>

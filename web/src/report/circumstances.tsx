@@ -54,7 +54,7 @@ export function Circumstances({ report }: { report: Report }): JSX.Element {
             report.suppressed && `${count(report.suppressed)} more were counted but not kept`,
           ],
           ["Source", report.source && SOURCES[report.source]],
-          ["Report", <code>{report.id}</code>],
+          ["Report", <code class="id">{report.id}</code>],
         ]}
       />
     </Card>

@@ -116,6 +116,16 @@ TEST(HsErr, JoinsTheNativeAndTheJavaFrames) {
   EXPECT_EQ(frames[4]->bci(), 17);
 }
 
+TEST(HsErr, RestoresTheJavaFramesThatTheNativeWalkSkipped) {
+  const v1::Report report = parse_one(
+      replaced(whole_log(), "Java frames:", "J 13% c2 com.acme.Cart.fill()[[I\nJava frames:"));
+  const auto frames = crashed_frames(report);
+  ASSERT_EQ(frames.size(), 6U);
+  EXPECT_EQ(frames[2]->function(), "com.acme.Cart.add");
+  EXPECT_FALSE(frames[2]->gap().empty());
+  EXPECT_EQ(frames[3]->function(), "com.acme.Cart.fill");
+}
+
 TEST(HsErr, IsTheSameReportHoweverItWasSaved) {
   const std::string log = whole_log();
   std::string wide = "\xff\xfe";
