@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,19 +15,19 @@
 namespace epitaph::client {
 namespace {
 
-constexpr size_t kStackBytes = 32 << 10;
+constexpr size_t kStackBytes = 8 << 10;
 constexpr long kCloseRange = 436;
 // Without close_range each is a system call of its own.
 constexpr int kOldKernelFds = 4096;
-constexpr int kSharing = CLONE_VM | CLONE_VFORK;
 
-// Both children share the caller's memory, and it sleeps until they have done with it.
+// The application does not wait for the exec, which would double its start-up cost. Until then the
+// handler runs in the application's memory: in this, which is therefore never freed.
 struct Launch {
-  char* stacks;
-  const char** environment;
   int connection;
   pid_t pid;
-  int error;
+  alignas(16) char handlers_stack[kStackBytes];
+  alignas(16) char parents_stack[kStackBytes];
+  const char* environment[1];  // and the rest of it, and then its text
 };
 
 int become_handler(void* argument) {
@@ -44,7 +46,7 @@ int become_handler(void* argument) {
   for (int signal = 1; signal < NSIG; ++signal) sys(SYS_rt_sigaction, signal, zeros, nullptr, 8);
   change_mask(SIG_SETMASK, 0);
   const char* const arguments[] = {settings.handler, "serve", "--fd", "3", nullptr};
-  launch.error = sys(SYS_execve, settings.handler, arguments, launch.environment);
+  sys(SYS_execve, settings.handler, arguments, launch.environment);
   return 127;
 }
 
@@ -52,7 +54,10 @@ int become_handler(void* argument) {
 // parent of its own, which does not.
 int orphan_handler(void* argument) {
   auto& launch = *static_cast<Launch*>(argument);
-  launch.pid = clone(become_handler, launch.stacks + kStackBytes, kSharing | SIGCHLD, argument);
+  // So that ps never shows a second application.
+  sys(SYS_prctl, PR_SET_NAME, "epitaph");
+  launch.pid =
+      clone(become_handler, launch.handlers_stack + kStackBytes, CLONE_VM | SIGCHLD, argument);
 
   return 0;
 }
@@ -61,31 +66,39 @@ int orphan_handler(void* argument) {
 
 pid_t spawn_handler(int connection) {
   if (settings.handler == nullptr) return -ENOENT;
+  if (const long error = sys(SYS_faccessat, AT_FDCWD, settings.handler, X_OK)) return error;
   char** inherited = environ;
   size_t count = 0;
-  while (inherited != nullptr && inherited[count] != nullptr) ++count;
-  const size_t size = 2 * kStackBytes + (count + 3) * sizeof(char*);
-  char* memory = map_memory(nullptr, size, 0);
+  size_t text_size = 0;
+  for (; inherited != nullptr && inherited[count] != nullptr; ++count) {
+    text_size += strlen(inherited[count]) + 1;
+  }
+  const size_t text_offset = sizeof(Launch) + (count + 2) * sizeof(char*);
+  char* memory = map_memory(nullptr, text_offset + text_size, 0);
   if (memory == nullptr) return -ENOMEM;
-  Launch launch{.stacks = memory, .connection = connection};
-  launch.environment = reinterpret_cast<const char**>(launch.stacks + 2 * kStackBytes);
+  auto& launch = *reinterpret_cast<Launch*>(memory);
+  launch.connection = connection;
 
   // getenv takes the first of two settings.
-  const char** next = launch.environment;
+  auto** next = reinterpret_cast<const char**>(memory + offsetof(Launch, environment));
   if (settings.directory != nullptr) *next++ = settings.directory;
   if (settings.server != nullptr) *next++ = settings.server;
-  for (size_t n = 0; n < count && inherited[n] != nullptr; ++n) {
-    if (!starts_with(inherited[n], "LD_PRELOAD=")) *next++ = inherited[n];
+  // A copy, since a program that sets its title overwrites the original.
+  char* text = memory + text_offset;
+  for (size_t n = 0; n < count; ++n) {
+    if (starts_with(inherited[n], "LD_PRELOAD=")) continue;
+    *next++ = text;
+    for (const char* from = inherited[n]; (*text++ = *from++) != '\0';) {
+    }
   }
 
   const KeepErrno keep_errno;
   const BlockSignals blocked;
-  const pid_t middle =
-      clone(orphan_handler, memory + 2 * kStackBytes, kSharing | CLONE_FILES, &launch);
-  if (middle > 0) sys(SYS_wait4, middle, nullptr, __WALL, nullptr);
-  sys(SYS_munmap, memory, size);
-  if (launch.pid <= 0) return -errno;
-  return launch.error == 0 ? launch.pid : launch.error;
+  const pid_t parent = clone(orphan_handler, launch.parents_stack + kStackBytes,
+                             CLONE_VM | CLONE_VFORK | CLONE_FILES, &launch);
+
+  if (parent > 0) sys(SYS_wait4, parent, nullptr, __WALL, nullptr);
+  return launch.pid > 0 ? launch.pid : -errno;
 }
 
 }  // namespace epitaph::client

@@ -109,7 +109,7 @@ void HeldFd::close() {
 
 HeldFd::Identity HeldFd::identity_of(long fd) {
   struct stat file{};
-  sys(SYS_fstat, fd, &file);
+  if (fd > 0) sys(SYS_fstat, fd, &file);
   return {file.st_dev, file.st_ino};
 }
 

@@ -4,15 +4,17 @@
     outcome.signal, outcome.stdout, outcome.report["threads"]
 """
 
+import contextlib
 import json
 import os
 import resource
 import signal
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.paths import BUILD, CLIENT, CRASHCTL, EPITAPH
+from support.paths import CLIENT, CRASHCTL, EPITAPH
 from support.waiting import wait_for
 
 # "linked" adds nothing: for a program that calls epitaph_start, or for one without the client.
@@ -33,6 +35,19 @@ def show(path, *flags):
 
 def functions(thread):
     return [frame.get("function", "?") for frame in thread.get("frames", [])]
+
+
+def handlers_environment(process):
+    """Empty for any other program, and for a process that has ended."""
+    deadline = time.monotonic() + 10
+    with contextlib.suppress(OSError):
+        while (process / "comm").read_text().startswith("epitaph") and os.readlink(process / "exe"):
+            # It reads as empty in the middle of an exec.
+            environment = (process / "environ").read_bytes()
+            if environment or time.monotonic() > deadline:
+                return environment.split(b"\0")
+            time.sleep(0.002)
+    return []
 
 
 @dataclass
@@ -127,21 +142,10 @@ class Runs:
             process.wait()
 
     def handlers(self):
-        """The pids of this build's `epitaph` programs that use our EPITAPH_DIR."""
+        """The pids of the `epitaph` processes that use our EPITAPH_DIR."""
         ours = f"EPITAPH_DIR={self.state}".encode()
-        pids = []
-        for process in Path("/proc").glob("[0-9]*"):
-            try:
-                program = Path(os.readlink(process / "exe"))
-                if BUILD not in program.parents or not program.name.startswith("epitaph"):
-                    continue
-                # The environment reads as empty in the middle of an exec.
-                environment = (process / "environ").read_bytes()
-                if not environment or ours in environment.split(b"\0"):
-                    pids.append(int(process.name))
-            except OSError:
-                continue
-        return pids
+        return [int(process.name) for process in Path("/proc").glob("[0-9]*")
+                if ours in handlers_environment(process)]
 
     def report_files(self):
         return sorted(self.state.glob("spool/*.report"))
