@@ -85,7 +85,8 @@ def measure_throughput(bench, env):
         # C1 never stops checking for null by a fault, so this is the worst case.
         return lambda: figures(output(
             env, DEBIAN_JDK.java, *options, "-XX:TieredStopAtLevel=1", "-Xss256k", "-cp",
-            CRASHERS / "client.jar", "Healthy", "200000", "1000", "10000", "3000", cwd=directory)[1])
+            CRASHERS / "client.jar", "Healthy", "200000", "1000", "10000", "3000",
+            cwd=directory)[1])
 
     ns = bench.interleaved({"bare": healthy(), "agent": healthy(AGENT), "again": healthy()})
     for name, label in [("nulls", "null pointer exceptions"), ("overflows", "stack overflows"),
@@ -98,7 +99,8 @@ def measure_throughput(bench, env):
         return lambda: int(output({**env, **more}, PROGRAMS / "client_nothing", "10000")[0]) / 1e7
 
     us = bench.interleaved({"bare": threads(), "client": threads(LD_PRELOAD=CLIENT)})
-    bench.compare("native: a thread's start and end", us["client"], "no client", us["bare"], unit="us")
+    bench.compare("native: a thread's start and end", us["client"], "no client", us["bare"],
+                  unit="us")
 
 
 def run(bench):

@@ -65,7 +65,7 @@ class Outcome:
     @property
     def report(self):
         kinds = [report.get("kind") for report in self.reports]
-        assert len(kinds) == 1, f"reports: {kinds}, status {self.status}\n{self.stdout}{self.stderr}"
+        assert len(kinds) == 1, f"filed {kinds}, status {self.status}\n{self.stdout}{self.stderr}"
         return self.reports[0]
 
     @property
@@ -107,12 +107,12 @@ class Runs:
         return process
 
     def said(self, process, word):
-        """Waits for a line of the process's output that starts with `word`, and returns the rest."""
+        """Waits for a line of its output that starts with `word`, and returns the rest."""
         def line():
             ended = process.poll() is not None
             lines = process.out.read_text(errors="replace").splitlines(keepends=True)
             found = [line for line in lines if line.startswith(word) and line.endswith("\n")]
-            assert found or not ended, f"it ended with {process.returncode}: {process.err.read_text()}"
+            assert found or not ended, f"status {process.returncode}: {process.err.read_text()}"
             return found
         return wait_for(line, f"the line {word!r}")[0][len(word):].strip()
 

@@ -34,7 +34,7 @@ def test_c(runs):
 
 def test_cxx(runs):
     text = run_native(runs, "g++", "-std=c++17", "flush.cc")
-    assert all(words in text for words in ["SIGSEGV", "store-buffer", " <- 1", "0x10 <- 2", "phase"])
+    assert all(words in text for words in ["SIGSEGV", "store-buffer", "<- 1", "0x10 <- 2", "phase"])
 
 
 def test_java(runs):

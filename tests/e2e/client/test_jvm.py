@@ -120,7 +120,8 @@ def test_error_file_in_its_second_place(runs, jdk):
 def test_report_does_not_wait_for_hs_err(runs):
     """The VM stops to ask a question before it writes hs_err, and is killed."""
     process = runs.start(deaths(DEBIAN_JDK, "null", "-XX:+ShowMessageBoxOnError"), "agent")
-    wait_for(lambda: "Do you want to debug" in process.out.read_text() + process.err.read_text(), "the VM's question")
+    wait_for(lambda: "Do you want to debug" in process.out.read_text() + process.err.read_text(),
+             "the VM's question")
     process.kill()
     outcome = runs.finish(process)
     assert outcome.report["signal"] == "SIGSEGV" and has(outcome.crashed, "Deaths.main")
@@ -242,7 +243,8 @@ def test_ordinary_ends_as_a_sidecar_without_wait_statuses_sees_them(runs, sideca
 def test_a_healthy_jvm_is_not_harmed(runs, jdk, loading):
     """C1 never stops checking for null by a fault."""
     nulls = 2_000_000 if (jdk, loading) == (DEBIAN_JDK, "agent") else 100_000
-    command = java(jdk, *PATHS, "-XX:-StackTraceInThrowable", "-Xss256k", "Healthy", nulls, 200, 200, 1000)
+    command = java(jdk, *PATHS, "-XX:-StackTraceInThrowable", "-Xss256k",
+                   "Healthy", nulls, 200, 200, 1000)
     outcome = runs.run(command, loading, {"MALLOC_ARENA_MAX": 1})
     assert (outcome.status, outcome.reports) == (5, [])
     assert outcome.stdout == f"nulls {nulls}\noverflows 200\ntruncations 200\nthreads 1000\n"
@@ -253,7 +255,8 @@ def test_a_healthy_jvm_is_not_harmed(runs, jdk, loading):
 
 @pytest.mark.parametrize("loading", JVM_LOADINGS)
 def test_jna_crash_agrees_with_its_hs_err(runs, loading):
-    outcome = runs.run(java(DEBIAN_JDK, "-cp", f"{JAR}:/usr/share/java/jna.jar", "JnaCrash"), loading)
+    command = java(DEBIAN_JDK, "-cp", f"{JAR}:/usr/share/java/jna.jar", "JnaCrash")
+    outcome = runs.run(command, loading)
     assert (outcome.signal, outcome.report["signal"]) == (SIGABRT, "SIGSEGV")
     log = next(runs.directory.glob("hs_err_pid*.log")).read_text(errors="replace")
     frames = [frame for frame in outcome.crashed["frames"] if not frame["inlined"]]
@@ -273,7 +276,8 @@ def test_jna_crash_agrees_with_its_hs_err(runs, loading):
     assert has(outcome.crashed, "ffi_call") and has(outcome.crashed, "JavaMain")
 
     threads = {thread["tid"]: thread for thread in outcome.report["threads"]}
-    assert {int(tid) for tid in re.findall(r"\bid=(\d+)", log.split("Java Threads:")[1])} <= set(threads)
+    tids = re.findall(r"\bid=(\d+)", log.split("Java Threads:")[1])
+    assert tids and {int(tid) for tid in tids} <= set(threads)
     assert all(thread["end"] == "complete" for thread in threads.values())
     assert sum(has(thread, "JnaCrash.idle") for thread in threads.values()) == 3
 

@@ -31,9 +31,10 @@ def test_needs_only_libc_and_never_binds_lazily():
 
 def test_interposes_nothing():
     names = output("nm", "--dynamic", "--defined-only", "--just-symbols", CLIENT).split()
-    declared = re.findall(r"EPITAPH_API .*?(\w+)\(", (ROOT / "client/include/epitaph/epitaph.h").read_text())
+    header = (ROOT / "client/include/epitaph/epitaph.h").read_text()
+    declared = re.findall(r"^EPITAPH_API .*?(\w+)\(", header, re.MULTILINE)
     assert {name for name in names if not name.startswith("Java_epitaph_")} == {
-        *declared, "epitaph_client_1", "Agent_OnLoad", "Agent_OnAttach"} - {"__attribute__"}
+        *declared, "epitaph_client_1", "Agent_OnLoad", "Agent_OnAttach"}
 
 
 def test_the_crash_path_imports_only_signal_safe_functions():

@@ -21,7 +21,8 @@ def texts(report):
 def assert_state(report):
     assert report["annotations"] == {"tenant": "acme", "handle": "42"}
     assert texts(report) == BEFORE
-    by_thread = {thread["tid"] == report["pid"]: thread["annotations"] for thread in report["threads"]}
+    by_thread = {thread["tid"] == report["pid"]: thread["annotations"]
+                 for thread in report["threads"]}
     assert by_thread == {True: {"request": "inner", "stale": "token"},
                          False: {"request": "other thread's"}}
 
@@ -43,7 +44,8 @@ def test_state_at_a_crash(runs, program, loading):
 
 @pytest.mark.parametrize("program", ["client_state_archive", "client_state_static"])
 def test_threads_of_a_static_client_are_covered(runs, program):
-    outcome = runs.run([CRASHERS / program, "thread_overflow"], "linked", {"EPITAPH_HANDLER": EPITAPH})
+    outcome = runs.run([CRASHERS / program, "thread_overflow"], "linked",
+                       {"EPITAPH_HANDLER": EPITAPH})
     assert functions(outcome.crashed)[0] == "recurse"
 
 
