@@ -174,6 +174,11 @@ std::vector<Lack> ThreadList::lacks() const {
   };
   add_lack(State::kRefused, "not stopped, because " + refusal_);
   add_lack(State::kUnstopped, "did not stop in time, as in an uninterruptible wait");
+  if (std::ranges::any_of(threads_, [&](const Thread& thread) {
+        return !thread.registers && states_[&thread - threads_.data()].is(State::kStopped);
+      })) {
+    lacks.push_back({"registers", "the process is not a 64-bit one, or was killed meanwhile"});
+  }
   if (!tasks_) lacks.push_back({"other threads", "the process's /proc directory is out of reach"});
   return lacks;
 }

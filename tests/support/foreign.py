@@ -18,24 +18,39 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "epitap
 JDK_PACKAGES = ["openjdk-17-jre-headless", "libc6", "libgcc-s1", "libstdc++6", "zlib1g"]
 
 
-def unpack_packages(architecture, root):
+def download_packages(architecture, packages, with_dependencies, state):
     """Uses an apt state of its own, so that the machine gains no foreign architecture."""
-    with tempfile.TemporaryDirectory() as state:
-        Path(state, "lists/partial").mkdir(parents=True)
-        Path(state, "status").touch()
-        settings = [
-            f"APT::Architecture={architecture}", f"APT::Architectures={architecture}",
-            f"Dir::State::Lists={state}/lists", f"Dir::State::Status={state}/status",
-            f"Dir::Cache={state}", "Acquire::Languages=none", "APT::Sandbox::User=root"]
-        apt = ["apt-get", "-qq", *(f"-o{setting}" for setting in settings)]
-        subprocess.run([*apt, "update"], check=True)
-        subprocess.run([*apt, "download", *JDK_PACKAGES], cwd=state, check=True)
-        for package in Path(state).glob("*.deb"):
-            subprocess.run(["dpkg-deb", "-x", package, root], check=True)
-    for link in list(root.rglob("*")):
-        if link.is_symlink() and (target := link.readlink()).is_absolute():
-            link.unlink()
-            link.symlink_to(os.path.relpath(root / target.relative_to("/"), link.parent))
+    Path(state, "lists/partial").mkdir(parents=True)
+    Path(state, "archives/partial").mkdir(parents=True)
+    Path(state, "status").touch()
+    settings = [
+        f"APT::Architecture={architecture}", f"APT::Architectures={architecture}",
+        f"Dir::State::Lists={state}/lists", f"Dir::State::Status={state}/status",
+        f"Dir::Cache={state}", "Acquire::Languages=none", "APT::Sandbox::User=root"]
+    apt = ["apt-get", "-qq", *(f"-o{setting}" for setting in settings)]
+    subprocess.run([*apt, "update"], check=True)
+    verb = ["install", "-d", "--no-install-recommends"] if with_dependencies else ["download"]
+    subprocess.run([*apt, *verb, *packages], cwd=state, check=True)
+    return list(Path(state).rglob("*.deb"))
+
+
+def sysroot(name, architecture, packages, with_dependencies=False):
+    """A directory with Debian packages unpacked in it, downloaded on first use."""
+    root = CACHE / name
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / f"{name}.lock", "w") as lock, tempfile.TemporaryDirectory() as state:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if root.exists():
+            return root
+        partial = root.with_suffix(".partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        for package in download_packages(architecture, packages, with_dependencies, state):
+            subprocess.run(["dpkg-deb", "-x", package, partial], check=True)
+        for link in list(partial.rglob("*")):
+            if link.is_symlink() and (target := link.readlink()).is_absolute():
+                link.unlink()
+                link.symlink_to(os.path.relpath(partial / target.relative_to("/"), link.parent))
+        return partial.rename(root)
 
 
 @dataclass(frozen=True)
@@ -62,25 +77,16 @@ class Foreign:
              source, "-o", output, *options], check=True)
         return output
 
-    def core(self, command, directory, sysroot=None):
+    def core(self, command, directory, root=None):
         """Runs a program that dies, and returns its core."""
-        emulated = [f"qemu-{self.name}", "-L", sysroot or self.libc_root, *command]
+        emulated = [f"qemu-{self.name}", "-L", root or self.libc_root, *command]
         # The filter applies to the core that qemu itself leaves afterwards.
         return dump_core(emulated, directory, coredump_filter=0)
 
     def jdk_root(self):
-        """A sysroot with Debian's JDK 17, downloaded on first use."""
+        """A sysroot with Debian's JDK 17."""
         self.require()
-        root = CACHE / self.debian
-        CACHE.mkdir(parents=True, exist_ok=True)
-        with open(CACHE / f"{self.debian}.lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not root.exists():
-                partial = root.with_suffix(".partial")
-                shutil.rmtree(partial, ignore_errors=True)
-                unpack_packages(self.debian, partial)
-                partial.rename(root)
-        return root
+        return sysroot(self.debian, self.debian, JDK_PACKAGES)
 
     def jvm_crash(self, directory, options=(), program=None):
         """Crashes a JVM, and returns its core and its hs_err. Open the core with jdk_root().
