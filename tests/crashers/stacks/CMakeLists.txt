@@ -15,6 +15,9 @@ stacks_victim(stacks_victim_lld -B/usr/lib/llvm-19/bin -fuse-ld=lld)
 stacks_victim(stacks_victim_static -static)
 target_compile_definitions(stacks_victim_static PRIVATE STATIC)
 
+# The tests build this one themselves, with each compiler. Here it is for the linter.
+add_library(stacks_templates OBJECT templates.cc)
+
 set(no_cfi -g0 -fno-asynchronous-unwind-tables -fno-unwind-tables)
 stacks_library(stacks_library)
 stacks_library(stacks_library_other -O0)

@@ -2,12 +2,13 @@
 
 import re
 import shutil
+import subprocess
 
 import pytest
 
 from support.cores import functions, stack
 from support.oracles import addresses, eu_stack, gdb, wait_for_states
-from support.paths import CRASHERS
+from support.paths import CRASHERS, ROOT
 from support.waiting import wait_for
 
 TO_MAIN = ["inlined_call", "inner", "outer", "main"]
@@ -48,6 +49,23 @@ def test_functions_lines_and_inlined_calls_are_those_of_gdb(start):
         gdb("backtrace", target=["-p", str(process.pid)]), re.M)
     assert [(frame["function"], str(frame["line"])) for frame in frames] == expected
     assert [frame["function"] for frame in frames if frame["inlined"]] == ["inlined_call"]
+
+
+@pytest.mark.parametrize("compiler", [
+    "g++", "g++ -gdwarf-4 -gz", "g++ -flto", "clang++-19", "clang++-19 -gdwarf-4"])
+def test_cpp_frames_have_their_names_and_lines(start, tmp_path, compiler):
+    source, program = ROOT / "tests/crashers/stacks/templates.cc", tmp_path / "templates"
+    subprocess.run([*compiler.split(), "-O2", "-g", source, "-o", program], check=True)
+    process = start(program=program)
+    frames = frames_in(settled(process)["threads"][0], "templates")[:6]
+    del frames[2]  # the lambda's thunk, which has no line of its own
+    lines = source.read_text().splitlines()
+    calls = ["pause()", "wait(count)", "action(open)", "Runner<", "total(count)"]
+    assert all(call in lines[frame["line"] - 1] for call, frame in zip(calls, frames, strict=True))
+    names = [frame["function"] for frame in frames]
+    assert names[0] == "shop::Cart::wait(int)" and frames[0]["inlined"]
+    assert names[-3] == "shop::Runner<void (*)(int)>::operator()(void (*)(int)) const"
+    assert names[-2].startswith("shop::Cart::total(long) const") and names[-1] == "main"
 
 
 def test_a_walk_passes_a_signal_frame_on_another_stack(start):
