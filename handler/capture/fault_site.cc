@@ -17,12 +17,20 @@ constexpr uint64_t kProbeBytes = 256 << 10;
 constexpr uint64_t kLargestFrameBytes = 64 << 20;
 
 // The fault is just below a stack, and the stack pointer is there too.
-bool is_stack_overflow(std::span<const Mapping> mappings, Address fault, Address sp) {
+bool is_stack_overflow(std::span<const Mapping> mappings, const SignalInfo& info,
+                       const Registers& registers) {
+  const Address fault = info.address;
+  const Address sp = registers.sp();
+  if (info.number != SIGSEGV || fault == registers.pc()) return false;
   const auto is_stack = [](const Mapping& mapping) { return mapping.writable && !mapping.shared; };
   const auto above = std::ranges::upper_bound(
       mappings, fault, {}, [](const Mapping& mapping) { return mapping.range.end; });
   const auto stack = std::find_if(above, mappings.end(), is_stack);
-  if (stack == mappings.end() || stack->range.start <= fault) return false;
+  if (stack == mappings.end()) return false;
+  // HotSpot opens its guard pages once they are hit, to have room for its own report.
+  if (stack->range.contains(fault)) {
+    return info.code == SEGV_ACCERR && std::min(sp - fault, fault - sp) <= kProbeBytes;
+  }
   if (stack->range.contains(sp)) return sp - fault <= kProbeBytes;
   // A large frame takes the stack pointer far past the guard before anything is touched.
   const Mapping* own = mapping_at(mappings, sp);
@@ -35,8 +43,7 @@ bool is_stack_overflow(std::span<const Mapping> mappings, Address fault, Address
 void add_fault_site(Target& target, const SignalInfo& info, const Registers& registers,
                     v1::Signal& signal) {
   if (!info.has_address()) return;
-  signal.set_stack_overflow(info.number == SIGSEGV &&
-                            is_stack_overflow(target.mappings(), info.address, registers.sp()));
+  signal.set_stack_overflow(is_stack_overflow(target.mappings(), info, registers));
   const Mapping* mapping = mapping_at(target.mappings(), info.address);
   if (!mapping) return;
   v1::Mapping& out = *signal.mutable_fault_mapping();

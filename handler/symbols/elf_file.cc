@@ -3,6 +3,7 @@
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <gelf.h>
+#include <sys/mman.h>
 
 #include <cstring>
 
@@ -51,6 +52,8 @@ uint64_t image_size(const ElfHeaders& headers) {
 
 }  // namespace
 
+void ElfFile::Unmap::operator()(std::byte* start) const { munmap(start, size); }
+
 std::unique_ptr<ElfFile> ElfFile::adopt(Elf* elf) {
   std::unique_ptr<ElfFile> file(new ElfFile(elf));
   if (elf_kind(elf) != ELF_K_ELF || !elf64_getehdr(elf)) return nullptr;
@@ -68,8 +71,10 @@ std::unique_ptr<ElfFile> ElfFile::copy(Cpu cpu, Memory& memory, const Module& mo
   const auto headers = ElfHeaders::read(cpu, memory, module.range.start);
   const uint64_t size = headers ? image_size(*headers) : 0;
   if (size < sizeof(Elf64_Ehdr)) return nullptr;
-  Image image(static_cast<std::byte*>(std::calloc(size, 1)), std::free);
-  if (!image) return nullptr;
+  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) return nullptr;
+  Image image(static_cast<std::byte*>(start), Unmap{size});
 
   const ImageCopier copier{memory, *headers, {image.get(), size}};
   copier.copy(module.range.start,

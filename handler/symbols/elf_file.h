@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstdlib>
 #include <memory>
 #include <optional>
 #include <span>
@@ -53,13 +52,17 @@ class ElfFile {
   SymbolTable symbol_table() const;
 
  private:
-  using Image = std::unique_ptr<std::byte, decltype(&std::free)>;
+  struct Unmap {
+    size_t size;
+    void operator()(std::byte* start) const;
+  };
+  using Image = std::unique_ptr<std::byte, Unmap>;
 
   static std::unique_ptr<ElfFile> adopt(Elf* elf);
   explicit ElfFile(Elf* elf) : elf_(elf) {}
 
   Elf* elf_;
-  Image image_{nullptr, std::free};
+  Image image_{nullptr, Unmap{0}};
   SymbolTable copied_exports_;
 };
 

@@ -5,29 +5,17 @@
 
 #include <algorithm>
 
-#include "handler/symbols/function_symbols.h"
+#include "handler/symbols/dwarf_names.h"
 
 namespace epitaph {
 namespace {
 
 constexpr int kMaxDepth = 200;
 
-const char* text_of(Dwarf_Die& die, unsigned name) {
-  Dwarf_Attribute attribute;
-  return dwarf_formstring(dwarf_attr_integrate(&die, name, &attribute));
-}
-
 Dwarf_Word number_of(Dwarf_Die& die, unsigned name) {
   Dwarf_Attribute attribute;
   Dwarf_Word value = 0;
   return dwarf_formudata(dwarf_attr(&die, name, &attribute), &value) == 0 ? value : 0;
-}
-
-std::string function_of(Dwarf_Die& die) {
-  for (const unsigned name : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
-    if (const char* text = text_of(die, name)) return demangled(text);
-  }
-  return {};
 }
 
 class Search {
@@ -108,7 +96,7 @@ class Search {
           {std::move(function), file ? file : "", static_cast<uint32_t>(line)});
     };
     for (auto call = calls_[index].rbegin(); call != calls_[index].rend(); ++call) {
-      add(function_of(*call));
+      add(names_.of(*call));
       file = dwarf_filesrc(files, number_of(*call, DW_AT_call_file), nullptr, nullptr);
       line = static_cast<int>(number_of(*call, DW_AT_call_line));
     }
@@ -116,6 +104,7 @@ class Search {
   }
 
   std::span<const uint64_t> addresses_;
+  DwarfNames names_;
   std::vector<std::vector<Dwarf_Die>> calls_;  // outermost first
   std::vector<std::vector<SourceFrame>> frames_;
 };

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import tarfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -15,10 +16,9 @@ from support.paths import CRASHERS, ROOT
 
 HERE = Path(__file__).parent
 SOURCES = ROOT / "tests/crashers/stacks"
-LIBRARIES = [
-    "libboost1.81-dev", "libbz2-dev", "libcapstone-dev", "libcli11-dev", "libdw-dev", "libfmt-dev",
-    "libgrpc++-dev", "libprotobuf-dev", "libre2-dev", "libspdlog-dev", "libunwind-dev",
-    "libzstd-dev"]
+LIBRARIES = sorted({
+    package for listed in ROOT.glob("deploy/dependencies/build*.txt")
+    for package in re.findall(r"^\S+-dev$", listed.read_text(), re.M)})
 MACHINES = {
     AARCH64: ("arm64", "ttyAMA0", ["qemu-system-aarch64", "-M", "virt",
                                    "-cpu", "max,pauth-impdef=on,sve=off"]),
@@ -28,12 +28,15 @@ MACHINES = {
 
 
 def cross_build(cpu):
+    """Unoptimized, since compiling takes far longer than the guest runs."""
     build = ROOT / f"build-{cpu.name}"
-    libraries = sysroot(f"{cpu.debian}-libraries", cpu.debian, LIBRARIES, with_dependencies=True)
+    name = f"{cpu.debian}-libraries-{zlib.crc32(str(LIBRARIES).encode()):x}"
+    libraries = sysroot(name, cpu.debian, LIBRARIES, with_dependencies=True)
     subprocess.run(
         ["cmake", "--preset", "release", "-B", build, "--toolchain", HERE / "toolchain.cmake",
          f"-DCMAKE_SYSTEM_PROCESSOR={cpu.name}", f"-DCMAKE_SYSROOT={libraries}",
-         "-DEPITAPH_SERVER=OFF", "-DEPITAPH_TESTS=OFF"], cwd=ROOT, check=True)
+         "-DEPITAPH_SERVER=OFF", "-DEPITAPH_TESTS=OFF", "-DCMAKE_CXX_FLAGS_RELEASE=-O0"],
+        cwd=ROOT, check=True)
     subprocess.run(["cmake", "--build", build, "--target", "epitaph", "epitaph_client"], check=True)
     return build
 

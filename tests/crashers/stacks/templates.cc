@@ -13,11 +13,21 @@ struct Runner {
   }
 };
 
+namespace {
+struct Till {
+  [[gnu::always_inline]] static void idle(int count) {
+    [count]() __attribute__((always_inline)) {
+      while (open == count) pause();
+    }();
+  }
+};
+}  // namespace
+
 class Cart {
  public:
   [[gnu::always_inline]] static void wait(int count) {
     if (write(STDOUT_FILENO, "ready\n", 6) < 0) return;
-    while (open == count) pause();
+    Till::idle(count);
   }
 
   [[gnu::noinline]] void total(long) const {

@@ -57,15 +57,17 @@ def test_cpp_frames_have_their_names_and_lines(start, tmp_path, compiler):
     source, program = ROOT / "tests/crashers/stacks/templates.cc", tmp_path / "templates"
     subprocess.run([*compiler.split(), "-O2", "-g", source, "-o", program], check=True)
     process = start(program=program)
-    frames = frames_in(settled(process)["threads"][0], "templates")[:6]
-    del frames[2]  # the lambda's thunk, which has no line of its own
+    frames = frames_in(settled(process)["threads"][0], "templates")[:8]
+    del frames[4]  # the lambda's thunk, which has no line of its own
     lines = source.read_text().splitlines()
-    calls = ["pause()", "wait(count)", "action(open)", "Runner<", "total(count)"]
+    calls = ["pause()", "()", "Till::idle", "wait(count)", "action(open)", "Runner<", "total(count)"]
     assert all(call in lines[frame["line"] - 1] for call, frame in zip(calls, frames, strict=True))
     names = [frame["function"] for frame in frames]
-    assert names[0] == "shop::Cart::wait(int)" and frames[0]["inlined"]
-    assert names[-3] == "shop::Runner<void (*)(int)>::operator()(void (*)(int)) const"
-    assert names[-2].startswith("shop::Cart::total(long) const") and names[-1] == "main"
+    till = r"shop::\(anonymous namespace\)::Till::idle"
+    assert re.match(till + r".*::\{?(lambda|\$_).*::operator\(\)", names[0])
+    assert re.match(till, names[1]) and names[2] == "shop::Cart::wait(int)"
+    assert names[4] == "shop::Runner<void (*)(int)>::operator()(void (*)(int)) const"
+    assert names[5].startswith("shop::Cart::total(long) const") and names[6] == "main"
 
 
 def test_a_walk_passes_a_signal_frame_on_another_stack(start):

@@ -91,6 +91,7 @@ TEST(FaultSite, TellsAStackOverflowFromOtherFaults) {
   };
   EXPECT_TRUE(overflows(bottom - 8, bottom));
   EXPECT_TRUE(overflows(bottom - 20 * kPage, bottom - 20 * kPage));
+  EXPECT_TRUE(overflows(bottom + 8, bottom + 16)) << "a guard page that has since been opened";
   EXPECT_FALSE(overflows(bottom - 8, bottom + 15 * kPage));
   EXPECT_FALSE(overflows(Address(8), bottom + 8));
   munmap(area, 64 * kPage);
