@@ -72,7 +72,8 @@ def test_a_core_from_gdb_gives_the_same_stacks_as_the_live_process(start, tmp_pa
     for key in ("pid", "modules"):
         assert dumped[key] == live[key]
     assert dumped["process"]["arguments"] == live["process"]["arguments"]
-    assert [one["frames"] for one in dumped["threads"]] == [one["frames"] for one in live["threads"]]
+    assert [one["frames"] for one in dumped["threads"]] == [
+        one["frames"] for one in live["threads"]]
 
 
 def test_a_fault_that_a_handler_turned_into_an_abort_starts_at_the_fault(tmp_path):

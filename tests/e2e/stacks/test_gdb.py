@@ -38,9 +38,9 @@ def test_on_a_jvm_core(tmp_path):
     (report,) = reports(gdb(SOURCE, "pns all json", target=[DEBIAN_JDK.java, core]))
     direct = stack(core)
     core.unlink()
-    names = functions(report["threads"][0])
-    assert "abort" in names and names[names.index("mixed_fault"):] == functions(direct["threads"][0])
-    assert list(map(functions, report["threads"][1:])) == list(map(functions, direct["threads"][1:]))
+    crashed, *others = map(functions, report["threads"])
+    assert "abort" in crashed
+    assert [crashed[crashed.index("mixed_fault"):], *others] == [*map(functions, direct["threads"])]
 
 
 def test_attached_to_a_native_process(start):

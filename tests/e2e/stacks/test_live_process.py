@@ -126,7 +126,8 @@ def test_a_process_that_is_killed_meanwhile_gives_what_there_is(start, delay):
 
 @as_root
 def test_a_process_in_its_own_namespaces_has_its_own_tids_and_files(start, tmp_path):
-    script = 'mount -t tmpfs none "$1" && cp "$2" "$1/own.so" && exec "$0" park_in_library "$1/own.so"'
+    script = """mount -t tmpfs none "$1" && cp "$2" "$1/own.so" &&
+                exec "$0" park_in_library "$1/own.so" """
     wrapper = ["unshare", "--pid", "--mount", "--fork", "sh", "-c", script]
     shutil.copy(CRASHERS / "libstacks_library_other.so", tmp_path / "own.so")
     process = start(tmp_path, CRASHERS / "libstacks_library.so", wrapper=wrapper)

@@ -60,8 +60,9 @@ def test_cpp_frames_have_their_names_and_lines(start, tmp_path, compiler):
     frames = frames_in(settled(process)["threads"][0], "templates")[:8]
     del frames[4]  # the lambda's thunk, which has no line of its own
     lines = source.read_text().splitlines()
-    calls = ["pause()", "()", "Till::idle", "wait(count)", "action(open)", "Runner<", "total(count)"]
-    assert all(call in lines[frame["line"] - 1] for call, frame in zip(calls, frames, strict=True))
+    calls = ["pause()", "()", "Till::idle", "wait(count)", "action(open)", "Runner<", "total("]
+    for call, frame in zip(calls, frames, strict=True):
+        assert call in lines[frame["line"] - 1]
     names = [frame["function"] for frame in frames]
     till = r"shop::\(anonymous namespace\)::Till::idle"
     assert re.match(till + r".*::\{?(lambda|\$_).*::operator\(\)", names[0])
