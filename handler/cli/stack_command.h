@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 
 namespace epitaph {
@@ -11,9 +10,6 @@ struct StackOptions {
   std::string sysroot;
   bool json = false;
   bool save = false;
-  std::string directory;  // where --save files the report: the state directory
-  std::string service;    // labels for the report
-  std::string release;
   // The target is a debugger's socket, and the debugger serves memory and registers.
   bool debugger = false;
 };

@@ -17,7 +17,7 @@ CASES = {
     "run_as_user": "user epitaph run /victim write_to_null",
     "preload_as_user": f"user LD_PRELOAD={CLIENT} /victim write_to_null",
     "abort": "user epitaph run /victim free_twice",
-    "overflow": "user epitaph run /victim deep -1",
+    "overflow": "user ulimit -s 512; epitaph run /victim deep -1",
     "snapshot": "user /snapshot",
     "jvm": f"user epitaph run java {JAVA}",
     "signal_frame": "root " + STACK.format("fault_and_park"),
