@@ -7,9 +7,9 @@
 
 namespace epitaph {
 
-// Freeing a large heap is most of a process's death. This starts a thread that shares that work
-// with the dying process, through process_mrelease. Call it just before letting the process die.
-// It starts none for a small process, or one that may dump core.
-std::jthread help_free_memory(const Subject& subject, uint64_t resident_bytes);
+// Releases a client that will now die. Freeing a large heap is most of that death, so the returned
+// thread shares the work with it, through process_mrelease. There is none for a small process, or
+// one that may dump core. Join it before the region goes.
+std::jthread release_to_die(SharedRegion& region, const Subject& subject, uint64_t resident_bytes);
 
 }  // namespace epitaph

@@ -81,8 +81,9 @@ class Worker {
       if (filed && settings_.spool.outbound) upload_spool();
       release(true);
     }
-    if (!spool) return;
-    if (auto kept = enforce_quota(*spool, settings_.spool); !kept) log_line(kept.error().message);
+    const Result<> kept = spool ? enforce_quota(*spool, settings_.spool) : Result<>();
+    if (!kept) log_line(kept.error().message);
+    if (reaper_.joinable()) reaper_.join();
   }
 
  private:
@@ -102,9 +103,10 @@ class Worker {
 
   void release(bool to_its_death) {
     if (to_its_death && !job_.event.request->snapshot()) {
-      reaper_ = help_free_memory(subject_, resident_bytes_);
+      reaper_ = release_to_die(region_, subject_, resident_bytes_);
+    } else {
+      region_.release();
     }
-    region_.release();
   }
 
   void label() {
