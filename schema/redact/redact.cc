@@ -21,6 +21,7 @@ using Strings = google::protobuf::RepeatedPtrField<std::string>;
 
 constexpr std::string_view kMask = "***";
 constexpr size_t kShortestSecret = 4;
+constexpr size_t kShortestNumber = 6;
 // A shorter secret is masked only as a whole word. A longer one also when the text ends inside it.
 constexpr size_t kDistinctLength = 8;
 constexpr size_t kMostSecrets = 1000;
@@ -75,8 +76,11 @@ class Masking {
   };
 
   void learn(std::string_view value) {
-    if (value.size() < kShortestSecret || value.find(kMask) != std::string_view::npos ||
-        secrets_.size() >= kMostSecrets || std::ranges::count(secrets_, value) > 0 ||
+    // MAX_TOKENS=4096 makes no secret of every 4096.
+    const bool is_number = value.find_first_not_of("0123456789") == std::string_view::npos;
+    if (value.size() < (is_number ? kShortestNumber : kShortestSecret) ||
+        value.find(kMask) != std::string_view::npos || secrets_.size() >= kMostSecrets ||
+        std::ranges::count(secrets_, value) > 0 ||
         std::ranges::count(kCommonValues, lower_case(value)) > 0) {
       return;
     }

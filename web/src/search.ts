@@ -13,7 +13,7 @@ export type Range = keyof typeof RANGES;
 
 export const DEFAULT_RANGE: Range = "7d";
 
-const TIME_TERMS = /(^|\s)(since|until):("[^"]*"|\S*)/gi;
+const TIME_TERMS = /(^|\s)(since|after|until|before):("[^"]*"|\S*)/gi;
 
 export function withoutTimes(query: string): string {
   return query.replace(TIME_TERMS, "").trim();

@@ -39,14 +39,15 @@ function drawReleases(plot: uPlot, releases: Trend["releases"]): void {
   ctx.font = `${11 * scale}px ${FONT}`;
   ctx.textAlign = "left";
   ctx.textBaseline = "top";
+  const oneService = releases.every((each) => each.service === releases[0]?.service);
   let free = 0;
-  for (const { release, first_seen_us } of releases) {
+  for (const { service, release, first_seen_us } of releases) {
     const x = Math.round(plot.valToPos(Number(first_seen_us) / 1e6, "x", true));
     ctx.beginPath();
     ctx.moveTo(x, bbox.top - 3 * scale);
     ctx.lineTo(x, bbox.top + bbox.height);
     ctx.stroke();
-    const label = release.slice(0, 20);
+    const label = joined([!oneService && service.slice(0, 20), release.slice(0, 20)], " ");
     const width = ctx.measureText(label).width;
     const left = Math.min(x - width / 2, ctx.canvas.width - width);
     if (left < free) continue;

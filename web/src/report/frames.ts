@@ -2,8 +2,10 @@
 import type { Frame, Report, Thread } from "../api/report";
 import { fileName, hex } from "../format";
 
-const RUNTIME_MODULE = /^(libc|libpthread|libjli|libjava|libstdc\+\+|libgcc_s|ld)[.-]/;
-const RUNTIME_METHOD = /^(java\.lang\.(invoke|reflect)|jdk\.internal\.reflect|sun\.reflect)\./;
+const RUNTIME_MODULE =
+  /^(libc|libpthread|libjli|libjava|libstdc\+\+|libgcc_s|libffi|libjnidispatch|ld)[.-]/;
+const RUNTIME_METHOD =
+  /^(java\.lang\.(invoke|reflect)|jdk\.internal\.reflect|sun\.reflect|com\.sun\.jna)\./;
 const LONGEST_RECURSION = 64;
 const FEWEST_FOLDED = 3;
 
@@ -39,7 +41,11 @@ export function frameName(report: Report, frame: Frame): string {
 
 export function isRuntime(report: Report, frame: Frame): boolean {
   if (isJava(frame)) return frame.hidden === true || RUNTIME_METHOD.test(frame.function ?? "");
-  return frame.kind !== "NATIVE" || RUNTIME_MODULE.test(moduleName(report, frame));
+  return (
+    frame.kind !== "NATIVE" ||
+    frame.function === "_start" ||
+    RUNTIME_MODULE.test(moduleName(report, frame))
+  );
 }
 
 export function frameIndexes(report: Report, thread: Thread): number[] {

@@ -101,11 +101,15 @@ function FrameRow({ report, placed, marks }: { report: Report; placed: Placed; m
   );
 }
 
+function glueName(frame: Frame): string {
+  return frame.function?.startsWith("com.sun.jna.") ? "JNA" : "reflection";
+}
+
 function FrameRun({ report, run, marks }: { report: Report; run: Run; marks: Marks }) {
   const [opened, setOpened] = useState(false);
   if (run.kind === "runtime" && !opened && !marks.unfolded) {
     const origins = new Set(
-      run.frames.map(({ frame }) => (isJava(frame) ? "reflection" : moduleName(report, frame))),
+      run.frames.map(({ frame }) => (isJava(frame) ? glueName(frame) : moduleName(report, frame))),
     );
     return (
       <button class="fold" onClick={() => setOpened(true)}>

@@ -43,7 +43,8 @@ function whereabouts(report: Report, thread: Thread): string {
   const frames = frameIndexes(report, thread).flatMap((index) => report.frames?.[index] ?? []);
   const telling =
     frames.find(
-      (frame) => !isRuntime(report, frame) && !/^(java|jdk|sun)\./.test(frame.function ?? ""),
+      (frame) =>
+        !isRuntime(report, frame) && frame.function && !/^(java|jdk|sun)\./.test(frame.function),
     ) ??
     frames.find(isJava) ??
     frames.find(

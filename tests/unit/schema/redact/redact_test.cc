@@ -87,16 +87,17 @@ TEST(Redact, MasksASecretWhereverElseItAppears) {
     process {
       environment { key: "DB_PASSWORD" value: "hunter2hunter2" }
       environment { key: "BROKER" value: "amqp://u:rabbit99@h" }
+      environment { key: "MAX_TOKENS" value: "4096" }
       environment { key: "PWD" value: "/srv/cart" }
       environment { key: "JAVA_TOOL_OPTIONS" value: "-Xss1m -Dtoken=abcd -ea" }
-      arguments: ["/srv/cart/run", "-prabbit99", "abcd", "abcde"]
+      arguments: ["/srv/cart/run", "-prabbit99", "abcd", "abcde", "4096"]
     }
     threads { name: "db-hunter2hunte" registers { name: "rax" value: 0x68327265746e7568 } registers { name: "rbx" value: 1 } }
     annotations { key: "api_key" value: "k" } annotations { key: "cache_key" value: "k" }
     blobs { data: "\000rabbit99\001" })"));
   EXPECT_EQ(report.message(), "cannot log in with ***");
   EXPECT_THAT(report.process().arguments(),
-              testing::ElementsAre("/srv/cart/run", "-p***", "***", "abcde"));
+              testing::ElementsAre("/srv/cart/run", "-p***", "***", "abcde", "4096"));
   ASSERT_EQ(report.process().environment().size(), 1U);
   EXPECT_EQ(report.process().environment().at("JAVA_TOOL_OPTIONS"), "-Xss1m -Dtoken=*** -ea");
   EXPECT_EQ(report.threads(0).name(), "db-***");
