@@ -18,7 +18,7 @@ foreach(name client client_static)
                                     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   # Whatever the enclosing project asks for. A fortified longjmp refuses to change stacks.
   target_compile_options(epitaph_${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:
-    -Os -nostdinc++ -fno-exceptions -fno-rtti -fno-threadsafe-statics -fvisibility=hidden -fno-plt
+    -Os -nostdinc++ -fno-exceptions -fno-rtti -fvisibility=hidden -fno-plt
     -fasynchronous-unwind-tables -fno-stack-protector -fno-sanitize=all -fno-lto -U_FORTIFY_SOURCE
     -ffunction-sections -fno-ident>)
   # Before 2.34, glibc keeps these apart.
@@ -32,7 +32,7 @@ target_link_libraries(epitaph_client PRIVATE c gcc)
 # RELRO would cost a page, and guard a few pointers beside the many that the hooks keep writable.
 target_link_options(epitaph_client PRIVATE -nostdlib
   LINKER:-z,now,-z,nodelete,-z,norelro,-z,noseparate-code,--as-needed,--gc-sections,--build-id
-  LINKER:-Bsymbolic-functions,--hash-style=gnu)
+  LINKER:-z,defs,-Bsymbolic-functions,--hash-style=gnu)
 
 # Unwind tables would be a fifth of the shared library. It has them where applications spend time,
 # and where their signal handlers are called from; the rest has frame pointers.

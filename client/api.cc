@@ -13,6 +13,9 @@
 #include "client/setup/start.h"
 #include "epitaph/epitaph.h"
 
+// Fills in a Client. Only the shared library has it. Another layout needs another name.
+extern "C" EPITAPH_API void epitaph_client_1(void* client);
+
 namespace epitaph::client {
 namespace {
 
@@ -47,7 +50,8 @@ constexpr Client own_client() {
 constexpr Client the_client = own_client();
 
 [[gnu::constructor]] void start_if_preloaded() {
-  if (preloaded()) start(nullptr);
+  // LD_PRELOAD may name another copy, by the same file name.
+  if (preloaded() && dlsym(RTLD_DEFAULT, "epitaph_client_1") == epitaph_client_1) start(nullptr);
 }
 
 #else
@@ -76,8 +80,7 @@ using epitaph::client::the_client;
 
 #ifdef EPITAPH_SHARED
 
-// Another layout of Client needs another name.
-extern "C" EPITAPH_API void epitaph_client_1(void* client) {
+void epitaph_client_1(void* client) {
   *static_cast<epitaph::client::Client*>(client) = epitaph::client::own_client();
 }
 #endif

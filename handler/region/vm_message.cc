@@ -39,12 +39,14 @@ std::string message_of(std::string_view printed) {
 }  // namespace
 
 void add_vm_message(std::string_view printed, v1::Report& report) {
-  const auto says = [&](std::string_view words) { return printed.find(words) != printed.npos; };
+  // A FatalError's words are the application's.
+  const bool from_vm = !printed.starts_with("FATAL ERROR in native method");
+  const auto says = [&](std::string_view words) {
+    return from_vm && printed.find(words) != printed.npos;
+  };
   const std::string message = message_of(printed);
   report.set_message(message);
-  if (message.starts_with("FATAL ERROR in native method")) {
-    report.set_kind(v1::Report::INTERNAL_ERROR);
-  } else if (says("OutOfMemory encountered") || says("due to java.lang.OutOfMemoryError")) {
+  if (says("OutOfMemory encountered") || says("due to java.lang.OutOfMemoryError")) {
     report.set_kind(v1::Report::JAVA_OOM);
   } else if (says(kNativeOom) || says("Out of Memory Error")) {
     report.set_kind(v1::Report::NATIVE_OOM);

@@ -20,6 +20,11 @@ add_executable(client_state_static state.c)
 target_link_libraries(client_state_archive PRIVATE epitaph::client_static)
 target_link_libraries(client_state_static PRIVATE epitaph::client_static -static)
 
+# Tests link these for themselves. Here they get the project's warnings and linters.
+set(examples ${PROJECT_SOURCE_DIR}/docs/examples)
+add_library(client_sources OBJECT portable.c snapshot.c ${examples}/flush.cc ${examples}/ledger.c)
+target_link_libraries(client_sources PRIVATE epitaph::client)
+
 add_library(client_jni MODULE jni.cc)
 target_link_libraries(client_jni PRIVATE epitaph_jni pthread dl)
 add_library(client_jni_api MODULE jni_api.c)
@@ -34,4 +39,4 @@ epitaph_jar(client_java OUTPUT ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/client.jar
 add_custom_target(client_crashers DEPENDS
   client_faults client_trapping_heap client_throws client_constructor client_handlers client_state
   client_callbacks client_state_archive client_state_static client_jni client_jni_api
-  client_embedder client_java)
+  client_embedder client_java client_sources)

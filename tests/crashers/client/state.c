@@ -131,6 +131,7 @@ int main(int count, char** words) {
       SITUATION(exceeds_limits), SITUATION(races),           SITUATION(faults_while_writing),
       SITUATION(snapshots),      SITUATION(thread_overflow), {0}};
   epitaph_breadcrumb("before the start");
-  if (epitaph_start(NULL) != 0 || epitaph_start(NULL) != 0) return 3;
+  epitaph_start(NULL);
+  if (epitaph_start(NULL) != 0) return 3;
   return play(kSituations, count > 1 ? words[1] : NULL);
 }

@@ -4,6 +4,7 @@ import ctypes
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from signal import SIGABRT, SIGKILL, SIGQUIT, SIGSEGV, SIGTERM
 
@@ -212,6 +213,14 @@ def test_tool_options_and_agent_options_beside_a_preload(runs):
     assert_jni_crash(outcome)
     assert (outcome.report["service"], outcome.report["release"]) == ("cart", "1.4")
     assert "ignored the agent option colour=red" in outcome.stderr
+
+
+def test_two_copies_of_the_library_are_one_client(runs):
+    copy = shutil.copy(CLIENT, runs.directory)
+    outcome = runs.run(java(DEBIAN_JDK, *PATHS, f"-agentpath:{copy}", "UsesApi", "crash"), "run")
+    assert_jni_crash(outcome)
+    assert set(outcome.report["annotations"]) == {"tenant", "loader", "side"}
+    assert "no handler" not in outcome.stderr
 
 
 def test_a_jvm_finds_a_restarted_sidecar_before_it_is_killed(runs, sidecar):
