@@ -1,6 +1,6 @@
 """The dashboard's views in Chromium, on 100,000 and on 1,000,000 reports.
 
-The databases are those of the server's rows, and EPITAPH_BENCH_DATABASES keeps them in the same way.
+The databases are those of the server's rows, and EPITAPH_BENCH_DATABASES keeps them too.
 """
 
 import json

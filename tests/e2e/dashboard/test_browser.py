@@ -29,7 +29,8 @@ def test_hard_reports(tmp_path):
     runs = Runs(tmp_path)
     runs.run([CRASHERS / "reading_faults", "threads"], env={"EPITAPH_SERVICE": "crowd"})
     runs.run([CRASHERS / "reading_faults", "markup"],
-             env={"EPITAPH_SERVICE": "<b>service</b>", "EPITAPH_RELEASE": '"><svg onload=alert(3)>'})
+             env={"EPITAPH_SERVICE": "<b>service</b>",
+                  "EPITAPH_RELEASE": '"><svg onload=alert(3)>'})
     crowd, markup = runs.reports()
     with Server(tmp_path, http=True) as server:
         server.crashctl("import", *runs.report_files())

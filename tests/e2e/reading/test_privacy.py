@@ -57,7 +57,8 @@ def test_an_imported_log(tmp_path, jdk):
     crash(Runs(tmp_path), jdk, "linked")
     crashctl = Crashctl(EPITAPH_DIR=tmp_path / "imported")
     crashctl("import", *tmp_path.glob("hs_err_pid*.log"))
-    shown = crashctl("show", "--last", "--json") + crashctl("show", "--last", "--attachment", "hs_err")
+    shown = crashctl("show", "--last", "--json")
+    shown += crashctl("show", "--last", "--attachment", "hs_err")
     assert "--token ***" in shown
     # Nothing in the log says that the name of the class that was not found is a secret.
     lines = [line for line in shown.splitlines() if not line.startswith("Event:")]
