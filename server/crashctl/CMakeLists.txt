@@ -4,7 +4,6 @@ epitaph_layer(commands
                       epitaph_service epitaph_spool)
 
 add_executable(crashctl main.cc)
-install(TARGETS crashctl COMPONENT server)
 
 # Loading gRPC's and Abseil's fifty shared objects takes several times as long as most commands. The
 # archives come first, so the linker drops those as unneeded. OpenSSL stays shared, for its updates.

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,9 +25,13 @@ struct Signature {
   std::vector<uint32_t> frames;    // the positions in the crashed thread's stack that `parts` name
 
   // An hs_err log has no inlined frames and no build ids, and its walk of native frames loses some.
-  // So the hash of an imported log never equals that of a capture. Instead, a capture of a JVM
-  // lists here each hash that a log of the same crash could have, the fullest log's first.
-  std::vector<uint64_t> log_hashes;
+  // So the hash of an imported log never equals that of a capture. Instead, a capture of a JVM can
+  // list each hash that a log of the same bug could have, the likeliest first. That is slow, and
+  // gives the same for all captures of one `shape`.
+  std::function<std::vector<uint64_t>()> log_hashes;  // may be null
+  uint64_t shape = 0;
+  // For a log with compiled frames: matches a capture in which the JIT had inlined otherwise.
+  std::optional<uint64_t> loose_hash;
   bool from_log = false;
 };
 

@@ -51,14 +51,14 @@ struct Version {
 }  // namespace
 
 Placement place(Edit& edit, const Signature& signature) {
-  // Stands for the whole signature, so that a crash which was seen before costs one look-up.
-  uint64_t whole = signature.hash;
-  for (const uint64_t hash : signature.log_hashes) whole = stable_hash(std::to_string(hash), whole);
-  if (const auto known = edit.group_with_signature(whole)) return {edit.edit_group(*known), false};
+  auto known = edit.group_with_signature(signature.shape);
+  if (!known && signature.loose_hash) known = edit.group_with_signature(*signature.loose_hash);
+  if (known) return {edit.edit_group(*known), false};
 
-  const auto known = edit.group_with_signature(signature.hash);
+  known = edit.group_with_signature(signature.hash);
   GroupRecord* group = known ? &edit.edit_group(*known) : nullptr;
-  for (const uint64_t hash : signature.log_hashes) {
+  const auto log_hashes = signature.log_hashes ? signature.log_hashes() : std::vector<uint64_t>();
+  for (const uint64_t hash : log_hashes) {
     if (group) break;
     group = group_of_logs(edit, hash);
     if (group) name_after(signature, *group);
@@ -70,8 +70,9 @@ Placement place(Edit& edit, const Signature& signature) {
     group = &edit.add_group(made);
   }
   edit.set_signature(signature.hash, group->number);
-  edit.set_signature(whole, group->number);
-  for (const uint64_t hash : signature.log_hashes) {
+  edit.set_signature(signature.shape, group->number);
+  if (signature.loose_hash) edit.set_signature(*signature.loose_hash, group->number);
+  for (const uint64_t hash : log_hashes) {
     const bool taken = edit.group_with_signature(hash) && !group_of_logs(edit, hash);
     if (!taken) edit.set_signature(hash, group->number);
   }

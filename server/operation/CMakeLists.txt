@@ -7,4 +7,3 @@ epitaph_layer(operation
 
 add_executable(epitaph-server main.cc)
 target_link_libraries(epitaph-server PRIVATE CLI11::CLI11 epitaph_operation epitaph_spool epitaph_text)
-install(TARGETS epitaph-server COMPONENT server)

@@ -6,6 +6,8 @@
 #include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/support/method_handler.h>
 
+#include <deque>
+
 #include "schema/channel/channel.h"
 #include "server/api/tokens.h"
 
@@ -20,13 +22,14 @@ constexpr int kMaxRequestBytes = kMaxUploadBytes + (4 << 20);
 constexpr int kMostThreads = 256;
 constexpr size_t kMostBufferedBytes = 96 << 20;
 
-// Every method of the API, from its table: generated stubs would only repeat that.
+// One service of the API, from its table of methods: generated stubs would only repeat that.
 class ApiService final : public grpc::Service {
  public:
-  explicit ApiService(Api& api) : api_(api) {
+  ApiService(Api& api, Scope scope) : api_(api) {
     using Handler =
         grpc::internal::RpcMethodHandler<ApiService, grpc::ByteBuffer, grpc::ByteBuffer>;
     for (const Method& method : methods()) {
+      if (method.scope != scope) continue;
       const auto run = [&method](ApiService* self, grpc::ServerContext* context,
                                  const grpc::ByteBuffer* request, grpc::ByteBuffer* response) {
         return self->serve(method, *context, *request, *response);
@@ -79,7 +82,7 @@ Result<std::shared_ptr<grpc::ServerCredentials>> credentials_from(const TlsFiles
 }  // namespace
 
 struct RpcServer::Running {
-  std::unique_ptr<ApiService> service;
+  std::deque<ApiService> services;
   std::unique_ptr<grpc::Server> server;
   int port = 0;
 };
@@ -92,13 +95,14 @@ Result<std::unique_ptr<RpcServer>> RpcServer::start(Api& api, const NetworkAddre
   if (!credentials) return credentials.error();
   std::unique_ptr<RpcServer> self(new RpcServer);
   Running& running = *self->running_;
-  running.service = std::make_unique<ApiService>(api);
 
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   builder.AddListeningPort(address.text(), *credentials, &running.port);
-  builder.RegisterService(running.service.get());
+  for (const Scope scope : {Scope::kIngest, Scope::kRead, Scope::kAdmin}) {
+    builder.RegisterService(&running.services.emplace_back(api, scope));
+  }
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
   builder.SetResourceQuota(
       grpc::ResourceQuota().SetMaxThreads(kMostThreads).Resize(kMostBufferedBytes));
@@ -120,7 +124,7 @@ Result<std::unique_ptr<RpcServer>> RpcServer::start(Api& api, const NetworkAddre
 
 RpcServer::~RpcServer() {
   if (!running_->server) return;
-  running_->server->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(5));
+  running_->server->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(300));
 }
 
 uint16_t RpcServer::port() const { return running_->port; }

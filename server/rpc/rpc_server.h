@@ -22,7 +22,7 @@ class RpcServer {
   // `api` outlives it. Port zero means any.
   static Result<std::unique_ptr<RpcServer>> start(Api& api, const NetworkAddress& address,
                                                   const TlsFiles& tls);
-  // Gives calls that are under way a few seconds to finish.
+  // Lets calls that are under way finish, though the answer to a slow one is not sent.
   ~RpcServer();
 
   uint16_t port() const;

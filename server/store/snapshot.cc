@@ -194,10 +194,13 @@ std::string Snapshot::value(Term term) {
       .value_or("");
 }
 
+// Given "value = ?2", SQLite rewrites lower(value) too, and then finds no use for the index.
 uint32_t Snapshot::code(Field field, std::string_view value) {
   return sql_
-      .number("SELECT code FROM terms WHERE field = ?1 AND lower(value) = ?3 AND value = ?2",
-              {field, value, lower_case(value)})
+      .number(
+          "SELECT code FROM terms WHERE field = ?1 AND lower(value) = ?3 "
+          "AND value BETWEEN ?2 AND ?2",
+          {field, value, lower_case(value)})
       .value_or(0);
 }
 

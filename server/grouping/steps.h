@@ -1,0 +1,46 @@
+// The crashed thread's frames as grouping sees them, and the choice among them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "server/grouping/rules.h"
+
+namespace epitaph {
+namespace v1 {
+class Report;
+}
+
+struct Step {
+  enum Code { kNative, kVm, kJava };
+
+  uint32_t position = 0;  // in the crashed thread's stack
+  std::string name;       // empty for a stub or a wild address
+  // In place of a name that is an offset: that means something in one build alone, whatever the
+  // file is called.
+  std::string build_and_offset;
+  Code code = kNative;
+  Verdict::Role role = Verdict::kSkip;
+  bool entry = false;
+  bool inlined = false;
+  bool native_method = false;
+  bool compiled = false;  // by the JIT, so that its callees may be inlined into it
+};
+using Steps = std::vector<const Step*>;
+
+// Innermost first, from below whatever reports the error or raises its signal.
+std::vector<Step> judge_stack(const v1::Report& report, const Rules& rules);
+
+// The functions that recur, in an order that does not depend on where the stack ran out.
+Steps recursion_of(const Steps& steps);
+
+// The frames of a signature. A log does not say which Java methods are native.
+Steps choose(const Steps& steps, bool as_log);
+
+// The stacks that HotSpot might print for this one. It follows frame pointers, so it may lose any
+// native frame but the first. With `other_inlining`, it is of a run in which the JIT chose
+// differently, and so may also lose any Java frame below the first that counts.
+std::vector<Steps> as_logged(const Steps& steps, bool other_inlining);
+
+}  // namespace epitaph

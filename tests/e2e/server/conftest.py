@@ -1,0 +1,59 @@
+import contextlib
+import http.server
+import json
+import threading
+
+import pytest
+
+from support.postgres import Cluster
+from support.rpc import Api
+from support.server import Server
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with Cluster() as running:
+        yield running
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def new_database(request, tmp_path_factory):
+    """Makes a value for --db. Whatever uses this runs on both stores."""
+    if request.param == "sqlite":
+        return lambda: tmp_path_factory.mktemp("store") / "server.db"
+    running = request.getfixturevalue("cluster")
+    return lambda: running.url(running.new_database())
+
+
+@pytest.fixture
+def server(new_database, tmp_path):
+    with Server(tmp_path, database=new_database()) as running:
+        yield running
+
+
+@pytest.fixture
+def api(server):
+    return Api(server.address)
+
+
+@pytest.fixture
+def receiver():
+    """A webhook's receiver, which refuses the first `refusals` events."""
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            event = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            listener.refusals -= 1
+            (listener.refused if listener.refusals >= 0 else listener.events).append(event)
+            self.send_response(503 if listener.refusals >= 0 else 204)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with contextlib.ExitStack() as stack:
+        listener = stack.enter_context(http.server.HTTPServer(("127.0.0.1", 0), Handler))
+        listener.events, listener.refused, listener.refusals = [], [], 0
+        listener.url = f"http://127.0.0.1:{listener.server_port}/hook"
+        threading.Thread(target=listener.serve_forever, args=(0.05,)).start()
+        stack.callback(listener.shutdown)
+        yield listener

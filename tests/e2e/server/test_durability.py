@@ -1,0 +1,187 @@
+"""No acknowledged report is lost or doubled, whatever happens to the server or its database."""
+
+import contextlib
+import random
+import secrets
+import sqlite3
+import subprocess
+import threading
+import time
+
+import grpc
+import pytest
+
+from support.made_up import report
+from support.paths import SERVER
+from support.postgres import Cluster
+from support.rpc import Api
+from support.server import Server
+from support.waiting import wait_for
+
+
+class Load:
+    """Uploaders that, like real ones, send each report until it is acknowledged."""
+
+    def __init__(self, address, uploaders=4):
+        self.address = address
+        self.acknowledged = []
+        self.refusals = set()
+        self._ending = threading.Event()
+        self._threads = [threading.Thread(target=self._upload, daemon=True) for _ in range(uploaders)]
+
+    def _upload(self):
+        api = Api(self.address)
+        while not self._ending.is_set():
+            one = report([f"bug_{random.randrange(20)}"], host=secrets.token_hex(1))
+            while True:
+                try:
+                    api.Upload(report=one.SerializeToString())
+                    break
+                except grpc.RpcError as error:
+                    self.refusals.add(error.code())
+                    api.channel.close()
+                    time.sleep(0.02)
+                    api = Api(self.address)
+            self.acknowledged.append(one.id)
+
+    def advance(self, count):
+        target = len(self.acknowledged) + count
+        wait_for(lambda: len(self.acknowledged) >= target, "uploads to go on", 120)
+
+    def __enter__(self):
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._ending.set()
+        for thread in self._threads:
+            thread.join(60)
+
+
+def check_holds(server, ids):
+    assert sorted(row["id"] for row in server.crashctl.json("list", "--limit", 0)) == sorted(ids)
+    groups = server.crashctl.json("groups")
+    assert sum(group["total"] for group in groups) == sum(group["count"] for group in groups) == len(ids)
+
+
+def copy(*flags):
+    return subprocess.run([SERVER, *map(str, flags)], capture_output=True, text=True, check=False)
+
+
+def test_killing_the_server_a_hundred_times_under_load(tmp_path):
+    with Server(tmp_path) as server:
+        with Load(server.address) as load:
+            for _ in range(100):
+                load.advance(random.randrange(1, 60))
+                server.kill()
+                server.start()
+        check_holds(server, load.acknowledged)
+    with contextlib.closing(sqlite3.connect(server.database)) as database:
+        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_an_upload_is_answered_only_after_the_log_is_synced(tmp_path):
+    with Server(tmp_path) as server:
+        api = Api(server.address)
+        api.upload(report())
+        trace = tmp_path / "trace"
+        with subprocess.Popen(["strace", "-fyy", "-s", "999", "-e", "fsync,fdatasync,sendmsg", "-o", trace,
+                               "-p", str(server.process.pid)], stderr=subprocess.PIPE) as tracer:
+            try:
+                assert b"attached" in tracer.stderr.readline()
+                last = api.upload(report())[0].id
+                wait_for(lambda: last in trace.read_text(), "the answer to be traced")
+            finally:
+                tracer.terminate()
+    assert "server.db-wal" in trace.read_text().split(last)[0]
+
+
+def test_a_full_disk_refuses_uploads_until_there_is_room(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = ["unshare", "--map-root-user", "--mount", "sh", "-c",
+             f'mount -t tmpfs -o size=8m none {disk} && head -c 5m /dev/zero >{disk}/ballast && exec "$@"', "sh"]
+    if subprocess.run([*mount, "true"], check=False).returncode != 0:
+        pytest.skip("this user cannot mount a small file system in a namespace")
+    with Server(tmp_path, database=disk / "server.db", prefix=mount) as server:
+        with Load(server.address) as load:
+            wait_for(lambda: load.refusals, "the disk to fill", 120)
+            wait_for(lambda: "database or disk is full" in server.log(), "the log to say why")
+            known = set(load.acknowledged)
+            assert known and known <= {row["id"] for row in server.crashctl.json("list", "--limit", 0)}
+            subprocess.check_call(["rm", f"/proc/{server.process.pid}/root{disk}/ballast"])
+            load.advance(5)
+        assert load.refusals == {grpc.StatusCode.UNAVAILABLE}
+        check_holds(server, load.acknowledged)
+
+
+def test_uploads_wait_out_another_writer(tmp_path):
+    with Server(tmp_path) as server, contextlib.closing(sqlite3.connect(server.database)) as other:
+        with Load(server.address, uploaders=1) as load:
+            load.advance(1)
+            other.execute("BEGIN IMMEDIATE")
+            wait_for(lambda: load.refusals, "the server to stop waiting")
+            assert server.crashctl.json("list")
+            other.rollback()
+            load.advance(1)
+        assert load.refusals == {grpc.StatusCode.UNAVAILABLE}
+        check_holds(server, load.acknowledged)
+
+
+def test_a_backup_taken_under_load_restores(server, api, new_database, tmp_path):
+    early = [result.id for result in api.upload(*(report() for _ in range(4200)))]
+    server.crashctl("ignore", api.GetReport().group.id)
+    backup = tmp_path / "backup.db"
+    with Load(server.address, uploaders=2) as load:
+        load.advance(20)
+        before = set(load.acknowledged)
+        assert copy("--db", server.database, "--backup", backup).stderr == ""
+    assert backup.stat().st_mode & 0o777 == 0o600
+    assert copy("--db", server.database, "--restore", backup).returncode == 1
+    check_holds(server, early + load.acknowledged)
+
+    restored = Server(tmp_path / "restored", database=new_database())
+    assert copy("--db", restored.database, "--restore", backup).stderr == ""
+    with restored:
+        held = {row["id"] for row in restored.crashctl.json("list", "--limit", 0)}
+        assert before | set(early) <= held <= {*early, *load.acknowledged}
+        assert restored.crashctl("show", early[0]) == server.crashctl("show", early[0])
+        check_holds(restored, [*held, Api(restored.address).upload(report())[0].id])
+        assert [group["count"] for group in restored.crashctl.json("groups", "state:ignored")] == [4201]
+
+
+def test_two_servers_on_one_database_count_and_announce_once(cluster, receiver, tmp_path):
+    database = cluster.url(cluster.new_database())
+    reports = [report([f"bug_{number % 10}"], host=f"node-{number % 70}") for number in range(300)]
+    with Server(tmp_path, "--webhook", receiver.url, database=database) as one, \
+            Server(tmp_path, "--webhook", receiver.url, database=database) as other:
+        def send(server):
+            api = Api(server.address)
+            for each in reports:
+                api.upload(each)
+
+        senders = [threading.Thread(target=send, args=(server,)) for server in (one, other)]
+        for sender in senders:
+            sender.start()
+        for sender in senders:
+            sender.join()
+        for server in (one, other):
+            check_holds(server, [each.id for each in reports])
+        name = database.rsplit("/", 1)[1]
+        wait_for(lambda: cluster.sql("SELECT count(*) FROM outbox", name) == "0", "the events")
+    assert len(receiver.events) == len({event["group"] for event in receiver.events}) == 10
+
+
+def test_a_failover_to_a_synchronous_standby_under_load(tmp_path):
+    with Cluster() as primary, Cluster(primary) as standby:
+        with Server(tmp_path, database=primary.url("postgres", standby)) as server:
+            with Load(server.address) as load:
+                load.advance(100)
+                assert server.crashctl.json("groups")
+                primary.crash()
+                wait_for(lambda: load.refusals, "uploads to be refused")
+                standby.sql("SELECT pg_promote()")
+                load.advance(100)
+            assert load.refusals == {grpc.StatusCode.UNAVAILABLE}
+            check_holds(server, load.acknowledged)

@@ -1,0 +1,189 @@
+"""The query language and the query service, against the same questions answered in Python."""
+
+import collections
+import datetime
+import random
+
+import grpc
+import pytest
+
+from support.made_up import DAY, HOUR, now, report
+from support.rpc import Api
+from support.server import Crashctl, Server
+
+STACKS = [("rocksdb::DBImpl::Get(Slice const&)", "serve"), ("com.acme.Cart.total", "serve"),
+          ("inflate", "unzip", "serve"), *((f"step_{number}", "run") for number in range(30))]
+
+
+def annotation(one, key):
+    return next((entry.value for entry in one.annotations if entry.key.lower() == key), None)
+
+
+def top(one):
+    return one.frames[0].function
+
+
+def weight(reports):
+    return sum(one.suppressed + 1 for one in reports)
+
+
+@pytest.fixture(scope="module")
+def fleet(new_database, tmp_path_factory):
+    """Enough reports to fill two segments, arriving out of order."""
+    chance = random.Random(1)
+    reports = []
+    for number in range(9000):
+        frames = chance.choice(STACKS[:3] if number % 2 else STACKS)
+        jvms = ["21.0.3+9", "17.0.15+6", "1.8.0_412-b08", "210.1", None]
+        reports.append(report(
+            frames, ago=chance.randrange(240) * HOUR + HOUR // 2,
+            service=chance.choice(["checkout", "Search", "a b:c*"]),
+            host=f"{chance.choice(['node', 'canary'])}-{chance.randrange(40)}",
+            signal="SIGBUS" if frames[0] == "inflate" else "SIGSEGV",
+            jvm=jvms[0] if frames == STACKS[1] and chance.random() < 0.95 else chance.choice(jvms),
+            module="/lib/libz.so.1" if frames[0] == "inflate" else "/lib/libapp.so",
+            annotations=chance.choice([{}, {"Tenant": "acme"}, {"tenant": "100%_x"}, {"host": "db"}]),
+            thread=chance.choice(["main", "C2 CompilerThread0"]), suppressed=chance.choice([0] * 9 + [4]),
+            process={"pid": number % 50 + 1}, message=chance.choice(["", "free(): invalid pointer"])))
+        reports[-1].release = "2.0" if now() - reports[-1].time_us < DAY else "1.0"
+    with Server(tmp_path_factory.mktemp("fleet"), database=new_database()) as server:
+        api = Api(server.address)
+        groups = {one.id: result.group for one, result in zip(reports, api.upload(*reports))}
+        yield collections.namedtuple("Fleet", "server api reports groups")(server, api, reports, groups)
+
+
+def younger(one, span):
+    return now() - one.time_us < span
+
+
+QUERIES = {
+    "": lambda r: True,
+    "SERVICE:search": lambda r: r.service == "Search",
+    "service:search service:checkout": lambda r: r.service != "a b:c*",
+    r'service:"a b:c\*"': lambda r: r.service == "a b:c*",
+    "service:\u201ca b*\u201d\u00a0signal:bus": lambda r: r.service[0] == "a" and top(r) == "inflate",
+    "service:check": lambda r: False,
+    "signal:sigsegv -signal:11": lambda r: False,
+    "jvm:21": lambda r: r.jvm.version == "21.0.3+9",
+    "jdk:8": lambda r: r.jvm.version.startswith("1.8"),
+    "-jvm:*": lambda r: not r.jvm.version,
+    "frame:Get frame:serve": lambda r: "rocksdb" in top(r),
+    "frame:inflate frame:total": lambda r: False,
+    "module:libz": lambda r: top(r) == "inflate",
+    "tenant:100%_x": lambda r: annotation(r, "tenant") == "100%_x",
+    "tenant:1%": lambda r: False,
+    "@host:db": lambda r: annotation(r, "host") == "db",
+    "@absent:*": lambda r: False,
+    "pid:7": lambda r: r.process.pid == 7,
+    'thread:"C2 Compiler*" message:invalid': lambda r: r.threads[0].name != "main" and r.message,
+    "since:2d until:24h": lambda r: younger(r, 2 * DAY) and not younger(r, DAY),
+    "-since:1w": lambda r: not younger(r, 7 * DAY),
+    "rocksdb::DBImpl -acme": lambda r: "rocksdb" in top(r) and annotation(r, "tenant") != "acme",
+    "title:cart state:open kind:SIGNAL source:live": lambda r: "Cart" in top(r),
+    "service:checkout signal:SIGSEGV frame:*rocksdb* jvm:21* since:24h -host:canary* tenant:acme":
+        lambda r: r.service == "checkout" and "rocksdb" in top(r) and r.jvm.version[:2] == "21"
+        and younger(r, DAY) and r.host.name[0] == "n" and annotation(r, "tenant") == "acme",
+}
+
+
+@pytest.mark.parametrize("query", QUERIES)
+def test_every_view_agrees_with_the_reports(fleet, query):
+    wanted = sorted(filter(QUERIES[query], fleet.reports), key=lambda one: -one.time_us)
+    listed = fleet.api.ListReports(query=query, limit=200).reports
+    assert [row.id for row in listed] == [one.id for one in wanted[:200]]
+
+    by_group = collections.defaultdict(list)
+    for one in wanted:
+        by_group[fleet.groups[one.id]].append(one)
+    ranked = fleet.api.ListGroups(query=query, limit=100)
+    assert [group.count for group in ranked.groups] == sorted(map(weight, by_group.values()), reverse=True)
+    for group in ranked.groups:
+        own = by_group[group.id]
+        assert (group.count, sum(group.sparkline)) == (weight(own), weight(own))
+        assert group.hosts == len({one.host.name for one in own})
+        assert set(group.services) == {one.service for one in own}
+        assert group.latest_report == own[0].id
+
+    series = fleet.api.CountOverTime(query=query)
+    counts = [0] * series.buckets.count
+    for one in wanted:
+        counts[(one.time_us - series.buckets.start_us) // series.buckets.width_us] += one.suppressed + 1
+    assert list(series.counts) == counts
+
+    values = fleet.api.TopValues(query=query, fields=["service"]).fields[0].values
+    assert {value.value: value.count for value in values} == {
+        name: weight(one for one in wanted if one.service == name) for name in {one.service for one in wanted}}
+    for value in values:
+        assert fleet.api.TopValues(query=f"{value.term} {query}").count >= value.count
+
+
+@pytest.mark.parametrize("query, token, suggestion", [
+    ("since:1h servce:checkout", "servce", "service"), ("-tenatn:acme", "tenatn", "tenant"),
+    ("signal:SIGSEV", "SIGSEV", "SIGSEGV"), ("state:resolve", "resolve", "resolved"),
+    ("kind:oom", "oom", "oom_killed"), ("since:24", "24", "24h"), ("until:2025-02-30", "2025-02-30", ""),
+    ("é colour:red", "colour", ""), ('a host:"x y', 'host:"x y', 'host:"x y"'), ("host:", "host:", ""),
+    ("group:xyz", "xyz", ""), ("pid:-1", "-1", "")])
+def test_a_mistake_names_its_token(fleet, query, token, suggestion):
+    error = fleet.api.CompleteQuery(query=query).error
+    assert (query.encode()[error.start:error.end].decode(), error.suggestion) == (token, suggestion)
+    assert token in error.message
+    with pytest.raises(grpc.RpcError) as refusal:
+        fleet.api.ListGroups(query=query)
+    assert (refusal.value.code(), refusal.value.details()) == (grpc.StatusCode.INVALID_ARGUMENT, error.message)
+
+
+def test_dates_are_taken_in_the_users_time_zone(fleet):
+    zone = datetime.timezone(datetime.timedelta(hours=9))
+    crashctl = Crashctl(EPITAPH_SERVER=fleet.server.address, TZ="JST-9")
+
+    def local(one):
+        return datetime.datetime.fromtimestamp(one.time_us / 1e6, zone)
+
+    day = (datetime.datetime.now(zone) - datetime.timedelta(days=3)).date()
+    that_day = [one for one in fleet.reports if local(one).date() == day]
+    assert crashctl.json("stats", f"since:{day}", f"until:{day}")["count"] == weight(that_day)
+    assert crashctl.json("stats", f"since:{day} 09:00", f"before:{day}T03:00:00Z")["count"] == weight(
+        one for one in that_day if 9 <= local(one).hour < 12)
+
+
+def test_what_sets_a_group_apart(fleet):
+    cart = next(fleet.groups[one.id] for one in fleet.reports if "Cart" in top(one))
+    own = [one for one in fleet.reports if fleet.groups[one.id] == cart]
+    [found] = fleet.api.CompareGroup(id=cart[:8]).distinctions
+    assert found.term == "jvm:21.0.3+9"
+    for share, reports in ((found.group_share, own), (found.overall_share, fleet.reports)):
+        assert share == weight(one for one in reports if one.jvm.version == found.value) / weight(reports)
+    assert f"{found.group_share:.0%} have jvm:21.0.3+9" in fleet.server.crashctl("group", cart)
+
+
+def test_only_releases_that_appear_in_the_range_are_marked(fleet):
+    marks = fleet.api.CountOverTime(query="since:3d service:checkout").releases
+    assert [(mark.release, mark.first_seen_us) for mark in marks] == [("2.0", min(
+        one.time_us for one in fleet.reports if (one.service, one.release) == ("checkout", "2.0")))]
+
+
+@pytest.mark.parametrize("query, cursor, completed", [
+    ("ten", None, "tenant:"), ("x -se", None, "x -service:"), ("service:s", None, "service:Search"),
+    ("service:a", None, r'service:"a b:c\*"'), ("signal:bu jvm:8", 9, "signal:SIGBUS jvm:8"),
+    ("frame:Cart", None, "frame:com.acme.Cart.total"), ("is:reg", None, "is:regressed")])
+def test_completion(fleet, query, cursor, completed):
+    offer = fleet.api.CompleteQuery(query=query, cursor=cursor)
+    assert query[:offer.start] + offer.completions[0].text + query[offer.end:] == completed
+
+
+def test_pages_hold_still_while_reports_arrive(api):
+    moment = now() - HOUR
+    reports = [report([f"bug_{number % 12}"], time_us=moment + number // 10) for number in range(100)]
+    api.upload(*reports)
+    rows, groups = api.ListReports(limit=7), api.ListGroups(limit=5)
+    seen_rows, seen_groups = list(rows.reports), list(groups.groups)
+    while rows.next_page_token:
+        api.upload(*(report(["bug_11"], ago=ago) for ago in (0, 2 * HOUR)))
+        rows = api.ListReports(limit=7, page_token=rows.next_page_token)
+        seen_rows += rows.reports
+        if groups.next_page_token:
+            groups = api.ListGroups(limit=5, page_token=groups.next_page_token)
+            seen_groups += groups.groups
+    assert [row.id for row in seen_rows] == [one.id for one in reversed(reports)]
+    assert [group.count for group in seen_groups] == [9] * 4 + [8] * 8
+    assert len({group.id for group in seen_groups}) == 12
