@@ -77,15 +77,20 @@ Steps pointers_to(const std::vector<Step>& steps) {
   return pointers;
 }
 
-std::vector<uint64_t> log_hashes_of(const Steps& steps, Seeds seeds) {
+std::vector<uint64_t> log_hashes_of(std::vector<Step> steps, Seeds seeds) {
   std::vector<uint64_t> hashes;
-  for (const bool loose : {false, true}) {
-    for (const Steps& log : as_logged(steps, loose)) {
+  const auto add_logs = [&](bool loose) {
+    for (const Steps& log : as_logged(pointers_to(steps), loose)) {
       const Steps chosen = choose(log, true);
       const uint64_t hash = hash_of(chosen, loose ? seeds.loose_log : seeds.log, true);
       if (!chosen.empty() && std::ranges::count(hashes, hash) == 0) hashes.push_back(hash);
     }
-  }
+  };
+  // Of this run, then of one with no Java inlining, and then of one with any.
+  add_logs(false);
+  for (Step& step : steps) step.inlined &= step.code != Step::kJava;
+  add_logs(false);
+  add_logs(true);
   return hashes;
 }
 
@@ -120,7 +125,7 @@ void sign_by_frames(const v1::Report& report, std::vector<Step> judged, const St
         stable_hash(step.name, stable_hash(step.inlined ? "\ni" : "\n", signature.shape));
   }
   signature.log_hashes = [judged = std::move(judged), seeds] {
-    return log_hashes_of(pointers_to(judged), seeds);
+    return log_hashes_of(judged, seeds);
   };
 }
 

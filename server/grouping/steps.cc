@@ -166,9 +166,8 @@ Steps choose(const Steps& steps, bool as_log) {
 
 std::vector<Steps> as_logged(const Steps& steps, bool other_inlining) {
   Steps physical;
-  std::ranges::copy_if(steps, std::back_inserter(physical), [&](const Step* step) {
-    return !step->inlined || (other_inlining && step->code == Step::kJava);
-  });
+  std::ranges::copy_if(steps, std::back_inserter(physical),
+                       [&](const Step* step) { return !step->inlined; });
   const std::vector<unsigned> doubts = doubts_about(physical, other_inlining);
   unsigned all = 0;
   for (const unsigned doubt : doubts) all |= doubt;

@@ -39,8 +39,8 @@ Steps recursion_of(const Steps& steps);
 Steps choose(const Steps& steps, bool as_log);
 
 // The stacks that HotSpot might print for this one. It follows frame pointers, so it may lose any
-// native frame but the first. With `other_inlining`, it is of a run in which the JIT chose
-// differently, and so may also lose any Java frame below the first that counts.
+// native frame but the first. With `other_inlining`, the JIT may also have inlined any Java frame
+// below the first that counts.
 std::vector<Steps> as_logged(const Steps& steps, bool other_inlining);
 
 }  // namespace epitaph

@@ -73,8 +73,11 @@ Placement place(Edit& edit, const Signature& signature) {
   edit.set_signature(signature.shape, group->number);
   if (signature.loose_hash) edit.set_signature(*signature.loose_hash, group->number);
   for (const uint64_t hash : log_hashes) {
-    const bool taken = edit.group_with_signature(hash) && !group_of_logs(edit, hash);
-    if (!taken) edit.set_signature(hash, group->number);
+    if (const GroupRecord* of_logs = group_of_logs(edit, hash)) {
+      edit.merge_group(of_logs->number, group->number);
+    } else if (!edit.group_with_signature(hash)) {
+      edit.set_signature(hash, group->number);
+    }
   }
   return {*group, is_new};
 }

@@ -121,6 +121,19 @@ GroupRecord& Edit::add_group(GroupRecord group) {
   return groups_[group.number] = group;
 }
 
+void Edit::merge_group(uint32_t from, uint32_t into) {
+  std::vector<int64_t> sequences;
+  sql_.run("SELECT sequence FROM reports WHERE group_number = ?1", {from},
+           [&](const sql::Row& row) { sequences.push_back(row.number(0)); });
+  for (const int64_t sequence : sequences) {
+    const ReportRecord before = report(sequence).value_or(ReportRecord{});
+    ReportRecord after = before;
+    after.group = into;
+    change(before, after);
+  }
+  sql_.run("UPDATE signatures SET group_number = ?2 WHERE group_number = ?1", {from, into});
+}
+
 void Edit::set_signature(uint64_t hash, uint32_t group) {
   sql_.run(
       "INSERT INTO signatures VALUES (?1, ?2) ON CONFLICT (hash) DO UPDATE SET group_number = ?2",

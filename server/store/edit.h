@@ -40,6 +40,8 @@ class Edit : public Snapshot {
   GroupRecord& edit_group(uint32_t number);
   // Gives it its number.
   GroupRecord& add_group(GroupRecord group);
+  // Moves every report and signature. It reads all reports, so it is for rare occasions.
+  void merge_group(uint32_t from, uint32_t into);
   void set_signature(uint64_t hash, uint32_t group);
 
   void set_custom_rules(std::string_view rules);

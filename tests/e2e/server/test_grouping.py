@@ -109,12 +109,16 @@ def test_jvm_bugs_across_jdks_tiers_collectors_and_library_names(jvm_crashes, tm
 
 @pytest.mark.parametrize("logs_first", [False, True])
 def test_an_imported_log_groups_with_a_capture_of_the_same_bug(jvm_crashes, tmp_path, logs_first):
-    runs, repeats = jvm_crashes
+    runs, _ = jvm_crashes
     crashctl = Crashctl(EPITAPH_DIR=tmp_path)
     logged = [bug for bug in JVM_BUGS if any((runs.directory / bug).iterdir())]
     assert set(JVM_BUGS) - set(logged) == {"giveUp", "fatal"}
-    imports = [[runs.state / "spool"], *([runs.directory / bug, "--release", bug] for bug in logged)]
+    logs = {bug: sorted((runs.directory / bug).iterdir()) for bug in logged}
+    # Once the JIT has inlined these two, HotSpot logs the same frames for both.
+    for bug in ("readHeader", "writeFooter"):
+        logs[bug] = [log for log in logs[bug] if "interpreted" in log.name]
+    imports = [[runs.state / "spool"], *([*logs[bug], "--release", bug] for bug in logged)]
     for arguments in reversed(imports) if logs_first else imports:
         crashctl("import", *arguments)
     check_groups(crashctl, JVM_BUGS)
-    assert len(crashctl.json("list", "source:hs_err", "--limit", 0)) == len(logged) * repeats
+    assert len(crashctl.json("list", "source:hs_err", "--limit", 0)) == sum(map(len, logs.values()))

@@ -1,0 +1,1 @@
+epitaph_unit_test(grouping epitaph_ingest epitaph_report)
