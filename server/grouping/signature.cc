@@ -77,8 +77,8 @@ Steps pointers_to(const std::vector<Step>& steps) {
   return pointers;
 }
 
-std::vector<uint64_t> log_hashes_of(std::vector<Step> steps, Seeds seeds) {
-  std::vector<uint64_t> hashes;
+// Appends those of this run's log, of a run with no Java inlining, and of one with any.
+void add_log_hashes(std::vector<Step> steps, Seeds seeds, std::vector<uint64_t>& hashes) {
   const auto add_logs = [&](bool loose) {
     for (const Steps& log : as_logged(pointers_to(steps), loose)) {
       const Steps chosen = choose(log, true);
@@ -86,11 +86,24 @@ std::vector<uint64_t> log_hashes_of(std::vector<Step> steps, Seeds seeds) {
       if (!chosen.empty() && std::ranges::count(hashes, hash) == 0) hashes.push_back(hash);
     }
   };
-  // Of this run, then of one with no Java inlining, and then of one with any.
   add_logs(false);
   for (Step& step : steps) step.inlined &= step.code != Step::kJava;
   add_logs(false);
   add_logs(true);
+}
+
+std::vector<uint64_t> log_hashes_of(std::vector<Step> steps, Seeds seeds) {
+  std::vector<uint64_t> hashes;
+  add_log_hashes(steps, seeds, hashes);
+  if (steps.empty() || steps[0].vm_offset.empty()) return hashes;
+  // Some JDKs cannot name their own functions.
+  for (Step& step : steps) {
+    if (step.vm_offset.empty()) continue;
+    step.name = step.vm_offset;
+    step.role = Verdict::kKeep;
+    step.entry = false;
+  }
+  add_log_hashes(steps, seeds, hashes);
   return hashes;
 }
 
@@ -119,6 +132,7 @@ void sign_by_frames(const v1::Report& report, std::vector<Step> judged, const St
     signature.log_hashes = [hash = hash_of(chosen, seeds.log, true)] { return std::vector{hash}; };
     return;
   }
+  signature.shape = stable_hash(judged[0].vm_offset, signature.shape);
   for (const Step& step : judged) {
     if (step.role == Verdict::kSkip) continue;
     signature.shape =

@@ -24,15 +24,16 @@ Step::Code code_of(const v1::Frame& frame) {
 
 void name(Step& step, const v1::Frame& frame, const v1::Module* module, const Verdict& verdict) {
   if (frame.kind() == v1::Frame::STUB) return;
+  const auto offset = [&] { return fmt::format("+{:#x}", frame.address() - module->load_bias()); };
+  if (module && step.code == Step::kVm) step.vm_offset = verdict.module + offset();
   if (verdict.function == "main") {
     step.name = "main (" + verdict.module + ")";
   } else if (!verdict.function.empty()) {
     step.name = verdict.function;
   } else if (module) {
-    const std::string offset = fmt::format("+{:#x}", frame.address() - module->load_bias());
-    step.name = verdict.module + offset;
+    step.name = verdict.module + offset();
     if (!module->build_id().empty())
-      step.build_and_offset = module->build_id().substr(0, 128) + offset;
+      step.build_and_offset = module->build_id().substr(0, 128) + offset();
   }
   if (!step.name.empty() && !frame.hidden()) step.role = verdict.role;
 }

@@ -20,6 +20,7 @@ struct Step {
   // In place of a name that is an offset: that means something in one build alone, whatever the
   // file is called.
   std::string build_and_offset;
+  std::string vm_offset;  // the name of a VM frame in a log that has no symbols for the VM
   Code code = kNative;
   Verdict::Role role = Verdict::kSkip;
   bool entry = false;

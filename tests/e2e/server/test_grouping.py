@@ -22,6 +22,9 @@ TIERS = {
     "interpreted": (["-Xint", "-XX:+UseSerialGC"], 0),
     "c1": (["-Xbatch", "-XX:TieredStopAtLevel=1", "-XX:+UseParallelGC"], 3000),
     "c2": (["-Xbatch", "-XX:-TieredCompilation", "-XX:CompileThreshold=2000", "-XX:+UseG1GC"], 6000)}
+# Even so, C1 and JDK 8 do not record which inlined method an Unsafe store came from.
+INLINING = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints",
+            "-XX:CompileCommand=dontinline,*::writeFooter"]
 
 
 def crash(runs, bug, command, **variables):
@@ -91,7 +94,7 @@ def jvm_crashes(tmp_path_factory):
             flags, calls = TIERS[tier]
             crash(runs, bug, [
                 jdk.java, *flags, "-Xshare:auto", "-Xmx32m", "-XX:-UsePerfData",
-                "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints",
+                *INLINING,
                 "-XX:+CrashOnOutOfMemoryError", f"-XX:ErrorFile={logs}/hs_err_{jdk.major}_{tier}.log",
                 "-cp", f"{CRASHERS}/grouping.jar:/usr/share/java/jna.jar",
                 "Bugs", library, bug, calls, depth % 3])
@@ -114,9 +117,6 @@ def test_an_imported_log_groups_with_a_capture_of_the_same_bug(jvm_crashes, tmp_
     logged = [bug for bug in JVM_BUGS if any((runs.directory / bug).iterdir())]
     assert set(JVM_BUGS) - set(logged) == {"giveUp", "fatal"}
     logs = {bug: sorted((runs.directory / bug).iterdir()) for bug in logged}
-    # Once the JIT has inlined these two, HotSpot logs the same frames for both.
-    for bug in ("readHeader", "writeFooter"):
-        logs[bug] = [log for log in logs[bug] if "interpreted" in log.name]
     imports = [[runs.state / "spool"], *([*logs[bug], "--release", bug] for bug in logged)]
     for arguments in reversed(imports) if logs_first else imports:
         crashctl("import", *arguments)
