@@ -20,6 +20,7 @@ using namespace std::chrono_literals;
 
 // How long a handler that is leaving waits for HotSpot to finish an hs_err.
 constexpr auto kErrorReporterTime = 10s;
+// A command that ends sooner than this does not pay for a waiting worker.
 constexpr auto kStartUpTime = 20ms;
 constexpr auto kAcceptRetry = 100ms;
 // Kept free, so that clients who connect cannot leave none for a worker.
@@ -61,8 +62,10 @@ Daemon::Daemon(const HandlerSettings& settings, Options options)
                  },
              .ended = [this](const auto& client, auto status) { record_death(client, status); }},
       descriptor_limit_(raise_descriptor_limit()) {
-  workers_.prepare();
-  settling_ = loop_.after(kStartUpTime, shed_program_pages);
+  settling_ = loop_.after(kStartUpTime, [this] {
+    workers_.prepare();
+    shed_program_pages();
+  });
   signals_ = open_signal_queue();
   signal_wait_ = loop_.while_readable(signals_.get(), [this] { read_signals(); });
   if (settings_.spool.outbound) {
@@ -89,8 +92,8 @@ void Daemon::accept_all() {
 }
 
 void Daemon::adopt(UniqueFd connection) {
-  // Each session needs its connection, its client's descriptors and its cgroup.
-  const rlim_t needed = (sessions_.size() + 1) * (handoff::kDescriptorCount + 2);
+  // A session or a job needs a connection, the client's descriptors and its cgroup.
+  const rlim_t needed = (sessions_.size() + workers_.jobs() + 1) * (handoff::kDescriptorCount + 2);
   if (needed + kReservedDescriptors > descriptor_limit_) {
     return log_line(fmt::format("refused a client: the limit of {} open files allows {} of them",
                                 descriptor_limit_, sessions_.size()));
@@ -195,12 +198,14 @@ void Daemon::finish(bool last_chance) {
     for (Session& session : sessions_) session.retire();
   });
   run_until([this] {
-    return workers_.idle() && std::ranges::none_of(sessions_, &Session::awaits_status);
+    return workers_.jobs() == 0 && std::ranges::none_of(sessions_, &Session::awaits_status);
   });
 
   // A resident's uploader writes to its stderr, and its successor will start another.
-  if (options_.resident && uploader_ != 0) kill(uploader_, SIGKILL);
-  if (last_chance && settings_.spool.outbound && filed_any_) {
+  if (options_.resident && uploader_ != 0 && kill(uploader_, SIGKILL) == 0) {
+    waitpid(uploader_, nullptr, 0);
+  }
+  if (last_chance && settings_.spool.outbound && (filed_any_ || options_.resident)) {
     if (const auto spool = Spool::open(settings_.directory); spool && !spool->list().empty()) {
       upload_spool();
     }

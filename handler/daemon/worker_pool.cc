@@ -26,6 +26,7 @@ constexpr milliseconds kFilingTime = 60s;
 constexpr milliseconds kSpareDelay = 20ms;
 constexpr milliseconds kForkRetry = 200ms;
 constexpr int kForkAttempts = 25;
+constexpr int kMostJobsOfOneClient = 64;
 constexpr int kChannelFd = 3;
 
 // Workers spend much of their time waiting for threads to stop, for callbacks and for the disk.
@@ -51,7 +52,7 @@ WorkerPool::~WorkerPool() {
   if (spare_.pid > 0 && kill(spare_.pid, SIGKILL) == 0) waitpid(spare_.pid, nullptr, 0);
 }
 
-WorkerPool::Process WorkerPool::fork_worker() const {
+WorkerPool::Process WorkerPool::fork_worker(bool rehearse) const {
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) return {};
   UniqueFd ours(ends[0]);
@@ -62,16 +63,20 @@ WorkerPool::Process WorkerPool::fork_worker() const {
 
   dup2(theirs.get(), kChannelFd);
   closefrom(kChannelFd + 1);
-  run_worker(kChannelFd, settings_);
+  run_worker(kChannelFd, settings_, rehearse);
 }
 
 void WorkerPool::prepare() {
-  if (wants_spare_ && spare_.pid == 0) spare_ = fork_worker();
+  if (wants_spare_ && spare_.pid == 0) spare_ = fork_worker(rehearses_);
 }
 
 void WorkerPool::wind_down() { wants_spare_ = false; }
 
 void WorkerPool::submit(std::shared_ptr<Client> client, const Job::Event& event) {
+  if (event.request && std::ranges::count(tasks_, client, &Task::client) >= kMostJobsOfOneClient) {
+    log_line(fmt::format("a report is lost: pid {} asks faster than they are made", client->pid()));
+    return client->region().release();
+  }
   const int64_t now_us = std::chrono::system_clock::now().time_since_epoch() / 1us;
   Task& task = tasks_.emplace_back(Task{std::move(client), {new_report_id(), now_us, event}});
   task.client->current_job = task.job.id;
@@ -103,7 +108,7 @@ bool WorkerPool::start(Task& task) {
   const Subject& subject = task.client->subject();
   Process worker = std::exchange(spare_, {});
   if (worker.pid == 0 || !send_job(worker.channel.get(), task.job, subject)) {
-    worker = fork_worker();
+    worker = fork_worker(false);
     if (worker.pid == 0 || !send_job(worker.channel.get(), task.job, subject)) return false;
   }
   if (task.epilogue) send_epilogue(worker.channel.get(), *task.epilogue);
@@ -161,6 +166,8 @@ void WorkerPool::conclude(Client& client, Epilogue epilogue) {
 
 void WorkerPool::reaped(pid_t pid, int status) {
   if (pid == spare_.pid) {
+    // If it was the rehearsal that killed it, it would kill the next one too.
+    rehearses_ = false;
     spare_ = {};
     dispatch();
   }

@@ -33,7 +33,7 @@ class WorkerPool {
   // Does without one from now on.
   void wind_down();
 
-  bool idle() const { return tasks_.empty(); }
+  size_t jobs() const { return tasks_.size(); }
 
  private:
   struct Process {
@@ -52,7 +52,7 @@ class WorkerPool {
     EventLoop::Wait deadline;
   };
 
-  Process fork_worker() const;
+  Process fork_worker(bool rehearse) const;
   void dispatch();
   bool start(Task& task);
   void read_progress(Task& task);
@@ -63,9 +63,10 @@ class WorkerPool {
   EventLoop& loop_;
   const HandlerSettings& settings_;
   std::function<void()> on_filed_;
-  std::list<Task> tasks_;  // at most one for each client that is waiting or has died
+  std::list<Task> tasks_;
   Process spare_;
   bool wants_spare_ = true;
+  bool rehearses_ = true;
   EventLoop::Wait next_fork_;
 };
 

@@ -14,7 +14,13 @@ std::string variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-std::string last_resort() { return fmt::format("/var/tmp/epitaph-{}", geteuid()); }
+// A container with a read-only root may have only the last of these.
+std::string last_resort() {
+  for (const char* shared : {"/var/tmp", "/tmp"}) {
+    if (access(shared, W_OK) == 0) return fmt::format("{}/epitaph-{}", shared, geteuid());
+  }
+  return fmt::format("/dev/shm/epitaph-{}", geteuid());
+}
 
 // A process that changed its uid often keeps the HOME of the one before.
 bool is_own_home(const std::string& path) {

@@ -7,7 +7,7 @@
 namespace epitaph {
 
 // EPITAPH_DIR if set. Otherwise $XDG_STATE_HOME/epitaph, or ~/.local/state/epitaph, or, for a user
-// with no home of their own to write in, /var/tmp/epitaph-UID.
+// with no home of their own to write in, epitaph-UID in /var/tmp, /tmp or /dev/shm.
 std::string default_state_directory();
 
 // Makes the directory and its parents, private to this user, where they are missing. Refuses one

@@ -22,9 +22,9 @@ namespace {
 using namespace std::chrono_literals;
 using std::chrono::milliseconds;
 
-constexpr milliseconds kCallTimeout = 10s;
-// Leaves a single attempt the time to try a second server.
-constexpr milliseconds kAttemptCallTimeout = 2s;
+constexpr milliseconds kCallTimeout = 20s;
+// Leaves a single attempt the time to say why it failed.
+constexpr milliseconds kAttemptCallTimeout = kUploadAttemptSeconds * 900ms;
 constexpr milliseconds kFirstBackoff = 250ms;
 constexpr milliseconds kLastBackoff = 30s;
 // How often a crash loop's latest report and count are sent.

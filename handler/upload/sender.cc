@@ -47,7 +47,7 @@ Result<Sender> Sender::open(const ChannelSettings& settings, milliseconds timeou
   Sender sender;
   sender.servers_ = std::move(*servers);
   sender.token_ = std::move(*token);
-  sender.timeout_ = timeout;
+  sender.timeout_ = timeout / sender.servers_.size();
   return sender;
 }
 

@@ -11,7 +11,8 @@ namespace epitaph {
 // Sends reports to the first server that takes them, starting with the one that last did.
 class Sender {
  public:
-  // The token and the certificates are read now, so a new Sender sees their renewal.
+  // The token and the certificates are read now, so a new Sender sees their renewal. The servers
+  // share the timeout, which grows with the size of a batch.
   static Result<Sender> open(const ChannelSettings& settings, std::chrono::milliseconds timeout);
 
   // As a ReportSink.

@@ -1,6 +1,5 @@
 #include "handler/worker/worker.h"
 
-#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
@@ -26,9 +25,6 @@
 
 namespace epitaph {
 namespace {
-
-// A command that ends sooner than this does not pay for it.
-constexpr int kRehearsalDelayMs = 20;
 
 // Only a regular file, since a read of anything else might never return.
 void attach_error_file(const Epilogue& epilogue, Redactor& redactor, v1::Report& report) {
@@ -160,10 +156,9 @@ class Worker {
 
 }  // namespace
 
-void run_worker(int channel, const HandlerSettings& settings) {
+void run_worker(int channel, const HandlerSettings& settings, bool rehearse) {
   prctl(PR_SET_NAME, "epitaph-worker");
-  pollfd work = {.fd = channel, .events = POLLIN};
-  if (poll(&work, 1, kRehearsalDelayMs) == 0) rehearse_capture();
+  if (rehearse) rehearse_capture();
   Job job;
   Subject subject;
   if (!receive_job(channel, job, subject)) _exit(0);

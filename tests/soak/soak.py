@@ -53,7 +53,8 @@ def soak(site, server, options):
     until = time.monotonic() + options.seconds
     sidecar, outages, samples, server_kills = serve(), [], [], 0
     with ThreadPoolExecutor(options.streams) as pool:
-        streams = [pool.submit(live_and_die, site, until, options.seed + n) for n in range(options.streams)]
+        streams = [pool.submit(live_and_die, site, until, options.seed + n)
+                   for n in range(options.streams)]
         while (left := until - time.monotonic()) > 0:
             time.sleep(min(left, chance.uniform(0.5, 1.5) * options.seconds / 20))
             samples.append(footprint(site, sidecar))
@@ -72,7 +73,8 @@ def soak(site, server, options):
 
     wait_for(lambda: not site.report_files() and len(site.handlers()) == 2, "the spool to empty", 300)
     site.stop_sidecar()
-    stored = Counter(row["pid"] for row in server.crashctl.json("list", "--limit", 10_000_000))
+    rows = server.crashctl.json("list", "--limit", 10_000_000)
+    stored = Counter(row["pid"] for row in rows)
     caused = Counter(pid for pid, _, _ in deaths)
     excused = Counter(pid for pid, start, end in deaths
                       if any(start < up and end > down for down, up in outages))

@@ -63,7 +63,8 @@ class Site(Runs):
         return self.preloaded(*steps, through=through, EPITAPH_SOCKET=self.socket, **env)
 
     def serve(self, *flags, through=(), **env):
-        process = self.launch(*through, self.epitaph, "serve", "--socket", self.socket, *flags, **env)
+        process = self.launch(*through, self.epitaph, "serve", "--socket", self.socket,
+                              *flags, **env)
         wait_for(lambda: "listening" in process.err.read_text() or process.poll() is not None,
                  "the sidecar")
         assert process.poll() is None, process.err.read_text()

@@ -32,9 +32,8 @@ KEEP static void* parked_here(void* unused) {
 // The child shares nothing, and lasts as long as its parent.
 static int outlast(void* unused) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  printf("blocked\n");
-  fflush(stdout);
-  pause();
+  // Not stdio, whose lock another thread may have held at the clone.
+  if (write(STDOUT_FILENO, "blocked\n", 8) == 8) pause();
   return unused != NULL;
 }
 

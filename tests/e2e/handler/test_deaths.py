@@ -35,7 +35,8 @@ def in_small_cgroup(site):
     if version1 := re.search(r"^\d+:memory:(.*)$", lines, re.M):
         parent, limit, swap = f"memory{version1[1]}", "memory.limit_in_bytes", "memory.swappiness"
     else:
-        parent, limit, swap = "." + re.search(r"^0::(.*)$", lines, re.M)[1], "memory.max", "memory.swap.max"
+        parent = "." + re.search(r"^0::(.*)$", lines, re.M)[1]
+        limit, swap = "memory.max", "memory.swap.max"
     cgroup = Path("/sys/fs/cgroup", parent, site.directory.name)
     try:
         cgroup.mkdir()

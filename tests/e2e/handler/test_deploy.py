@@ -29,7 +29,8 @@ def test_systemd_accepts_the_units(tmp_path):
 
 
 def test_the_host_daemons_capabilities_are_enough(site, root):
-    names = re.search("^CapabilityBoundingSet=(.*)", (UNITS / "epitaph.service").read_text(), re.M)[1]
+    unit = (UNITS / "epitaph.service").read_text()
+    names = re.search("^CapabilityBoundingSet=(.*)", unit, re.M)[1]
     bounds = ",".join(["-all", *(f"+{name[4:].lower()}" for name in names.split())])
     site.serve(through=["setpriv", f"--bounding-set={bounds}", "--no-new-privs"])
     process = site.with_sidecar("threads", 2, "wait", "crash", through=as_user(60002))
@@ -54,14 +55,16 @@ def as_container(site, container, spec, command, **overrides):
     steps += ["mount -o remount,bind,ro /", "cd /", 'exec "$@"']
     env = {entry["name"]: entry.get("value", "") for entry in spec["env"]}
     env["PATH"] = f"{site.epitaph.parent}:/usr/bin:/bin"
-    return site.launch(*container, "sh", "-c", " && ".join(steps), "sh", *as_user(context["runAsUser"]),
-                       "--bounding-set=-all", "--no-new-privs", *command, **env | overrides)
+    return site.launch(*container, "sh", "-c", " && ".join(steps), "sh",
+                       *as_user(context["runAsUser"]), "--bounding-set=-all", "--no-new-privs",
+                       *command, **env | overrides)
 
 
 def test_the_pod(site, container, tmp_path):
     pod = yaml.safe_load((ROOT / "deploy/kubernetes/pod.yaml").read_text())["spec"]
     [sidecar], [application] = pod["initContainers"], pod["containers"]
-    jar, library = (site.install(CRASHERS / name, "victims") for name in ("handler.jar", "libhandler_jni.so"))
+    jar, library = (site.install(CRASHERS / name, "victims")
+                    for name in ("handler.jar", "libhandler_jni.so"))
     with Server(tmp_path) as server:
         command = [word.replace("/usr/lib/libepitaph.so", shlex.quote(str(site.client)))
                    for word in sidecar["command"]]
@@ -76,7 +79,8 @@ def test_the_pod(site, container, tmp_path):
         site.stop_sidecar()
         assert len(server.crashctl.json("list")) == 1, jvm.err.read_text()
         report = server.crashctl.json("show", "--last")
-    assert functions(report["threads"][0])[1:4] == ["Java_Extracts_crash", "Extracts.crash", "Extracts.main"]
+    stack = functions(report["threads"][0])
+    assert stack[1:4] == ["Java_Extracts_crash", "Extracts.crash", "Extracts.main"]
     assert all(thread["frames"] for thread in report["threads"])
     assert [attachment["name"] for attachment in report["attachments"]] == ["hs_err"]
 

@@ -14,7 +14,8 @@ from support.runs import java
 from support.server import Server
 from support.waiting import wait_for
 
-CANARIES = {place: f"{place}Qz7Kx9Wv3Jy5Pq8" for place in ("Env", "Prop", "Flag", "Jdbc", "User", "Tool")}
+CANARIES = {place: f"{place}Qz7Kx9Wv3Jy5Pq8"
+            for place in ("Env", "Prop", "Flag", "Jdbc", "User", "Tool")}
 ENVIRONMENT = {"DB_PASSWORD": CANARIES["Env"], "INNOCENT_NAME": CANARIES["Env"] + "2",
                "JAVA_TOOL_OPTIONS": f"-Dapi.secret={CANARIES['Tool']}"}
 OPTIONS = [f"-Dx.password={CANARIES['Prop']}",
@@ -42,7 +43,8 @@ def assert_clean(content, where):
 def assert_clean_database(path):
     with closing(sqlite3.connect(path)) as database:
         database.text_factory = bytes
-        for (table,) in database.execute("select name from sqlite_master where type = 'table'").fetchall():
+        tables = database.execute("select name from sqlite_master where type = 'table'").fetchall()
+        for (table,) in tables:
             for row in database.execute(f'select * from "{table.decode()}"'):
                 for value in row:
                     if isinstance(value, bytes):

@@ -16,7 +16,8 @@ from support.waiting import wait_for
 
 DESCRIBE = """
 import json, os, resource, signal, sys
-status = [line for line in open("/proc/self/status") if line.startswith(("SigBlk", "SigIgn", "Umask"))]
+status = [line for line in open("/proc/self/status")
+          if line.startswith(("SigBlk", "SigIgn", "Umask"))]
 print(json.dumps([sys.argv[1:], sys.stdin.read(), status, os.getpgrp(), os.getsid(0),
                   resource.getrlimit(resource.RLIMIT_NOFILE), os.environ.get("EPITAPH_TOKEN")]))
 print("to stderr", file=sys.stderr)

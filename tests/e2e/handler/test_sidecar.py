@@ -34,8 +34,10 @@ def test_500_clients_of_which_50_crash_at_once(site):
     script = 'for n in $(seq $0); do LD_PRELOAD="$1" "$2" $3 <&3 & done 3<&0; wait'
     env = {"EPITAPH_SOCKET": site.socket, "EPITAPH_TIMEOUT_MS": 120000}
     idle = site.launch("sh", "-c", script, 450, site.client, site.victim, "wait", **env)
-    doomed = site.launch("sh", "-c", script, 50, site.client, site.victim, "threads 3 wait crash", **env)
-    wait_for(lambda: (idle.out.read_text() + doomed.out.read_text()).count("ready") == 500, "all", 240)
+    doomed = site.launch("sh", "-c", script, 50, site.client, site.victim,
+                         "threads 3 wait crash", **env)
+    wait_for(lambda: (idle.out.read_text() + doomed.out.read_text()).count("ready") == 500,
+             "all", 240)
     pids = sorted(int(word) for word in doomed.out.read_text().split() if word.isdigit())
 
     site.finish(doomed, reports=50)
@@ -96,7 +98,8 @@ def test_socket_activation(site):
         process = site.with_sidecar("threads", 1, "wait", "crash")
         site.ready(process)
         script = 'LISTEN_PID=$$ LISTEN_FDS=1 exec "$0" serve 3<&0 </dev/null'
-        with subprocess.Popen(["sh", "-c", script, site.epitaph], stdin=listener, env=site.env) as sidecar:
+        with subprocess.Popen(["sh", "-c", script, site.epitaph], stdin=listener,
+                              env=site.env) as sidecar:
             try:
                 assert_whole(site.finish(process, reports=1).report, 1)
             finally:
@@ -172,7 +175,8 @@ def region(size=REGION_BYTES, sealed=True):
     fd = os.memfd_create("region", os.MFD_ALLOW_SEALING)
     os.ftruncate(fd, size)
     if sealed:
-        fcntl.fcntl(fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL)
+        fcntl.fcntl(fd, fcntl.F_ADD_SEALS,
+                    fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL)
     return fd
 
 

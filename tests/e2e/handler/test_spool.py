@@ -5,6 +5,9 @@ import os
 import signal
 import time
 
+import pytest
+
+from support.paths import CRASHCTL
 from support.runs import show
 from support.sites import crashes_in
 
@@ -65,6 +68,16 @@ def test_a_damaged_file_is_set_aside(site):
     assert [row["id"] for row in site.rows()] == [good["id"]]
     assert "damaged" in (site.state / "spool/rejected/cut.report.why").read_text()
     assert not site.report_files()
+
+
+def test_a_container_with_a_read_only_root_needs_no_setting(site, container):
+    script = ('mount -t tmpfs none /dev/shm && mount -o remount,bind,ro / && '
+              'env -u EPITAPH_DIR -u HOME -u XDG_STATE_HOME sh -c "$0"')
+    commands = f"{site.epitaph} run {site.victim} crash; {CRASHCTL} list --json"
+    if any(os.path.ismount(shared) for shared in ("/var", "/var/tmp", "/tmp")):
+        pytest.skip("the shared directories would stay writable")
+    process = site.launch(*container, "sh", "-c", script, commands)
+    assert [row["service"] for row in json.loads(site.finish(process).stdout)] == ["handler_victim"]
 
 
 def test_a_loss_is_explained_and_the_target_dies_all_the_same(site):

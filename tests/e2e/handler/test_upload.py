@@ -17,7 +17,8 @@ TOKEN = "0123456789abcdef0123456789abcdef"
 
 
 def delivered(site):
-    wait_for(lambda: not site.handlers("epitaph-upload") and not site.report_files(), "the upload", 120)
+    wait_for(lambda: not site.handlers("epitaph-upload") and not site.report_files(),
+             "the upload", 120)
 
 
 def log_of(site):
@@ -113,7 +114,8 @@ def test_two_uploaders_and_a_lost_acknowledgement_count_once(site, tmp_path):
         for _ in range(2):
             for file, content in copies.items():
                 file.write_bytes(content)
-            uploaders = [site.launch(site.uploader, EPITAPH_SERVER=server.address) for _ in range(2)]
+            uploaders = [site.launch(site.uploader, EPITAPH_SERVER=server.address)
+                         for _ in range(2)]
             assert [uploader.wait(60) for uploader in uploaders] == [0, 0]
             assert not site.report_files()
         assert crashes_in(server.crashctl.json("list")) == 5
@@ -121,13 +123,15 @@ def test_two_uploaders_and_a_lost_acknowledgement_count_once(site, tmp_path):
 
 def test_a_rejected_report_does_not_block_the_others(site, tmp_path):
     (site.state / "spool").mkdir(parents=True)
-    packed = subprocess.run(["zstd", "--stream-size=3"], input=b"\x32\x01x", capture_output=True, check=True)
+    packed = subprocess.run(["zstd", "--stream-size=3"], input=b"\x32\x01x",
+                            capture_output=True, check=True)
     (site.state / "spool/nameless.report").write_bytes(b"EPITAPH\x01" + packed.stdout)
     with Server(tmp_path) as server:
         site.under_run("crash", EPITAPH_SERVER=server.address).wait(60)
         delivered(site)
         assert len(server.crashctl.json("list")) == 1
-    assert "the server rejected it" in (site.state / "spool/rejected/nameless.report.why").read_text()
+    reason = (site.state / "spool/rejected/nameless.report.why").read_text()
+    assert "the server rejected it" in reason
 
 
 def test_a_crash_loop_reaches_a_busy_server_with_its_count(site, tmp_path):
@@ -143,7 +147,7 @@ def test_a_crash_loop_reaches_a_busy_server_with_its_count(site, tmp_path):
 
 def test_a_full_disk_sends_it_straight_to_the_server(site, tmp_path, container):
     site.state.mkdir()
-    script = 'mount -t tmpfs -o size=4k none state && head -c 4096 /dev/zero >state/full && exec "$@"'
+    script = 'mount -t tmpfs -o size=4k none state && head -c 4096 /dev/zero >state/x && exec "$@"'
     with Server(tmp_path) as server:
         outcome = site.finish(site.launch(*container, "sh", "-c", script, "sh", site.epitaph, "run",
                                           site.victim, "crash", EPITAPH_SERVER=server.address))
@@ -153,14 +157,16 @@ def test_a_full_disk_sends_it_straight_to_the_server(site, tmp_path, container):
 
 def certificate(directory, name):
     pair = directory / f"{name}.pem", directory / f"{name}.key"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec",
+                    "-pkeyopt", "ec_paramgen_curve:P-256",
                     "-nodes", "-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1",
                     "-out", pair[0], "-keyout", pair[1]], capture_output=True, check=True)
     return pair
 
 
 def test_mutual_tls_and_a_token_that_is_put_right_later(site, tmp_path):
-    (server_cert, server_key), (cert, key) = (certificate(tmp_path, name) for name in ("server", "host"))
+    (server_cert, server_key), (cert, key) = (certificate(tmp_path, name)
+                                              for name in ("server", "host"))
     tokens, token = tmp_path / "tokens", tmp_path / "token"
     tokens.write_text(f"admin {TOKEN}\n")
     token.write_text("wrong\n")

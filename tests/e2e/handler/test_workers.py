@@ -59,7 +59,8 @@ def test_threads_run_on_after_a_hung_snapshot(site):
     process, _ = freeze_a_capture(site, "snapshot", "wait", "wait", EPITAPH_TIMEOUT_MS=3000)
     wait_for(site.report_files, "the report")
     wait_for(lambda: not tracers(process.pid), "the threads to be let go")
-    states = {status_field(task.name, "State")[0] for task in Path(f"/proc/{process.pid}/task").glob("*")}
+    states = {status_field(task.name, "State")[0]
+              for task in Path(f"/proc/{process.pid}/task").glob("*")}
     assert not states & {"t", "T"}
     outcome = site.finish(process, reports=1)
     assert (outcome.status, outcome.report["kind"]) == (0, "snapshot")
