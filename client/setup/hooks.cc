@@ -12,6 +12,7 @@
 #include "client/setup/modules.h"
 #include "client/setup/stacks.h"
 #include "client/setup/start.h"
+#include "client/setup/vm_flags.h"
 
 namespace epitaph::client {
 namespace {
@@ -40,11 +41,16 @@ struct CxxRuntime {
 };
 CxxRuntime cxx_runtimes[8];
 
+// Returns the real function.
+[[gnu::noinline]] void* bind(Hook& hook, const char* name, void* replacement) {
+  hook = {name, dlsym(RTLD_DEFAULT, name), replacement};
+  return hook.real;
+}
+
 template <typename Real, typename Replacement>
-Hook hook_of(const char* name, Real*& real, Replacement* replacement) {
-  void* found = dlsym(RTLD_DEFAULT, name);
-  real = reinterpret_cast<Real*>(found);
-  return {name, found, reinterpret_cast<void*>(replacement)};
+[[gnu::always_inline]] inline void bind(Hook& hook, const char* name, Real*& real,
+                                        Replacement* replacement) {
+  real = reinterpret_cast<Real*>(bind(hook, name, reinterpret_cast<void*>(replacement)));
 }
 
 // Returns whether the module is one, and has a slot.
@@ -72,6 +78,7 @@ void hook_module(const Module& module) {
     vm.code = module.span();
     vm.handle_signal = reinterpret_cast<decltype(vm.handle_signal)>(vm_handler);
     note_vm_handlers();
+    record_inlining(module);
     module.hook(vm_hooks, kVmHookCount);
   }
   const size_t first = vm_handler == nullptr && note_cxx_runtime(module) ? kAbort : kDlsym;
@@ -112,17 +119,17 @@ void* before_dlsym(void* handle, const char* name, uintptr_t caller) {
 bool install_hooks() {
   auto* forwarder = reinterpret_cast<char*>(epitaph_forwarders);
   for (size_t n = 0; n < kForwardedCount; ++n) {
-    hooks[n] = hook_of(kForwarded[n], hooks[n].real, forwarder + n * kForwarderBytes);
+    bind(hooks[n], kForwarded[n], forwarder + n * kForwarderBytes);
   }
   // A static program has no imports.
   if (hooks[kDlsym].real == nullptr) return false;
-  hooks[kForwardedCount] = hook_of("pthread_create", real_pthread_create, hooked_pthread_create);
-  hooks[kForwardedCount + 1] = hook_of("sigaction", real_sigaction, hooked_sigaction);
-  hooks[kForwardedCount + 2] = hook_of("signal", real_signal, hooked_signal);
-  vm_hooks[0] = hook_of("sigaction", real_sigaction, vm_sigaction);
-  vm_hooks[1] = hook_of("write", vm.write, epitaph_vm_write);
-  vm_hooks[2] = hook_of("exit", vm.exit, epitaph_vm_exit);
-  vm_hooks[3] = hook_of("_exit", vm.exit_now, epitaph_vm_exit_now);
+  bind(hooks[kForwardedCount], "pthread_create", real_pthread_create, hooked_pthread_create);
+  bind(hooks[kForwardedCount + 1], "sigaction", real_sigaction, hooked_sigaction);
+  bind(hooks[kForwardedCount + 2], "signal", real_signal, hooked_signal);
+  bind(vm_hooks[0], "sigaction", real_sigaction, vm_sigaction);
+  bind(vm_hooks[1], "write", vm.write, epitaph_vm_write);
+  bind(vm_hooks[2], "exit", vm.exit, epitaph_vm_exit);
+  bind(vm_hooks[3], "_exit", vm.exit_now, epitaph_vm_exit_now);
   visit_new_modules(hook_module);
   return sees_every_end;
 }

@@ -215,6 +215,26 @@ def test_tool_options_and_agent_options_beside_a_preload(runs):
     assert "ignored the agent option colour=red" in outcome.stderr
 
 
+@on_jdks()
+@on_routes
+def test_a_fault_in_compiled_code_names_the_inlined_method(runs, jdk, loading):
+    outcome = runs.run(java(
+        jdk, *PATHS, "-XX:TieredStopAtLevel=4", "-Xbatch",
+        "-XX:CompileCommand=dontinline,Inlined::outer", "Inlined"), loading)
+    ours = [frame for frame in outcome.crashed["frames"]
+            if frame.get("function", "").startswith("Inlined.")]
+    assert [frame["function"] for frame in ours[:2]] == ["Inlined.culprit", "Inlined.outer"]
+    assert ours[0]["inlined"] and ours[1]["compiler"] == "c2"
+
+
+@on_jdks()
+@on_routes
+def test_the_users_debug_non_safepoints_stands(runs, jdk, loading):
+    outcome = runs.run(java(jdk, "-XX:+UnlockDiagnosticVMOptions", "-XX:-DebugNonSafepoints",
+                            "-XX:+PrintFlagsFinal", "-version"), loading)
+    assert re.search(r"DebugNonSafepoints +:?= false", outcome.stdout)
+
+
 def test_two_copies_of_the_library_are_one_client(runs):
     copy = shutil.copy(CLIENT, runs.directory)
     outcome = runs.run(java(DEBIAN_JDK, *PATHS, f"-agentpath:{copy}", "UsesApi", "crash"), "run")

@@ -1,0 +1,41 @@
+#include "client/setup/vm_flags.h"
+
+#include <string.h>
+
+namespace epitaph::client {
+namespace {
+
+struct VmStruct {
+  const char* type;
+  const char* field;
+  uint64_t others[3];
+  char*** address;
+};
+
+constexpr uintptr_t kOriginBits = 0xf;
+
+}  // namespace
+
+void record_inlining(const Module& libjvm) {
+  const auto* exported = static_cast<const VmStruct* const*>(libjvm.find("gHotSpotVMStructs"));
+  if (exported == nullptr) return;
+  const Span span = libjvm.span();
+  const VmStruct* entry = *exported;
+  for (; entry->address == nullptr || strcmp(entry->field, "flags") != 0; ++entry) {
+    if (entry->field == nullptr) return;
+  }
+  // A flag is its type, name, address, origin and, in JDK 11, one more word. In later JDKs it is
+  // its address, name and origin. Any other layout soon fails the checks.
+  char** flag = *entry->address;
+  const bool old = span.contains(flag[2]);
+  const size_t words = !old ? 3 : (span.contains(flag[4]) ? 4 : 5);
+  for (; span.contains(flag[1]); flag += words) {
+    if (strcmp(flag[1], "DebugNonSafepoints") != 0) continue;
+    char* value = flag[old ? 2 : 0];
+    const bool by_default = (reinterpret_cast<uintptr_t>(flag[old ? 3 : 2]) & kOriginBits) == 0;
+    if (by_default && span.contains(value)) *value = 1;
+    return;
+  }
+}
+
+}  // namespace epitaph::client
