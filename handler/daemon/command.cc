@@ -37,7 +37,7 @@ Result<Command> Command::start(std::span<char* const> arguments, const Inherited
   volatile int error = 0;
   // posix_spawn cannot set the parent-death signal, without which a SIGKILL that is meant for the
   // command would reach only us.
-  const pid_t pid = vfork();
+  const pid_t pid = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (pid == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     std::to_chars(listen_pid.data(), listen_pid.data() + listen_pid.size(), getpid());

@@ -1,6 +1,5 @@
 #include "handler/worker/job.h"
 
-#include <cstring>
 #include <memory>
 #include <type_traits>
 #include <vector>
@@ -32,7 +31,7 @@ struct Reader {
   template <typename T>
     requires std::is_trivially_copyable_v<T>
   void operator()(T& value) {
-    std::memcpy(&value, bytes.data(), sizeof value);
+    bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
     bytes.remove_prefix(sizeof value);
   }
   void operator()(std::string& text) {

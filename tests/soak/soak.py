@@ -71,7 +71,7 @@ def soak(site, server, options):
                 server_kills += 1
         deaths = [death for stream in streams for death in stream.result()]
 
-    wait_for(lambda: not site.report_files() and len(site.handlers()) == 2, "the spool to empty", 300)
+    wait_for(lambda: not site.report_files() and len(site.handlers()) == 2, "the uploads", 300)
     site.stop_sidecar()
     rows = server.crashctl.json("list", "--limit", 10_000_000)
     stored = Counter(row["pid"] for row in rows)
