@@ -32,10 +32,10 @@ def steps():
                 print(f"JDK {jdk.major}, {mode} {options}:\n{bad_walks}", file=sys.stderr)
             for kind, score in by_kind.items():
                 scores[kind][jdk] += score
-                scores["~all"][jdk] += score
+                scores["~**All**"][jdk] += score
         if jdk.major >= 21:
             by_kind, _ = stepping.step(jdk, "mixed", 2, stepping.VIRTUAL)
-            scores["~~a virtual thread that yields"][jdk] = sum(by_kind.values(), Counter())
+            scores["~~A virtual thread that yields, in a run of its own"][jdk] = sum(by_kind.values(), Counter())
     print_row("Checked / wrong / unresolved", *(f"JDK {jdk.major}" for jdk in JDKS))
     print_row(*["---"] * (len(JDKS) + 1))
     for kind, by_jdk in sorted(scores.items()):

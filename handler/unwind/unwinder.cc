@@ -66,7 +66,10 @@ void Unwinder::walk(int32_t tid, const Registers& registers, bool interrupted, D
     auto stop =
         in_java ? java->step(position, stack.frames) : state_->native->step(position, stack.frames);
     if (!stop && position.registers.sp() <= sp) {
-      const bool excused = in_java || was_interrupted || position.interrupted;
+      // On ppc64 a function can call without a frame of its own, as glibc does into the vDSO.
+      const bool frameless = is_ppc64(position.registers.cpu()) && position.registers.sp() == sp &&
+                             position.registers.pc() != pc;
+      const bool excused = in_java || was_interrupted || position.interrupted || frameless;
       if (!excused || ++irregular_steps > kMaxIrregularSteps) stop = kNoProgress;
     }
     if (!java) return stop;
