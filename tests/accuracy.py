@@ -35,13 +35,21 @@ def steps():
                 scores["~**All**"][jdk] += score
         if jdk.major >= 21:
             by_kind, _ = stepping.step(jdk, "mixed", 2, stepping.VIRTUAL)
-            scores["~~A virtual thread that yields, in a run of its own"][jdk] = sum(by_kind.values(), Counter())
+            scores["~~A virtual thread that yields, in a run of its own"][jdk] = sum(
+                by_kind.values(), Counter()
+            )
     print_row("Checked / wrong / unresolved", *(f"JDK {jdk.major}" for jdk in JDKS))
     print_row(*["---"] * (len(JDKS) + 1))
     for kind, by_jdk in sorted(scores.items()):
-        print_row(kind.lstrip("~"), *("{checked:,} / {wrong} / {unresolved}".format_map(by_jdk[jdk])
-                                      if by_jdk[jdk] else ""
-                                      for jdk in JDKS))
+        print_row(
+            kind.lstrip("~"),
+            *(
+                "{checked:,} / {wrong} / {unresolved}".format_map(by_jdk[jdk])
+                if by_jdk[jdk]
+                else ""
+                for jdk in JDKS
+            ),
+        )
 
 
 def programs():

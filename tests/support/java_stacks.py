@@ -11,8 +11,12 @@ from support.waiting import wait_for
 
 JAR = CRASHERS / "java_stacks.jar"
 OPTIONS = [
-    "-Xmx128m", "-Xbatch", f"-Djava.library.path={CRASHERS}", "-XX:CompileCommand=quiet",
-    "-XX:CompileCommand=dontinline,*::kept*", "-XX:+UnlockDiagnosticVMOptions",
+    "-Xmx128m",
+    "-Xbatch",
+    f"-Djava.library.path={CRASHERS}",
+    "-XX:CompileCommand=quiet",
+    "-XX:CompileCommand=dontinline,*::kept*",
+    "-XX:+UnlockDiagnosticVMOptions",
     "-XX:+UnlockExperimentalVMOptions",
 ]
 
@@ -24,8 +28,9 @@ def snapshot(pid):
 @contextmanager
 def running(command, **options):
     """A child with pipes, which is killed if it is still there at the end."""
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                          encoding="utf-8", **options) as child:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8", **options
+    ) as child:
         try:
             yield child
         finally:
@@ -59,8 +64,13 @@ def parked(java, *options):
 
 def freeze(process):
     process.send_signal(signal.SIGSTOP)
-    wait_for(lambda: all(b"(stopped)" in status.read_bytes()
-                         for status in Path(f"/proc/{process.pid}/task").glob("*/status")), "a stop")
+    wait_for(
+        lambda: all(
+            b"(stopped)" in status.read_bytes()
+            for status in Path(f"/proc/{process.pid}/task").glob("*/status")
+        ),
+        "a stop",
+    )
 
 
 def is_java(frame):
@@ -68,15 +78,19 @@ def is_java(frame):
 
 
 def java_frames(thread, hidden=True):
-    return [(frame["function"], frame.get("file", ""), frame.get("line", 0))
-            for frame in thread["frames"] if is_java(frame) and (hidden or not frame.get("hidden"))]
+    return [
+        (frame["function"], frame.get("file", ""), frame.get("line", 0))
+        for frame in thread["frames"]
+        if is_java(frame) and (hidden or not frame.get("hidden"))
+    ]
 
 
 def is_whole(thread):
     """Whether the walk reached the thread's entry with no gap, and guessed no caller."""
     return thread["end"] == "complete" and not any(
         frame.get("gap") or (frame["found_by"] == "guess" and not frame["inlined"])
-        for frame in thread["frames"])
+        for frame in thread["frames"]
+    )
 
 
 def named(report, name):

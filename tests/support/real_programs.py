@@ -34,13 +34,26 @@ def sample(process, snapshots, counts):
 def javac(jdk, snapshots, directory, packages):
     """Compiles packages of JDK 17's own source with the javac of `jdk`, as often as it takes."""
     with zipfile.ZipFile(DEBIAN_JDK.home / "lib/src.zip") as archive:
-        names = [name for name in archive.namelist()
-                 if name.startswith(packages) and name.endswith(".java")]
+        names = [
+            name
+            for name in archive.namelist()
+            if name.startswith(packages) and name.endswith(".java")
+        ]
         archive.extractall(directory, names)
     (directory / "files").write_text("\n".join(names))
     module = names[0].split("/")[0]
-    command = [jdk.tool("javac"), "-nowarn", "-Xlint:none", "-XDsuppressNotes", "--system",
-               DEBIAN_JDK.home, "--patch-module", f"{module}={module}", "@files", "-d"]
+    command = [
+        jdk.tool("javac"),
+        "-nowarn",
+        "-Xlint:none",
+        "-XDsuppressNotes",
+        "--system",
+        DEBIAN_JDK.home,
+        "--patch-module",
+        f"{module}={module}",
+        "@files",
+        "-d",
+    ]
 
     def classes(name):
         root = directory / name

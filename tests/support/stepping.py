@@ -6,10 +6,18 @@ from collections import Counter, defaultdict
 from support.paths import BUILD, CRASHERS
 
 COMMON = [
-    "-Xmx512m", "-Xms512m", "-Xmn256m", "-Xbatch", "-XX:TLABSize=4k", "-XX:-ResizeTLAB",
-    "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,stacks.Stepped*::s*",
+    "-Xmx512m",
+    "-Xms512m",
+    "-Xmn256m",
+    "-Xbatch",
+    "-XX:TLABSize=4k",
+    "-XX:-ResizeTLAB",
+    "-XX:CompileCommand=quiet",
+    "-XX:CompileCommand=dontinline,stacks.Stepped*::s*",
     "-XX:CompileCommand=exclude,stacks.Stepped::s1RunLib",
-    f"-Djava.library.path={CRASHERS}", "-cp", CRASHERS / "java_stacks.jar",
+    f"-Djava.library.path={CRASHERS}",
+    "-cp",
+    CRASHERS / "java_stacks.jar",
 ]
 EAGER_OSR = ["-XX:Tier0BackedgeNotifyFreqLog=2", "-XX:Tier3BackEdgeThreshold=16"]
 # Compiled and interpreted methods call each other both ways.
@@ -32,14 +40,27 @@ def step(jdk, mode, rounds, options=()):
     mode_options, warm_up = MODES[mode]
     if any(option.endswith("GC") for option in options):
         mode_options = [option for option in mode_options if not option.endswith("GC")]
-    command = [jdk.java, *COMMON, *mode_options, *options, "stacks.Stepped", str(warm_up), str(rounds)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                          stderr=subprocess.DEVNULL, text=True) as jvm:
+    command = [
+        jdk.java,
+        *COMMON,
+        *mode_options,
+        *options,
+        "stacks.Stepped",
+        str(warm_up),
+        str(rounds),
+    ]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as jvm:
         try:
             tid, shadow = jvm.stdout.readline().split()
             go = jvm.stdin.fileno()
-            checker = subprocess.run([BUILD / "tests/step_check", tid, shadow, str(go)],
-                                     pass_fds=[go], capture_output=True, text=True)
+            checker = subprocess.run(
+                [BUILD / "tests/step_check", tid, shadow, str(go)],
+                pass_fds=[go],
+                capture_output=True,
+                text=True,
+            )
         finally:
             jvm.kill()
     assert checker.returncode == 0, checker.stderr

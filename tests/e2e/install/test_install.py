@@ -18,12 +18,14 @@ CONSUMER = Path(__file__).parent / "consumer"
 pytestmark = pytest.mark.timeout(3600)
 needs_git = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
 needs_micromamba = pytest.mark.skipif(
-    not shutil.which("micromamba"), reason="glibc 2.17 comes from conda-forge, through micromamba")
+    not shutil.which("micromamba"), reason="glibc 2.17 comes from conda-forge, through micromamba"
+)
 
 
 def run(*command, **options):
-    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
-                            **options)
+    result = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+    )
     assert result.returncode == 0, result.stdout[-5000:]
     return result.stdout
 
@@ -31,12 +33,19 @@ def run(*command, **options):
 def assert_main_job(prefix, directory):
     """A JVM crashes in JNA under the installed handler, and the installed crashctl shows it."""
     source = directory / "Crash.java"
-    source.write_text("""class Crash {
+    source.write_text(
+        """class Crash {
       public static void main(String[] args) { new com.sun.jna.Pointer(8).setInt(0, 1); }
-    }""")
+    }"""
+    )
     runs = Runs(directory)
-    command = java(DEBIAN_JDK, "-Djna.boot.library.name=jnidispatch.system", "-cp",
-                   "/usr/share/java/jna.jar", source)
+    command = java(
+        DEBIAN_JDK,
+        "-Djna.boot.library.name=jnidispatch.system",
+        "-cp",
+        "/usr/share/java/jna.jar",
+        source,
+    )
     assert runs.run([prefix / "bin/epitaph", "run", *command], "linked").signal == signal.SIGABRT
     report = json.loads(run(prefix / "bin/crashctl", "show", "--last", "--json", env=runs.env))
     assert {"Java_com_sun_jna_Native_setInt", "Crash.main"} <= set(functions(report["threads"][0]))
@@ -63,20 +72,33 @@ def prefix(tmp_path_factory):
 
 def test_a_moved_installation_does_the_main_job(prefix, tmp_path):
     assert_main_job(prefix, tmp_path)
-    for name in ["bin/epitaph-server", "bin/epitaph-upload", "share/java/epitaph.jar",
-                 "share/epitaph/pns.py", "include/epitaph/v1/report.proto",
-                 "share/bash-completion/completions/crashctl"]:
+    for name in [
+        "bin/epitaph-server",
+        "bin/epitaph-upload",
+        "share/java/epitaph.jar",
+        "share/epitaph/pns.py",
+        "include/epitaph/v1/report.proto",
+        "share/bash-completion/completions/crashctl",
+    ]:
         assert (prefix / name).stat().st_size > 0
-    for section, name in ["1", "epitaph"], ["3", "epitaph"], ["1", "crashctl"], ["1", "epitaph-server"]:
-        assert f"{name} - " in run("man", "-M", prefix / "share/man", section, name, env={"LANG": "C"})
+    for section, name in (
+        ["1", "epitaph"],
+        ["3", "epitaph"],
+        ["1", "crashctl"],
+        ["1", "epitaph-server"],
+    ):
+        assert f"{name} - " in run(
+            "man", "-M", prefix / "share/man", section, name, env={"LANG": "C"}
+        )
 
 
 def test_find_package(prefix, tmp_path):
     run("cmake", "-S", CONSUMER, "-B", tmp_path, "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", tmp_path)
     assert_reports_its_crash(tmp_path / "with_client", tmp_path / "shared")
-    assert_reports_its_crash(tmp_path / "with_client_static", tmp_path / "static",
-                             PATH=path_with(prefix / "bin"))
+    assert_reports_its_crash(
+        tmp_path / "with_client_static", tmp_path / "static", PATH=path_with(prefix / "bin")
+    )
 
 
 def test_pkg_config(prefix, tmp_path):
@@ -88,19 +110,40 @@ def test_pkg_config(prefix, tmp_path):
 @needs_git
 def test_fetch_content_needs_only_a_compiler(tmp_path):
     commit = run("git", "-C", ROOT, "rev-parse", "HEAD").strip()
-    run("cmake", "-S", CONSUMER, "-B", tmp_path, "-GNinja", f"-DEPITAPH_URL=file://{ROOT}",
-        f"-DEPITAPH_COMMIT={commit}")
+    run(
+        "cmake",
+        "-S",
+        CONSUMER,
+        "-B",
+        tmp_path,
+        "-GNinja",
+        f"-DEPITAPH_URL=file://{ROOT}",
+        f"-DEPITAPH_COMMIT={commit}",
+    )
     run("cmake", "--build", tmp_path)
-    assert not re.search("grpc|protobuf|boost|node", (tmp_path / "CMakeCache.txt").read_text()
-                         .replace(str(tmp_path), "").replace(str(ROOT), ""), re.IGNORECASE)
-    assert_reports_its_crash(tmp_path / "with_client", tmp_path / "run", PATH=path_with(BUILD / "bin"))
+    assert not re.search(
+        "grpc|protobuf|boost|node",
+        (tmp_path / "CMakeCache.txt").read_text().replace(str(tmp_path), "").replace(str(ROOT), ""),
+        re.IGNORECASE,
+    )
+    assert_reports_its_crash(
+        tmp_path / "with_client", tmp_path / "run", PATH=path_with(BUILD / "bin")
+    )
 
 
 def test_musl(tmp_path):
     run("cmake", "--preset", "client-musl", "-B", tmp_path, cwd=ROOT)
     run("cmake", "--build", tmp_path, "--target", "epitaph_client")
-    run("musl-gcc", CONSUMER / "consumer.c", "-o", tmp_path / "program", f"-I{ROOT}/client/include",
-        f"-L{tmp_path}/lib", "-lepitaph", f"-Wl,-rpath,{tmp_path}/lib")
+    run(
+        "musl-gcc",
+        CONSUMER / "consumer.c",
+        "-o",
+        tmp_path / "program",
+        f"-I{ROOT}/client/include",
+        f"-L{tmp_path}/lib",
+        "-lepitaph",
+        f"-Wl,-rpath,{tmp_path}/lib",
+    )
     assert_reports_its_crash(tmp_path / "program", tmp_path / "run", PATH=path_with(BUILD / "bin"))
 
 
@@ -124,7 +167,17 @@ def test_packages_from_a_clone(tmp_path):
     # It works on that glibc too.
     conda = Path(run(ROOT / "deploy/dependencies/conda", "sysroot_linux-64=2.17").strip())
     old = conda / "x86_64-conda-linux-gnu/sysroot"
-    run("cc", CONSUMER / "consumer.c", "-o", tmp_path / "old", f"--sysroot={old}", f"-B{old}/usr/lib64",
-        f"-L{old}/usr/lib64", f"-I{root}/usr/include", client, f"-Wl,-rpath,{old}/lib64:{client.parent}",
-        f"-Wl,--disable-new-dtags,--dynamic-linker={old}/lib64/ld-linux-x86-64.so.2")
+    run(
+        "cc",
+        CONSUMER / "consumer.c",
+        "-o",
+        tmp_path / "old",
+        f"--sysroot={old}",
+        f"-B{old}/usr/lib64",
+        f"-L{old}/usr/lib64",
+        f"-I{root}/usr/include",
+        client,
+        f"-Wl,-rpath,{old}/lib64:{client.parent}",
+        f"-Wl,--disable-new-dtags,--dynamic-linker={old}/lib64/ld-linux-x86-64.so.2",
+    )
     assert_reports_its_crash(tmp_path / "old", tmp_path / "on-old")

@@ -36,7 +36,10 @@ def test_an_unknown_jdk():
     sleeping = named(report, "sleeping")
     assert sleeping["end"] == "vm_data"
     assert "JVM_Sleep" in functions(sleeping)
-    assert functions(sleeping)[:-1] == functions(named(before, "sleeping"))[:len(sleeping["frames"]) - 1]
+    assert (
+        functions(sleeping)[:-1]
+        == functions(named(before, "sleeping"))[: len(sleeping["frames"]) - 1]
+    )
 
 
 def test_a_smashed_java_frame_leaves_a_gap_and_the_rest():
@@ -45,8 +48,11 @@ def test_a_smashed_java_frame_leaves_a_gap_and_the_rest():
         before = named(snapshot(jvm.pid), "jni")
         # Garble the return addresses into the interpreter on one page of the stack.
         sp = int(Path(f"/proc/{jvm.pid}/task/{before['tid']}/syscall").read_text().split()[-2], 16)
-        returns = {int(frame["address"], 16) for frame in before["frames"]
-                   if frame.get("function") == "stacks.Parked.throughJni"}
+        returns = {
+            int(frame["address"], 16)
+            for frame in before["frames"]
+            if frame.get("function") == "stacks.Parked.throughJni"
+        }
         with open(f"/proc/{jvm.pid}/mem", "rb") as memory:
             memory.seek(start := sp + 8192)
             words = struct.unpack("512Q", memory.read(4096))

@@ -2,8 +2,16 @@
 
 import subprocess
 
-from support.java_stacks import (JAR, OPTIONS, is_whole, java_frames, named, read_oracle, running,
-                                 snapshot)
+from support.java_stacks import (
+    JAR,
+    OPTIONS,
+    is_whole,
+    java_frames,
+    named,
+    read_oracle,
+    running,
+    snapshot,
+)
 from support.jdks import on_jdks
 from support.paths import ROOT
 
@@ -18,23 +26,51 @@ MODES = {
 @on_jdks(since=21)
 def test_virtual_threads_and_upcalls(jdk, tmp_path):
     subprocess.run(
-        [jdk.tool("javac"), "--enable-preview", "--release", str(jdk.major), "-cp", JAR, "-d", tmp_path,
-         ROOT / "tests/crashers/java_stacks/modern/Modern.java"], check=True, capture_output=True)
+        [
+            jdk.tool("javac"),
+            "--enable-preview",
+            "--release",
+            str(jdk.major),
+            "-cp",
+            JAR,
+            "-d",
+            tmp_path,
+            ROOT / "tests/crashers/java_stacks/modern/Modern.java",
+        ],
+        check=True,
+        capture_output=True,
+    )
     for mode in MODES.values():
-        with running([jdk.java, *OPTIONS, *mode, "--enable-preview", "--enable-native-access=ALL-UNNAMED",
-                      "-XX:+ShowHiddenFrames", "-XX:MaxJavaStackTraceDepth=0",
-                      "-Djdk.virtualThreadScheduler.parallelism=4", "-cp", f"{JAR}:{tmp_path}", "Modern"]) as jvm:
+        with running(
+            [
+                jdk.java,
+                *OPTIONS,
+                *mode,
+                "--enable-preview",
+                "--enable-native-access=ALL-UNNAMED",
+                "-XX:+ShowHiddenFrames",
+                "-XX:MaxJavaStackTraceDepth=0",
+                "-Djdk.virtualThreadScheduler.parallelism=4",
+                "-cp",
+                f"{JAR}:{tmp_path}",
+                "Modern",
+            ]
+        ) as jvm:
             oracle = read_oracle(jvm)
             report = snapshot(jvm.pid)
 
-        carriers = {thread["virtual_thread"]: thread for thread in report["threads"] if "virtual_thread" in thread}
+        carriers = {
+            thread["virtual_thread"]: thread
+            for thread in report["threads"]
+            if "virtual_thread" in thread
+        }
         assert sorted(carriers) == ["never yielded", "two chunks", "yielded"]
         for name, carrier in carriers.items():
             frames = java_frames(carrier)
             # The JVM shows the frame between the two only when the thread has never yielded.
             own = [frame for frame in oracle[name][1] if frame[0] != ENTRY]
-            assert frames[:len(own)] == own, name
-            rest = [method for method, _, _ in frames[len(own):]]
+            assert frames[: len(own)] == own, name
+            rest = [method for method, _, _ in frames[len(own) :]]
             assert rest[:2] == [ENTRY, "jdk.internal.vm.Continuation.run"]
             assert rest[-1] == "java.util.concurrent.ForkJoinWorkerThread.run"
             assert is_whole(carrier)

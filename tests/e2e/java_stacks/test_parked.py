@@ -7,8 +7,7 @@ import subprocess
 
 import pytest
 
-from support.java_stacks import (
-    JAR, freeze, is_whole, java_frames, named, parked, running, snapshot)
+from support.java_stacks import JAR, freeze, is_whole, java_frames, named, parked, running, snapshot
 from support.jdks import DEBIAN_JDK, JDKS, on_jdks
 from support.waiting import wait_for
 
@@ -28,7 +27,9 @@ MODES = [
 
 def comparable(frames):
     """Before JDK 15 Java adds a number to the name of a lambda's class, which the VM lacks."""
-    return [(re.sub(r"/(0x)?[0-9a-f]+\.", ".", method), file, line) for method, file, line in frames]
+    return [
+        (re.sub(r"/(0x)?[0-9a-f]+\.", ".", method), file, line) for method, file, line in frames
+    ]
 
 
 def assert_agrees(report, oracle, hidden):
@@ -40,9 +41,15 @@ def assert_agrees(report, oracle, hidden):
     assert [thread["name"] for thread in report["threads"] if not is_whole(thread)] == []
 
 
-@pytest.mark.parametrize("jdk, options", [
-    pytest.param(jdk, options.split(), id=f"jdk{jdk.major}-{name}")
-    for jdk in JDKS for name, since, options in MODES if jdk.major >= since])
+@pytest.mark.parametrize(
+    "jdk, options",
+    [
+        pytest.param(jdk, options.split(), id=f"jdk{jdk.major}-{name}")
+        for jdk in JDKS
+        for name, since, options in MODES
+        if jdk.major >= since
+    ],
+)
 def test_frames_lines_names_and_states_are_the_jvms_own(jdk, options):
     with parked(jdk.java, "-XX:+ShowHiddenFrames", *options) as (jvm, oracle):
         assert_agrees(snapshot(jvm.pid), oracle, hidden=True)
@@ -57,8 +64,11 @@ def test_each_kind_of_frame_is_told_apart(jdk):
     assert re.match(rf"(1\.)?{jdk.major}\.", report["jvm_version"])
 
     def frame(thread, method):
-        return next(frame for frame in named(report, thread)["frames"]
-                    if frame.get("function", "").endswith(method))
+        return next(
+            frame
+            for frame in named(report, thread)["frames"]
+            if frame.get("function", "").endswith(method)
+        )
 
     assert frame("sleeping", "Worker.run")["kind"] == "interpreted"
     assert frame("compiled", "keptOuter")["compiler"] == "c2"
@@ -66,12 +76,19 @@ def test_each_kind_of_frame_is_told_apart(jdk):
     assert frame("compiled", "Parked.middle")["inlined"]
     assert frame("deoptimized", "keptInvalidated")["deoptimized"]
     assert frame("osr", "keptLoop")["osr"]
-    hidden = [frame["function"] for frame in named(report, "method handle")["frames"] if frame.get("hidden")]
+    hidden = [
+        frame["function"]
+        for frame in named(report, "method handle")["frames"]
+        if frame.get("hidden")
+    ]
     assert len(hidden) >= 2 and all("Lambda" in name or "Holder" in name for name in hidden)
 
     # Java and C alternate, twenty times over.
-    turns = [frame["function"] for frame in named(report, "jni")["frames"]
-             if frame.get("function") in ("call_run", "Java_stacks_Jni_call", "stacks.Jni.call")]
+    turns = [
+        frame["function"]
+        for frame in named(report, "jni")["frames"]
+        if frame.get("function") in ("call_run", "Java_stacks_Jni_call", "stacks.Jni.call")
+    ]
     assert turns == ["call_run", "Java_stacks_Jni_call", "stacks.Jni.call"] * 20
 
     # The outermost Java frame is there, and the launcher's frames beyond it.
@@ -83,7 +100,9 @@ def test_each_kind_of_frame_is_told_apart(jdk):
     assert frame("native wrapper", "Jni.pauseIf")["kind"] == "compiled"
     assert frame("native wrapper", "keptNativeCaller")["kind"] in ("compiled", "interpreted")
     assert [method for method, _, _ in java_frames(named(report, "native wrapper"))[:2]] == [
-        "stacks.Jni.pauseIf", "stacks.Parked.keptNativeCaller"]
+        "stacks.Jni.pauseIf",
+        "stacks.Parked.keptNativeCaller",
+    ]
 
     # The frames of calls that have returned are still in the stack's memory.
     spinning = named(report, "spinning")
@@ -93,8 +112,13 @@ def test_each_kind_of_frame_is_told_apart(jdk):
 
 
 def test_libjvm_needs_no_symbols(tmp_path):
-    home = shutil.copytree(DEBIAN_JDK.home, tmp_path / "jdk", symlinks=False, ignore_dangling_symlinks=True,
-                           ignore=shutil.ignore_patterns("jmods", "src.zip", "docs", "man", "*.jsa"))
+    home = shutil.copytree(
+        DEBIAN_JDK.home,
+        tmp_path / "jdk",
+        symlinks=False,
+        ignore_dangling_symlinks=True,
+        ignore=shutil.ignore_patterns("jmods", "src.zip", "docs", "man", "*.jsa"),
+    )
     subprocess.run(["strip", home / "lib/server/libjvm.so"], check=True)
     with parked(home / "bin/java", "-XX:+ShowHiddenFrames") as (jvm, oracle):
         assert_agrees(snapshot(jvm.pid), oracle, hidden=True)
@@ -115,8 +139,10 @@ def test_a_compiler_thread_names_its_method(jdk, tmp_path):
     command = f'exec "{jdk.java}" -Xcomp -XX:+PrintCompilation -cp "{JAR}" stacks.Parked >"{log}"'
     with running(["sh", "-c", command], stderr=subprocess.DEVNULL) as jvm:
         wait_for(lambda: log.exists() and log.stat().st_size, "the first compilation")
-        [thread, *_] = wait_for(lambda: [thread for thread in snapshot(jvm.pid)["threads"]
-                                         if "compiling" in thread], "a busy compiler")
+        [thread, *_] = wait_for(
+            lambda: [thread for thread in snapshot(jvm.pid)["threads"] if "compiling" in thread],
+            "a busy compiler",
+        )
         assert "CompilerThread" in thread["name"]
         holder, _, method = thread["compiling"].rpartition(".")
         wait_for(lambda: f"{holder}::{method} " in log.read_text(), "the log to name it")
