@@ -8,7 +8,6 @@ set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_COMPONENTS_ALL client handler crashctl server)
 
 set(CPACK_DEBIAN_HOST_PACKAGE_NAME epitaph)
 set(CPACK_DEBIAN_HOST_PACKAGE_RECOMMENDS crashctl)
@@ -20,10 +19,10 @@ set(CPACK_DEBIAN_SERVER_PACKAGE_RECOMMENDS crashctl)
 set(CPACK_DEBIAN_SERVER_DESCRIPTION "Stores and groups a fleet's reports, and serves the dashboard.")
 
 # The client is loaded into other people's images, so it comes from the build against an old glibc.
-set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_SOURCE_DIR}/build-client-glibc Epitaph client /)
-foreach(component handler crashctl server)
-  list(APPEND CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} Epitaph ${component} /)
-endforeach()
+set(CPACK_COMPONENTS_PORTABLE client)
+set(CPACK_COMPONENTS_ALL handler crashctl server)
+set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_SOURCE_DIR}/build-client-glibc Epitaph PORTABLE /
+                                 ${PROJECT_BINARY_DIR} Epitaph ALL /)
 
 include(CPack)
 cpack_add_component(client GROUP host)
