@@ -7,7 +7,7 @@ function(epitaph_manual name section page summary component)
   find_program(EPITAPH_LOWDOWN lowdown REQUIRED)
   set(directory ${PROJECT_BINARY_DIR}/share/man/man${section})
   set(heading ${PROJECT_BINARY_DIR}/man/${name}.${section}.md)
-  file(CONFIGURE OUTPUT ${heading} CONTENT "# NAME\n\n${name} - ${summary}\n\n")
+  file(CONFIGURE OUTPUT ${heading} CONTENT "# NAME\n\n${name} - ${summary}\n\n# DESCRIPTION\n")
   file(MAKE_DIRECTORY ${directory})
   add_custom_command(
     OUTPUT ${directory}/${name}.${section}
