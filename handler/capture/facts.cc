@@ -76,8 +76,9 @@ void add_process(const ProcessFacts& facts, v1::Report& report) {
   size_t bytes = 0;
   for (std::string_view rest = facts.arguments; !rest.empty();) {
     const std::string_view argument = take_entry(rest);
+    bytes += argument.size() + 1;
     // Never a part of one: a secret that is cut short may no longer be recognised.
-    if ((bytes += argument.size() + 1) > kMaxArgumentBytes) {
+    if (bytes > kMaxArgumentBytes) {
       v1::Missing& missing = *report.add_missing();
       missing.set_what("the last arguments");
       missing.set_why("the command line is longer than 256 KiB");

@@ -145,7 +145,8 @@ With "all", print every thread's. Nothing is called in the process."""
         with tempfile.TemporaryFile() as output:
             with theirs:
                 child = subprocess.Popen(
-                    command_line("json" in words), stdin=theirs, stdout=output, stderr=output)
+                    command_line("json" in words), stdin=theirs.fileno(), stdout=output,
+                    stderr=output)
             with child, ours:
                 try:
                     serve(ours, description)
