@@ -129,7 +129,8 @@ void print_registers(Page& page, const v1::Thread& thread) {
   for (int count = 0; const v1::Register& each : thread.registers()) {
     line += page.styled(Style::kFaint, fmt::format(" {:>6} ", each.name()));
     line += fmt::format("{:016x}", each.value());
-    if (++count % kColumns == 0 || count == thread.registers_size())
+    ++count;
+    if (count % kColumns == 0 || count == thread.registers_size())
       page.line(std::exchange(line, ""));
   }
 }

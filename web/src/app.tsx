@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useEffect, useErrorBoundary, useState } from "preact/hooks";
+import { useErrorBoundary, useLayoutEffect, useState } from "preact/hooks";
 import { SIGNED_OUT, hasToken, setToken } from "./api/client";
 import { useCall } from "./api/use-call";
 import { Notice, Retry } from "./components/states";
@@ -43,7 +43,7 @@ function signOut(): void {
 export function App(): JSX.Element {
   useLocation();
   const [signedIn, setSignedIn] = useState(true);
-  useEffect(() => addEventListener(SIGNED_OUT, () => setSignedIn(false)), []);
+  useLayoutEffect(() => addEventListener(SIGNED_OUT, () => setSignedIn(false)), []);
   const [, section = "", id = ""] = location.pathname.split("/");
   const inReports = section === "reports";
   return (

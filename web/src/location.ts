@@ -1,5 +1,5 @@
 // The URL is the page's whole state, so every view can be linked to and Back works.
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 
 const MOVED = "epitaph:moved";
 
@@ -43,7 +43,7 @@ function followLink(event: MouseEvent): void {
 /** Renders the caller again whenever the URL changes. */
 export function useLocation(): void {
   const [, setUrl] = useState(location.href);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const update = () => setUrl(location.href);
     addEventListener("popstate", update);
     addEventListener(MOVED, update);

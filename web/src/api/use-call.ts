@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { type ApiError, STALE, call } from "./client";
 import type { Methods } from "./methods";
 
@@ -29,7 +29,8 @@ export function useCall<Name extends keyof Methods>(
     return () => removeEventListener(STALE, again);
   }, [live, failed]);
 
-  useEffect(() => {
+  // A plain effect would wait for the next paint before it asked.
+  useLayoutEffect(() => {
     if (fields === null) return undefined;
     const pending = new AbortController();
     call(name, fields, pending.signal).then(
