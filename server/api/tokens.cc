@@ -1,10 +1,10 @@
 #include "server/api/tokens.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <array>
 #include <sstream>
+
+#include "schema/text/text.h"
 
 namespace epitaph {
 namespace {
@@ -75,10 +75,7 @@ Status Tokens::check(std::string_view token, Scope scope) const {
 
 std::string_view bearer_token(std::string_view authorization) {
   constexpr std::string_view kScheme = "bearer ";
-  if (authorization.size() < kScheme.size() ||
-      strncasecmp(authorization.data(), "bearer ", kScheme.size()) != 0) {
-    return {};
-  }
+  if (lower_case(authorization.substr(0, kScheme.size())) != kScheme) return {};
   return authorization.substr(kScheme.size());
 }
 

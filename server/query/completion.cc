@@ -36,7 +36,8 @@ void offer_keys(Snapshot& snapshot, const std::string& prefix,
 std::vector<uint32_t> matching_codes(Snapshot& snapshot, const Key& key, const Pattern& pattern) {
   auto codes = snapshot.codes_matching(key.field, pattern);
   if (!key.countable() || codes.size() < 2) return codes;
-  const auto all = tally(snapshot, select_all(snapshot, {}), key.field);
+  Scan everything(snapshot, {});
+  const Numbers all = tally(everything, key.field);
   std::vector<uint64_t> counts(all.size());
   for (const uint32_t code : codes) {
     if (code < all.size()) counts[code] = all[code];

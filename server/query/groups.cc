@@ -1,4 +1,6 @@
 // Ranking and describing groups.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -12,7 +14,7 @@ namespace epitaph {
 namespace {
 
 constexpr size_t kServicesNamed = 5;
-constexpr size_t kScratchBytes = 16 << 20;
+constexpr size_t kScratchBytes = 4 << 20;
 
 // What the matches say about one group.
 struct Activity {
@@ -26,29 +28,50 @@ struct Activity {
   std::vector<uint64_t> sparkline;
 };
 
+// Where one group's totals lie: three that are stored plus one, then a bit for each host, and then
+// counts by service and by time. The sizes are rounded up, so that a new host seldom changes them.
+struct Layout {
+  static constexpr size_t kLastTime = 0;
+  static constexpr size_t kLatestTime = 1;  // of a stored report
+  static constexpr size_t kLatestSequence = 2;
+  static constexpr size_t kHosts = 3;
+
+  Layout(Snapshot& snapshot, const Timeline& timeline)
+      : services(kHosts + std::bit_ceil(snapshot.last_code(Field::kHost) / 64 + size_t{1})),
+        buckets(services + std::bit_ceil(snapshot.last_code(Field::kService) + size_t{1})),
+        size(buckets + timeline.size()) {}
+
+  size_t services;
+  size_t buckets;
+  size_t size;
+};
+
 // One request's matches, and how to tell about groups from them.
 class Survey {
  public:
   Survey(Snapshot& snapshot, const Filter& filter, QueryClock clock, uint32_t buckets)
       : snapshot_(snapshot),
-        selection_(select_all(snapshot, filter)),
-        timeline_(snapshot, filter, selection_, clock, bounded(buckets, 24, 200)),
+        scan_(snapshot, filter),
+        timeline_(scan_, clock, bounded(buckets, 24, 200)),
         new_since_us_(filter.since_us.value_or(clock.now_us - kDayUs)),
-        last_host_(snapshot.last_code(Field::kHost)),
-        last_service_(snapshot.last_code(Field::kService)) {}
+        layout_(snapshot, timeline_) {}
 
-  const Selection& selection() const { return selection_; }
+  Scan& scan() { return scan_; }
   const Timeline& timeline() const { return timeline_; }
 
-  // In as few passes over the matches as the bound on memory allows: as a rule, one.
-  std::vector<Activity> measure(std::span<const uint32_t> numbers) {
+  // In order of number. It takes as few passes as the bound on memory allows: as a rule, one.
+  std::vector<Activity> measure(std::vector<uint32_t> numbers) {
+    std::ranges::sort(numbers);
     std::vector<Activity> activities;
-    activities.reserve(numbers.size());
-    for (const uint32_t number : numbers) activities.push_back({number});
-    const size_t at_once = kScratchBytes / (last_host_ / 8 + (last_service_ + size_t{2}) * 8) + 1;
+    const size_t at_once = kScratchBytes / sizeof(uint64_t) / layout_.size + 1;
     for (size_t first = 0; first < numbers.size(); first += at_once) {
-      measure_at_once(
-          std::span(activities).subspan(first, std::min(at_once, numbers.size() - first)));
+      const auto some =
+          std::span(numbers).subspan(first, std::min(at_once, numbers.size() - first));
+      const Numbers totals = totals_of(some);
+      for (size_t slot = 0; slot < some.size(); ++slot) {
+        activities.push_back(
+            activity_of(some[slot], std::span(totals).subspan(slot * layout_.size)));
+      }
     }
     return activities;
   }
@@ -67,73 +90,79 @@ class Survey {
   }
 
  private:
-  void measure_at_once(std::span<Activity> activities) {
+  Numbers totals_of(std::span<const uint32_t> numbers) {
     // Rows of other groups go to a spare slot, which is cheaper than a branch for each row.
-    const auto spare = static_cast<uint32_t>(activities.size());
-    const uint32_t beyond = std::ranges::max(activities, {}, &Activity::number).number + 1;
-    std::vector<uint32_t> slots(beyond + size_t{1}, spare);
-    for (uint32_t slot = 0; slot < spare; ++slot) slots[activities[slot].number] = slot;
-    const size_t host_words = last_host_ / 64 + 1;
-    const size_t service_slots = last_service_ + size_t{1};
-    const size_t buckets = timeline_.size();
-    std::vector<uint64_t> hosts((spare + 1) * host_words);
-    std::vector<uint64_t> services((spare + 1) * service_slots);
-    std::vector<uint64_t> sparklines((spare + 1) * buckets);
-    std::vector<int64_t> settled(spare + 1, -1);
-    settled[spare] = INT64_MAX;
-
-    Timeline timeline = timeline_;
-    const uint32_t last_host = last_host_;
-    const uint32_t last_service = last_service_;
-    // Newest first, so that a group's latest report is soon settled.
-    for (auto matches = selection_.rbegin(); matches != selection_.rend(); ++matches) {
-      const auto& [segment, rows] = *matches;
-      const auto groups = snapshot_.column(segment, Field::kGroup);
-      const auto weights = snapshot_.column(segment, Field::kWeight);
-      const auto host_of = snapshot_.column(segment, Field::kHost);
-      const auto service_of = snapshot_.column(segment, Field::kService);
-      const auto times = snapshot_.times(segment);
-      std::optional<Column<uint32_t>> stored;
-      for (const uint16_t row : rows) {
-        const size_t slot = slots[std::min(groups[row], beyond)];
-        const uint32_t host = std::min(host_of[row], last_host);
-        const int64_t time_us = times[row];
-        const uint64_t weight = weights[row];
-        hosts[slot * host_words + host / 64] |= uint64_t{1} << host % 64;
-        services[slot * service_slots + std::min(service_of[row], last_service)] += weight;
-        sparklines[slot * buckets + timeline.bucket_of(time_us)] += weight;
-        if (time_us < settled[slot]) continue;
-        Activity& activity = activities[slot];
-        activity.last_us = std::max(activity.last_us, time_us);
-        if (!stored) stored = snapshot_.column(segment, Field::kStored);
-        if (!(*stored)[row]) continue;
-        if (time_us > settled[slot] || segment.sequence(row) > activity.latest_stored) {
-          activity.latest_stored = segment.sequence(row);
-        }
-        settled[slot] = time_us;
+    std::vector<size_t> starts(numbers.back() + size_t{2}, numbers.size() * layout_.size);
+    for (size_t slot = 0; slot < numbers.size(); ++slot)
+      starts[numbers[slot]] = slot * layout_.size;
+    auto newer = std::strong_ordering::equal;
+    const auto combine = [&](size_t index, uint64_t& total, uint64_t part) {
+      const size_t place = index % layout_.size;
+      if (place >= layout_.services) {
+        total += part;
+      } else if (place >= Layout::kHosts) {
+        total |= part;
+      } else if (place == Layout::kLatestSequence && newer != 0) {
+        total = newer > 0 ? part : total;
+      } else {
+        newer = part <=> total;
+        total = std::max(total, part);
       }
-    }
+    };
+    return scan_.fold(
+        fmt::format("groups {} {} {} {} {}", layout_.services, layout_.buckets, layout_.size,
+                    timeline_.name(), fmt::join(numbers, " ")),
+        (numbers.size() + 1) * layout_.size,
+        [&](const Matches& matches, Numbers& totals) { add(matches, starts, totals); }, combine);
+  }
 
-    for (size_t slot = 0; slot < spare; ++slot) {
-      Activity& activity = activities[slot];
-      const auto own_hosts = std::span(hosts).subspan(slot * host_words, host_words);
-      const auto own_services = std::span(services).subspan(slot * service_slots, service_slots);
-      own_hosts[0] &= ~uint64_t{1};
-      for (const uint64_t word : own_hosts) activity.hosts += std::popcount(word);
-      activity.count = std::reduce(own_services.begin(), own_services.end());
-      activity.services = most_frequent(own_services, service_slots);
-      activity.service_count = activity.services.size();
-      activity.services.resize(std::min(activity.services.size(), kServicesNamed));
-      activity.sparkline.assign(&sparklines[slot * buckets], &sparklines[slot * buckets] + buckets);
+  void add(const Matches& matches, std::span<const size_t> starts, Numbers& totals) {
+    const Segment segment = matches.segment;
+    const auto groups = snapshot_.column(segment, Field::kGroup);
+    const auto weights = snapshot_.column(segment, Field::kWeight);
+    const auto hosts = snapshot_.column(segment, Field::kHost);
+    const auto services = snapshot_.column(segment, Field::kService);
+    const auto stored = snapshot_.column(segment, Field::kStored);
+    const auto times = snapshot_.times(segment);
+    const Layout layout = layout_;
+    Timeline timeline = timeline_;
+    for (const uint16_t row : matches.rows) {
+      uint64_t* own = &totals[starts[std::min<size_t>(groups[row], starts.size() - 1)]];
+      const size_t host = std::min<size_t>(hosts[row], (layout.services - Layout::kHosts) * 64 - 1);
+      const int64_t time_us = times[row];
+      const uint64_t weight = weights[row];
+      own[Layout::kHosts + host / 64] |= uint64_t{1} << host % 64;
+      own[std::min(layout.services + services[row], layout.buckets - 1)] += weight;
+      own[layout.buckets + timeline.bucket_of(time_us)] += weight;
+      const uint64_t moment = time_us + 1;
+      own[Layout::kLastTime] = std::max(own[Layout::kLastTime], moment);
+      const bool is_latest = stored[row] && moment >= own[Layout::kLatestTime];
+      own[Layout::kLatestTime] = is_latest ? moment : own[Layout::kLatestTime];
+      own[Layout::kLatestSequence] =
+          is_latest ? segment.sequence(row) + 1 : own[Layout::kLatestSequence];
     }
   }
 
+  Activity activity_of(uint32_t number, std::span<const uint64_t> own) const {
+    const auto services = own.subspan(layout_.services, layout_.buckets - layout_.services);
+    Activity activity{number, std::reduce(services.begin(), services.end()),
+                      static_cast<int64_t>(own[Layout::kLastTime]) - 1,
+                      static_cast<int64_t>(own[Layout::kLatestSequence]) - 1};
+    for (size_t word = Layout::kHosts; word < layout_.services; ++word)
+      activity.hosts += std::popcount(own[word]);
+    activity.hosts -= own[Layout::kHosts] & 1;  // code zero is no host
+    activity.services = most_frequent(services, services.size());
+    activity.service_count = activity.services.size();
+    activity.services.resize(std::min(activity.services.size(), kServicesNamed));
+    activity.sparkline.assign(own.begin() + layout_.buckets, own.begin() + layout_.size);
+    return activity;
+  }
+
   Snapshot& snapshot_;
-  Selection selection_;
+  Scan scan_;
   Timeline timeline_;
   int64_t new_since_us_;
-  uint32_t last_host_;
-  uint32_t last_service_;
+  Layout layout_;
 };
 
 // Each group's rank and number, in no order.
@@ -202,7 +231,7 @@ Status answer(Snapshot& snapshot, const v1::ListGroupsRequest& request,
   if (Status sound = compile_query(snapshot, request.query(), clock, filter); !sound) return sound;
 
   Survey survey(snapshot, filter, clock, request.buckets());
-  const auto counts = tally(snapshot, survey.selection(), Field::kGroup);
+  const auto counts = tally(survey.scan(), Field::kGroup);
   auto ranks = rank_groups(snapshot, survey, counts, request.order());
   response.set_group_count(ranks.size());
   response.set_count(std::reduce(counts.begin(), counts.end()));
@@ -219,8 +248,11 @@ Status answer(Snapshot& snapshot, const v1::ListGroupsRequest& request,
   std::vector<uint32_t> page;
   page.reserve(ranks.size());
   for (const auto& [rank, number] : ranks) page.push_back(number);
-  for (const Activity& activity : survey.measure(page))
-    survey.describe(activity, *response.add_groups());
+  const auto activities = survey.measure(page);
+  for (const uint32_t number : page) {
+    survey.describe(*std::ranges::find(activities, number, &Activity::number),
+                    *response.add_groups());
+  }
   return {};
 }
 
@@ -233,7 +265,7 @@ Status answer(Snapshot& snapshot, const v1::GetGroupRequest& request,
   filter.require(Field::kGroup, group.number);
   if (Status sound = compile_query(snapshot, request.query(), clock, filter); !sound) return sound;
   Survey survey(snapshot, filter, clock, request.buckets());
-  survey.describe(survey.measure({&group.number, 1})[0], *response.mutable_group());
+  survey.describe(survey.measure({group.number})[0], *response.mutable_group());
   survey.timeline().describe(*response.mutable_buckets());
   return {};
 }

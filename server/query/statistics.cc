@@ -1,6 +1,8 @@
 // Counts over time, top values, and what sets a group apart.
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <numeric>
 #include <set>
 #include <unordered_map>
 
@@ -26,28 +28,29 @@ struct ReleaseSighting {
   uint64_t count = 0;
 };
 
-std::vector<ReleaseSighting> sight_releases(Snapshot& snapshot, const Selection& selection) {
-  std::vector<ReleaseSighting> sightings;
-  std::unordered_map<uint64_t, uint32_t> places;
+// Three numbers for each release of each service: both codes, the first time and the count.
+Numbers sight_releases(Snapshot& snapshot, std::span<const Matches* const> part) {
+  Numbers sightings;
+  std::unordered_map<uint64_t, size_t> places;
   // A small direct-mapped cache in front of `places`.
-  std::vector<std::pair<uint64_t, uint32_t>> recent(4096);
-  for (const auto& [segment, rows] : selection) {
-    const auto services = snapshot.column(segment, Field::kService);
-    const auto releases = snapshot.column(segment, Field::kRelease);
-    const auto weights = snapshot.column(segment, Field::kWeight);
-    const auto times = snapshot.times(segment);
-    for (const uint16_t row : rows) {
+  std::vector<std::pair<uint64_t, size_t>> recent(4096);
+  for (const Matches* matches : part) {
+    const auto services = snapshot.column(matches->segment, Field::kService);
+    const auto releases = snapshot.column(matches->segment, Field::kRelease);
+    const auto weights = snapshot.column(matches->segment, Field::kWeight);
+    const auto times = snapshot.times(matches->segment);
+    for (const uint16_t row : matches->rows) {
       if (releases[row] == 0) continue;
       const uint64_t key = uint64_t{services[row]} << 32 | releases[row];
       auto& [cached, place] = recent[key * 0x9e3779b97f4a7c15 >> 52];
       if (cached != key) {
         const auto [entry, is_new] = places.try_emplace(key, sightings.size());
-        if (is_new) sightings.push_back({services[row], releases[row]});
+        if (is_new) sightings.insert(sightings.end(), {key, UINT64_MAX, 0});
         cached = key;
         place = entry->second;
       }
-      sightings[place].first_us = std::min(sightings[place].first_us, times[row]);
-      sightings[place].count += weights[row];
+      sightings[place + 1] = std::min<uint64_t>(sightings[place + 1], times[row]);
+      sightings[place + 2] += weights[row];
     }
   }
   return sightings;
@@ -56,8 +59,21 @@ std::vector<ReleaseSighting> sight_releases(Snapshot& snapshot, const Selection&
 // Looks back before the range too: a release that was there already did not appear within it.
 void mark_releases(Snapshot& snapshot, Filter filter, v1::CountOverTimeResponse& response) {
   const int64_t since_us = std::exchange(filter.since_us, std::nullopt).value_or(0);
-  auto sightings = sight_releases(snapshot, select_all(snapshot, filter));
-  std::erase_if(sightings, [&](const auto& sighting) { return sighting.first_us < since_us; });
+  std::map<uint64_t, ReleaseSighting> by_key;
+  Scan(snapshot, filter)
+      .for_each_part(
+          "releases", [&](auto part) { return sight_releases(snapshot, part); },
+          [&](const Numbers& part) {
+            for (size_t at = 0; at < part.size(); at += 3) {
+              ReleaseSighting& known = by_key[part[at]];
+              known = {static_cast<uint32_t>(part[at] >> 32), static_cast<uint32_t>(part[at]),
+                       std::min<int64_t>(known.first_us, part[at + 1]), known.count + part[at + 2]};
+            }
+          });
+  std::vector<ReleaseSighting> sightings;
+  for (const auto& [key, sighting] : by_key) {
+    if (sighting.first_us >= since_us) sightings.push_back(sighting);
+  }
   std::ranges::stable_sort(sightings, std::greater(), &ReleaseSighting::count);
   sightings.resize(std::min(sightings.size(), kReleasesMarked));
   std::ranges::stable_sort(sightings, {}, &ReleaseSighting::first_us);
@@ -73,22 +89,28 @@ void mark_releases(Snapshot& snapshot, Filter filter, v1::CountOverTimeResponse&
 // A key as it is typed, and its field.
 using NamedField = std::pair<std::string, Field>;
 
-// The facts about where a crash happened, and the annotations of the group's last reports. The
-// signal and the like are left out: they are what made the group.
-std::vector<NamedField> fields_to_compare(Snapshot& snapshot, const Selection& group) {
+// The facts about where a crash happened, and the annotations that have a repeated value among the
+// group's last reports. The signal and the like are left out: they are what made the group.
+std::vector<NamedField> fields_to_compare(Snapshot& snapshot, const Filter& group,
+                                          uint64_t crashes) {
   std::vector<NamedField> fields;
   for (const char* name :
        {"service", "release", "jvm", "host", "gc", "arch", "cpu", "os", "kernel"}) {
     fields.emplace_back(name, std::ranges::find(built_in_keys(), name, &Key::name)->field);
   }
+  std::set<Term> seen;
   std::set<Field> annotations;
+  const size_t wanted = std::min(crashes, kReportsSearchedForKeys);
   size_t searched = 0;
-  for (auto matches = group.rbegin(); matches != group.rend(); ++matches) {
-    for (auto row = matches->rows.rbegin();
-         row != matches->rows.rend() && searched < kReportsSearchedForKeys; ++row, ++searched) {
-      const auto record = snapshot.report(matches->segment.sequence(*row)).value_or(ReportRecord{});
+  const auto segments = snapshot.segments();
+  for (auto segment = segments.rbegin(); segment != segments.rend() && searched < wanted;
+       ++segment) {
+    const Rows rows = group.select(snapshot, *segment);
+    for (auto row = rows.rbegin(); row != rows.rend() && searched < wanted; ++row, ++searched) {
+      const auto record = snapshot.report(segment->sequence(*row)).value_or(ReportRecord{});
       for (const Term& term : record.terms) {
-        if (term.field > Field::kAnnotation) annotations.insert(term.field);
+        if (term.field > Field::kAnnotation && !seen.insert(term).second)
+          annotations.insert(term.field);
       }
     }
   }
@@ -118,21 +140,18 @@ Status answer(Snapshot& snapshot, const v1::CountOverTimeRequest& request,
   const QueryClock clock{now_us(), request.utc_offset_seconds()};
   Filter filter;
   if (Status sound = compile_query(snapshot, request.query(), clock, filter); !sound) return sound;
-  const Selection selection = select_all(snapshot, filter);
-  Timeline timeline(snapshot, filter, selection, clock, bounded(request.buckets(), 60, 1000));
-  std::vector<uint64_t> counts(timeline.size());
-  uint64_t total = 0;
-  for (const auto& [segment, rows] : selection) {
-    const auto weights = snapshot.column(segment, Field::kWeight);
-    const auto times = snapshot.times(segment);
-    for (const uint16_t row : rows) {
-      counts[timeline.bucket_of(times[row])] += weights[row];
-      total += weights[row];
-    }
-  }
+  Scan scan(snapshot, filter);
+  Timeline timeline(scan, clock, bounded(request.buckets(), 60, 1000));
+  const Numbers counts = scan.fold(
+      "counts " + timeline.name(), timeline.size(), [&](const Matches& matches, Numbers& totals) {
+        const auto weights = snapshot.column(matches.segment, Field::kWeight);
+        const auto times = snapshot.times(matches.segment);
+        for (const uint16_t row : matches.rows)
+          totals[timeline.bucket_of(times[row])] += weights[row];
+      });
   timeline.describe(*response.mutable_buckets());
   response.mutable_counts()->Add(counts.begin(), counts.end());
-  response.set_count(total);
+  response.set_count(std::reduce(counts.begin(), counts.end()));
   mark_releases(snapshot, filter, response);
   return {};
 }
@@ -147,8 +166,8 @@ Status answer(Snapshot& snapshot, const v1::TopValuesRequest& request,
   if (names.size() > kMostFields) {
     return Status::invalid(fmt::format("one call may count up to {} fields", kMostFields));
   }
-  const Selection selection = select_all(snapshot, filter);
-  response.set_count(total_of(snapshot, selection));
+  Scan scan(snapshot, filter);
+  response.set_count(total_of(scan));
   for (const std::string& typed : names) {
     const ParsedQuery parsed = parse_query(typed + ":");
     const std::string name = parsed.words.size() == 1 ? parsed.words[0].key : "";
@@ -158,7 +177,7 @@ Status answer(Snapshot& snapshot, const v1::TopValuesRequest& request,
     if (!key->countable() && key->type != Key::kGroup) {
       return Status::invalid(fmt::format("the values of '{}' cannot be counted", name));
     }
-    const auto counts = tally(snapshot, selection, key->field);
+    const auto counts = tally(scan, key->field);
     auto& field = *response.add_fields();
     field.set_field(typed);
     field.set_distinct(std::count_if(counts.begin() + 1, counts.end(), std::identity()));
@@ -180,22 +199,22 @@ Status answer(Snapshot& snapshot, const v1::CompareGroupRequest& request,
   Filter filter;
   const QueryClock clock{now_us(), request.utc_offset_seconds()};
   if (Status sound = compile_query(snapshot, request.query(), clock, filter); !sound) return sound;
-  const Selection all = select_all(snapshot, filter);
+  Scan all(snapshot, filter);
   filter.require(Field::kGroup, record.number);
-  const Selection group = select_all(snapshot, filter);
-  response.set_group_count(total_of(snapshot, group));
-  response.set_overall_count(total_of(snapshot, all));
+  Scan group(snapshot, filter);
+  response.set_group_count(total_of(group));
+  response.set_overall_count(total_of(all));
   const auto group_size = static_cast<double>(response.group_count());
   const auto all_size = static_cast<double>(response.overall_count());
 
   auto& distinctions = *response.mutable_distinctions();
-  for (const auto& [name, field] : fields_to_compare(snapshot, group)) {
-    const auto in_group = tally(snapshot, group, field);
-    std::vector<uint64_t> in_all;
+  for (const auto& [name, field] : fields_to_compare(snapshot, filter, response.group_count())) {
+    const auto in_group = tally(group, field);
+    Numbers in_all;
     for (const uint32_t code : most_frequent(in_group, 5)) {
       const auto count = static_cast<double>(in_group[code]);
       if (!stands_out(count, group_size, count, all_size)) break;
-      if (in_all.empty()) in_all = tally(snapshot, all, field);
+      if (in_all.empty()) in_all = tally(all, field);
       const auto overall = static_cast<double>(code < in_all.size() ? in_all[code] : 0);
       if (!stands_out(count, group_size, overall, all_size)) continue;
       auto& distinction = *distinctions.Add();

@@ -1,21 +1,21 @@
-// Counting the reports of a selection, by value and by time.
+// Counting the matches of a scan, by value and by time.
 #pragma once
 
 #include <cstdint>
 #include <span>
 #include <vector>
 
-#include "server/query/filter.h"
+#include "server/query/scan.h"
 
 namespace epitaph {
 namespace v1 {
 class Buckets;
 }
 
-uint64_t total_of(Snapshot& snapshot, const Selection& selection);
+uint64_t total_of(Scan& scan);
 
 // Counts by the field's value, where zero stands for none.
-std::vector<uint64_t> tally(Snapshot& snapshot, const Selection& selection, Field field);
+Numbers tally(Scan& scan, Field field);
 
 // The values other than zero that have the highest counts, highest first.
 std::vector<uint32_t> most_frequent(std::span<const uint64_t> counts, size_t limit);
@@ -24,10 +24,11 @@ std::vector<uint32_t> most_frequent(std::span<const uint64_t> counts, size_t lim
 class Timeline {
  public:
   // An open range starts at the first match, and ends now or at the last match.
-  Timeline(Snapshot& snapshot, const Filter& filter, const Selection& selection, QueryClock clock,
-           size_t most_buckets);
+  Timeline(Scan& scan, QueryClock clock, size_t most_buckets);
 
   size_t size() const { return size_; }
+  // For a question whose answer depends on the buckets.
+  std::string name() const;
   void describe(v1::Buckets& buckets) const;
 
   // For the time of a match. Neighbouring rows are nearly always in one bucket, which saves the

@@ -18,12 +18,18 @@ from support.server import Server, clean_environment
 
 SMALL, LARGE = 100_000, 1_000_000
 UPLOADS = 20_000
-NARROW = "service:checkout signal:SIGSEGV frame:*rocksdb* jvm:21* since:7d -host:canary* tenant:acme"
+# The server remembers sums, so the first time is shown too, unless it is quicker than this.
+SLOW_FIRST_MS = 10
+NARROW = (
+    "service:checkout signal:SIGSEGV frame:*rocksdb* jvm:21* since:7d -host:canary* tenant:acme"
+)
 
 
 def load(mode, where, count):
     """Reports a second."""
-    return float(subprocess.check_output([BUILD / "tests/bench/server_load", mode, where, str(count)]))
+    return float(
+        subprocess.check_output([BUILD / "tests/bench/server_load", mode, where, str(count)])
+    )
 
 
 def filled(directory, count):
@@ -48,18 +54,23 @@ def measure_queries(bench, servers):
     top = {server: api.ListGroups(limit=1).groups[0] for server, api in apis.items()}
 
     def compare(label, measure):
-        for server in servers:
-            measure(server)
+        first = [measure(server) for server in servers]
+        if first[1] > SLOW_FIRST_MS:
+            bench.compare(f"{label}, first time", first[1], "at 100,000", first[0], at_most=2)
         small, large = bench.interleaved(
-            {server: lambda server=server: measure(server) for server in servers}).values()
+            {server: lambda server=server: measure(server) for server in servers}
+        ).values()
         bench.compare(label, large, "at 100,000", small, at_most=2)
 
     def command(*words, local=False):
         def measure(server):
-            filled_in = [word.format(group=top[server].id, report=top[server].latest_report)
-                         for word in words]
+            filled_in = [
+                word.format(group=top[server].id, report=top[server].latest_report)
+                for word in words
+            ]
             where = ["--db", server.database] if local else ["--server", server.address]
             return timed(CRASHCTL, *where, *filled_in, env=clean_environment())
+
         shown = " ".join(words).replace(NARROW, "(seven terms)")
         compare(f"crashctl {shown}{', local' if local else ''}", measure)
 
@@ -69,10 +80,20 @@ def measure_queries(bench, servers):
             start = time.perf_counter()
             getattr(apis[server], method)(query=query, **group)
             return (time.perf_counter() - start) * 1000
-        compare(f"{method} {query}", measure)
 
-    for words in (["list"], ["list", NARROW], ["list", "timeout"], ["show", "{report}"], ["groups"],
-                  ["groups", "since:24h"], ["groups", NARROW], ["stats"], ["group", "{group}"]):
+        compare(f"{method} {query}".strip(), measure)
+
+    for words in (
+        ["list"],
+        ["list", NARROW],
+        ["list", "timeout"],
+        ["show", "{report}"],
+        ["groups"],
+        ["groups", "since:24h"],
+        ["groups", NARROW],
+        ["stats"],
+        ["group", "{group}"],
+    ):
         command(*words)
     for words in (["list"], ["show", "{report}"], ["groups"]):
         command(*words, local=True)
@@ -94,21 +115,32 @@ def measure_ingest(bench, database):
         return 1e6 / rate
 
     peaks = []
-    each = bench.interleaved({
-        "sqlite": lambda: 1e6 / load("sqlite", bench.directory() / "bare.db", UPLOADS),
-        "upload": lambda: into_server("upload"),
-        "batch": lambda: into_server("batch")}, rounds=3)
+    each = bench.interleaved(
+        {
+            "sqlite": lambda: 1e6 / load("sqlite", bench.directory() / "bare.db", UPLOADS),
+            "upload": lambda: into_server("upload"),
+            "batch": lambda: into_server("batch"),
+        },
+        rounds=3,
+    )
     for mode, label in (("upload", "one report a call"), ("batch", "64 reports a call")):
-        bench.compare(f"ingest of 8 KB, {label}", each[mode], "bare SQLite", each["sqlite"],
-                      at_most=3, unit="us")
+        bench.compare(
+            f"ingest of 8 KB, {label}",
+            each[mode],
+            "bare SQLite",
+            each["sqlite"],
+            at_most=3,
+            unit="us",
+        )
     bench.figure("peak memory while ingesting", max(peaks), "MB", at_most=256)
 
 
 def run(bench):
     directory = Path(os.environ.get("EPITAPH_BENCH_DATABASES") or bench.directory())
     small, large = (filled(directory, count) for count in (SMALL, LARGE))
-    with Server(bench.directory(), database=small) as few, \
-            Server(bench.directory(), database=large) as many:
+    with Server(bench.directory(), database=small) as few, Server(
+        bench.directory(), database=large
+    ) as many:
         measure_queries(bench, [few, many])
         bench.figure("peak memory while querying", peak_megabytes(many), "MB", at_most=256)
     measure_ingest(bench, large)

@@ -26,8 +26,13 @@ class Cluster:
         self._names = (f"test{number}" for number in itertools.count())
 
     def tool(self, name, *arguments):
-        return subprocess.run([PROGRAMS / name, *map(str, arguments)], capture_output=True,
-                              text=True, check=False, **AS_OWNER)
+        return subprocess.run(
+            [PROGRAMS / name, *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            check=False,
+            **AS_OWNER,
+        )
 
     def sql(self, statement, database="postgres"):
         done = self.tool("psql", "-XAtc", statement, self.url(database))
@@ -48,22 +53,59 @@ class Cluster:
         if AS_OWNER:
             shutil.chown(self.directory, AS_OWNER["user"])
         if self.primary:
-            made = self.tool("pg_basebackup", "-D", self.directory, "-R", "-N", "-c", "fast",
-                             "-d", self.primary.url("postgres"))
+            made = self.tool(
+                "pg_basebackup",
+                "-D",
+                self.directory,
+                "-R",
+                "-N",
+                "-c",
+                "fast",
+                "-d",
+                self.primary.url("postgres"),
+            )
         else:
-            made = self.tool("initdb", "-D", self.directory, "-U", "epitaph", "-A", "trust", "-N",
-                             "-E", "UTF8", "--locale", "C.UTF-8")
+            made = self.tool(
+                "initdb",
+                "-D",
+                self.directory,
+                "-U",
+                "epitaph",
+                "-A",
+                "trust",
+                "-N",
+                "-E",
+                "UTF8",
+                "--locale",
+                "C.UTF-8",
+            )
         assert made.returncode == 0, made.stderr
         self.process = subprocess.Popen(
-            [PROGRAMS / "postgres", "-D", self.directory, "-p", str(self.port), "-h", "127.0.0.1",
-             "-k", ""], stderr=subprocess.DEVNULL, **AS_OWNER)
-        wait_for(lambda: self.tool("pg_isready", "-d", self.url("postgres")).returncode == 0,
-                 "PostgreSQL to start")
+            [
+                PROGRAMS / "postgres",
+                "-D",
+                self.directory,
+                "-p",
+                str(self.port),
+                "-h",
+                "127.0.0.1",
+                "-k",
+                "",
+            ],
+            stderr=subprocess.DEVNULL,
+            **AS_OWNER,
+        )
+        wait_for(
+            lambda: self.tool("pg_isready", "-d", self.url("postgres")).returncode == 0,
+            "PostgreSQL to start",
+        )
         if self.primary:
             self.primary.sql("ALTER SYSTEM SET synchronous_standby_names = '*'")
             self.primary.sql("SELECT pg_reload_conf()")
-            wait_for(lambda: self.primary.sql("SELECT sync_state FROM pg_stat_replication") == "sync",
-                     "the standby to catch up")
+            wait_for(
+                lambda: self.primary.sql("SELECT sync_state FROM pg_stat_replication") == "sync",
+                "the standby to catch up",
+            )
         return self
 
     def crash(self):

@@ -14,10 +14,17 @@ PROTO = ROOT / "schema/proto"
 @functools.cache
 def definitions():
     """Message classes by full name, and each method's service and descriptor by its name."""
-    files = descriptor_pb2.FileDescriptorSet.FromString(subprocess.check_output(
-        ["protoc", "-I", PROTO, "-o/dev/stdout", *sorted(PROTO.glob("epitaph/v1/*.proto"))])).file
-    methods = {method.name: (service.name, method)
-               for file in files for service in file.service for method in service.method}
+    files = descriptor_pb2.FileDescriptorSet.FromString(
+        subprocess.check_output(
+            ["protoc", "-I", PROTO, "-o/dev/stdout", *sorted(PROTO.glob("epitaph/v1/*.proto"))]
+        )
+    ).file
+    methods = {
+        method.name: (service.name, method)
+        for file in files
+        for service in file.service
+        for method in service.method
+    }
     return message_factory.GetMessages(files), methods
 
 
@@ -29,8 +36,9 @@ class Api:
     """`api.ListReports(query="...")` makes the call, and raises grpc.RpcError if it fails."""
 
     def __init__(self, address, token=None):
-        self.channel = grpc.insecure_channel(address, [
-            ("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)])
+        self.channel = grpc.insecure_channel(
+            address, [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+        )
         self.metadata = [("authorization", f"Bearer {token}")] if token else []
 
     def raw(self, path, request):
@@ -44,10 +52,14 @@ class Api:
             request = classes[method.input_type[1:]](**fields).SerializeToString()
             response = self.raw(f"/epitaph.v1.{service}/{name}", request)
             return classes[method.output_type[1:]].FromString(response)
+
         return call
 
     def upload(self, *reports):
         """Returns a result for each."""
         wire = [report.SerializeToString() for report in reports]
-        return [result for first in range(0, len(wire), 1000)
-                for result in self.UploadBatch(reports=wire[first:first + 1000]).results]
+        return [
+            result
+            for first in range(0, len(wire), 1000)
+            for result in self.UploadBatch(reports=wire[first:first + 1000]).results
+        ]

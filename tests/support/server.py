@@ -34,8 +34,15 @@ class Crashctl:
         """Returns the finished process, whatever its status."""
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
-        return subprocess.run([CRASHCTL, *map(str, arguments)], env=self.environment, text=True,
-                              capture_output=True, timeout=120, check=False, **options)
+        return subprocess.run(
+            [CRASHCTL, *map(str, arguments)],
+            env=self.environment,
+            text=True,
+            capture_output=True,
+            timeout=120,
+            check=False,
+            **options,
+        )
 
     def __call__(self, *arguments, **options):
         """Returns the output of a command that must succeed."""
@@ -75,12 +82,26 @@ class Server:
         descriptor, self.log_path = tempfile.mkstemp(".log", "server-", self.directory)
         with open(descriptor, "wb") as log:
             self.process = subprocess.Popen(
-                [*self.prefix, SERVER, "--db", self.database, "--listen", self.address, *http,
-                 *self.flags],
-                stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=clean_environment())
+                [
+                    *self.prefix,
+                    SERVER,
+                    "--db",
+                    self.database,
+                    "--listen",
+                    self.address,
+                    *http,
+                    *self.flags,
+                ],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=clean_environment(),
+            )
         try:
-            wait_for(lambda: "listening on" in self.log() or self.process.poll() is not None,
-                     "the server to start")
+            wait_for(
+                lambda: "listening on" in self.log() or self.process.poll() is not None,
+                "the server to start",
+            )
             assert self.process.poll() is None, self.log()
         except BaseException:
             self.kill()

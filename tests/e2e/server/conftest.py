@@ -39,6 +39,7 @@ def api(server):
 @pytest.fixture
 def receiver():
     """A webhook's receiver, which refuses the first `refusals` events."""
+
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
             event = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

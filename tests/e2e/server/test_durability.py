@@ -27,7 +27,9 @@ class Load:
         self.acknowledged = []
         self.refusals = set()
         self._ending = threading.Event()
-        self._threads = [threading.Thread(target=self._upload, daemon=True) for _ in range(uploaders)]
+        self._threads = [
+            threading.Thread(target=self._upload, daemon=True) for _ in range(uploaders)
+        ]
 
     def _upload(self):
         api = Api(self.address)
@@ -62,7 +64,11 @@ class Load:
 def check_holds(server, ids):
     assert sorted(row["id"] for row in server.crashctl.json("list", "--limit", 0)) == sorted(ids)
     groups = server.crashctl.json("groups")
-    assert sum(group["total"] for group in groups) == sum(group["count"] for group in groups) == len(ids)
+    assert (
+        sum(group["total"] for group in groups)
+        == sum(group["count"] for group in groups)
+        == len(ids)
+    )
 
 
 def copy(*flags):
@@ -86,8 +92,21 @@ def test_an_upload_is_answered_only_after_the_log_is_synced(tmp_path):
         api = Api(server.address)
         api.upload(report())
         trace = tmp_path / "trace"
-        with subprocess.Popen(["strace", "-fyy", "-s", "999", "-e", "fsync,fdatasync,sendmsg", "-o", trace,
-                               "-p", str(server.process.pid)], stderr=subprocess.PIPE) as tracer:
+        with subprocess.Popen(
+            [
+                "strace",
+                "-fyy",
+                "-s",
+                "999",
+                "-e",
+                "fsync,fdatasync,sendmsg",
+                "-o",
+                trace,
+                "-p",
+                str(server.process.pid),
+            ],
+            stderr=subprocess.PIPE,
+        ) as tracer:
             try:
                 assert b"attached" in tracer.stderr.readline()
                 last = api.upload(report())[0].id
@@ -100,8 +119,16 @@ def test_an_upload_is_answered_only_after_the_log_is_synced(tmp_path):
 def test_a_full_disk_refuses_uploads_until_there_is_room(tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()
-    mount = ["unshare", "--map-root-user", "--mount", "sh", "-c",
-             f'mount -t tmpfs -o size=8m none {disk} && head -c 5m /dev/zero >{disk}/ballast && exec "$@"', "sh"]
+    mount = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        f"mount -t tmpfs -o size=100m none {disk} && "
+        f'fallocate -l 97m {disk}/ballast && exec "$@"',
+        "sh",
+    ]
     if subprocess.run([*mount, "true"], check=False).returncode != 0:
         pytest.skip("this user cannot mount a small file system in a namespace")
     with Server(tmp_path, database=disk / "server.db", prefix=mount) as server:
@@ -109,7 +136,9 @@ def test_a_full_disk_refuses_uploads_until_there_is_room(tmp_path):
             wait_for(lambda: load.refusals, "the disk to fill", 120)
             wait_for(lambda: "database or disk is full" in server.log(), "the log to say why")
             known = set(load.acknowledged)
-            assert known and known <= {row["id"] for row in server.crashctl.json("list", "--limit", 0)}
+            assert known and known <= {
+                row["id"] for row in server.crashctl.json("list", "--limit", 0)
+            }
             subprocess.check_call(["rm", f"/proc/{server.process.pid}/root{disk}/ballast"])
             load.advance(5)
         assert load.refusals == {grpc.StatusCode.UNAVAILABLE}
@@ -148,14 +177,18 @@ def test_a_backup_taken_under_load_restores(server, api, new_database, tmp_path)
         assert before | set(early) <= held <= {*early, *load.acknowledged}
         assert restored.crashctl("show", early[0]) == server.crashctl("show", early[0])
         check_holds(restored, [*held, Api(restored.address).upload(report())[0].id])
-        assert [group["count"] for group in restored.crashctl.json("groups", "state:ignored")] == [4201]
+        assert [group["count"] for group in restored.crashctl.json("groups", "state:ignored")] == [
+            4201
+        ]
 
 
 def test_two_servers_on_one_database_count_and_announce_once(cluster, receiver, tmp_path):
     database = cluster.url(cluster.new_database())
     reports = [report([f"bug_{number % 10}"], host=f"node-{number % 70}") for number in range(300)]
-    with Server(tmp_path, "--webhook", receiver.url, database=database) as one, \
-            Server(tmp_path, "--webhook", receiver.url, database=database) as other:
+    with Server(tmp_path, "--webhook", receiver.url, database=database) as one, Server(
+        tmp_path, "--webhook", receiver.url, database=database
+    ) as other:
+
         def send(server):
             api = Api(server.address)
             for each in reports:

@@ -21,10 +21,13 @@ JVM_BUGS = "touch load store giveUp fatal misuse readHeader writeFooter measure 
 TIERS = {
     "interpreted": (["-Xint", "-XX:+UseSerialGC"], 0),
     "c1": (["-Xbatch", "-XX:TieredStopAtLevel=1", "-XX:+UseParallelGC"], 3000),
-    "c2": (["-Xbatch", "-XX:-TieredCompilation", "-XX:CompileThreshold=2000", "-XX:+UseG1GC"], 6000)}
-# Even so, C1 and JDK 8 do not record which inlined method an Unsafe store came from.
-INLINING = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints",
-            "-XX:CompileCommand=dontinline,*::writeFooter"]
+    "c2": (
+        ["-Xbatch", "-XX:-TieredCompilation", "-XX:CompileThreshold=2000", "-XX:+UseG1GC"],
+        6000,
+    ),
+}
+# C1 and JDK 8 do not record which inlined method an Unsafe store came from.
+NOT_INLINED = "-XX:CompileCommand=dontinline,*::writeFooter"
 
 
 def crash(runs, bug, command, **variables):
@@ -41,7 +44,9 @@ def check_groups(crashctl, bugs, repeats=None):
     for row in rows:
         groups[row["release"]].add(row["group"])
     assert sorted(groups) == sorted(bugs)
-    assert not {bug: [signatures[one] for one in ids] for bug, ids in groups.items() if len(ids) > 1}
+    assert not {
+        bug: [signatures[one] for one in ids] for bug, ids in groups.items() if len(ids) > 1
+    }
     assert len(signatures) == len(bugs), groups
     assert repeats is None or len(rows) == len(bugs) * repeats
     return {bug: signatures[ids.pop()] for bug, ids in groups.items()}
@@ -49,18 +54,28 @@ def check_groups(crashctl, bugs, repeats=None):
 
 def test_native_bugs_across_builds_threads_and_depths(tmp_path):
     runs = Runs(tmp_path)
-    conditions = [("o2", 0, "main", "a"), ("o2", 7, "thread", "b"), ("o0", 1, "thread", "a"),
-                  ("o0", 300, "main", "c")]
+    conditions = [
+        ("o2", 0, "main", "a"),
+        ("o2", 7, "thread", "b"),
+        ("o0", 1, "thread", "a"),
+        ("o0", 300, "main", "c"),
+    ]
     for bug in NATIVE_BUGS:
         for build, depth, thread, service in conditions:
-            crash(runs, bug, [CRASHERS / f"grouping_bugs_{build}", bug, depth, thread],
-                  EPITAPH_SERVICE=service)
+            crash(
+                runs,
+                bug,
+                [CRASHERS / f"grouping_bugs_{build}", bug, depth, thread],
+                EPITAPH_SERVICE=service,
+            )
     crashctl = Crashctl(EPITAPH_DIR=runs.state)
     signatures = check_groups(crashctl, NATIVE_BUGS, len(conditions))
     assert signatures["copy_header"] == ["SIGSEGV", "copy_header", "descend", "serve"]
     assert signatures["parse_value"] == ["Stack overflow", "parse_array", "parse_value"]
     assert signatures["free_twice"][0] == "SIGABRT: heap corruption"
-    assert "SIGSEGV < copy_header < descend < serve" in crashctl("show", "--last", "release:copy_header")
+    assert "SIGSEGV < copy_header < descend < serve" in crashctl(
+        "show", "--last", "release:copy_header"
+    )
 
 
 def test_bugs_without_symbols_stay_apart_and_join_their_groups_once_symbols_come(tmp_path):
@@ -76,7 +91,9 @@ def test_bugs_without_symbols_stay_apart_and_join_their_groups_once_symbols_come
 
     for bug in NATIVE_BUGS:
         crash(runs, bug, [program, bug, 2, "main"])
-    assert "symbolized 40 reports, of which 40 changed group" in crashctl("symbols", "upload", program)
+    assert "symbolized 40 reports, of which 40 changed group" in crashctl(
+        "symbols", "upload", program
+    )
     check_groups(crashctl, NATIVE_BUGS, 3)
 
 
@@ -90,14 +107,31 @@ def jvm_crashes(tmp_path_factory):
         logs = runs.directory / bug
         logs.mkdir()
         for depth, (jdk, tier) in enumerate(conditions):
-            library = shutil.copy(CRASHERS / "libgrouping_jni.so", runs.directory / f"lib{uuid.uuid4()}.so")
+            library = shutil.copy(
+                CRASHERS / "libgrouping_jni.so", runs.directory / f"lib{uuid.uuid4()}.so"
+            )
             flags, calls = TIERS[tier]
-            crash(runs, bug, [
-                jdk.java, *flags, "-Xshare:auto", "-Xmx32m", "-XX:-UsePerfData",
-                *INLINING,
-                "-XX:+CrashOnOutOfMemoryError", f"-XX:ErrorFile={logs}/hs_err_{jdk.major}_{tier}.log",
-                "-cp", f"{CRASHERS}/grouping.jar:/usr/share/java/jna.jar",
-                "Bugs", library, bug, calls, depth % 3])
+            crash(
+                runs,
+                bug,
+                [
+                    jdk.java,
+                    *flags,
+                    "-Xshare:auto",
+                    "-Xmx32m",
+                    "-XX:-UsePerfData",
+                    NOT_INLINED,
+                    "-XX:+CrashOnOutOfMemoryError",
+                    f"-XX:ErrorFile={logs}/hs_err_{jdk.major}_{tier}.log",
+                    "-cp",
+                    f"{CRASHERS}/grouping.jar:/usr/share/java/jna.jar",
+                    "Bugs",
+                    library,
+                    bug,
+                    calls,
+                    depth % 3,
+                ],
+            )
     return runs, len(conditions)
 
 
@@ -106,7 +140,12 @@ def test_jvm_bugs_across_jdks_tiers_collectors_and_library_names(jvm_crashes, tm
     crashctl = Crashctl(EPITAPH_DIR=tmp_path)
     crashctl("import", runs.state / "spool")
     signatures = check_groups(crashctl, JVM_BUGS, repeats)
-    assert signatures["readHeader"] == ["SIGSEGV", "Bugs$OffHeap.readHeader", "Bugs.descend", "Bugs.serve"]
+    assert signatures["readHeader"] == [
+        "SIGSEGV",
+        "Bugs$OffHeap.readHeader",
+        "Bugs.descend",
+        "Bugs.serve",
+    ]
     assert signatures["measure"][1:3] == ["$Proxy.strlen", "Bugs.measure"]
 
 

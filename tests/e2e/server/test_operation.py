@@ -19,14 +19,23 @@ TOKENS = {scope: f"{scope}-0123456789abcdef" for scope in ("ingest", "read", "ad
 @pytest.fixture
 def tokens(tmp_path):
     path = tmp_path / "tokens"
-    path.write_text("\ufeff# The fleet.\r\n" + "".join(f"{scope} {token}\r\n" for scope, token in TOKENS.items()))
+    path.write_text(
+        "\ufeff# The fleet.\r\n"
+        + "".join(f"{scope} {token}\r\n" for scope, token in TOKENS.items())
+    )
     return path
 
 
 def refusal(tmp_path, *flags, database="server.db"):
     listen = [] if "--listen" in flags else ["--listen", ":0"]
-    done = subprocess.run([SERVER, "--db", tmp_path / database, *listen, *flags],
-                          capture_output=True, text=True, timeout=60, env=clean_environment(), check=False)
+    done = subprocess.run(
+        [SERVER, "--db", tmp_path / database, *listen, *flags],
+        capture_output=True,
+        text=True,
+        timeout=60,
+        env=clean_environment(),
+        check=False,
+    )
     assert done.returncode == 1
     return done.stderr
 
@@ -36,13 +45,18 @@ def test_it_refuses_to_face_a_network_unprotected(tmp_path, tokens):
     for flag in ("--listen", "--http"):
         flags = [flag, "0.0.0.0:0"]
         assert "needs --tokens" in refusal(tmp_path, *flags, database="absent/server.db")
-        assert "needs --tls-cert" in refusal(tmp_path, *flags, "--tokens", tokens, database="absent/server.db")
-        assert "cannot create" in refusal(tmp_path, *flags, "--tokens", tokens, "--behind-tls-proxy",
-                                          database="absent/server.db")
+        assert "needs --tls-cert" in refusal(
+            tmp_path, *flags, "--tokens", tokens, database="absent/server.db"
+        )
+        assert "cannot create" in refusal(
+            tmp_path, *flags, "--tokens", tokens, "--behind-tls-proxy", database="absent/server.db"
+        )
 
 
-@pytest.mark.parametrize("content, reason", [
-    ("", "no token"), ("read short", "at least 16"), ("s3cret-0123456789abcdef read", "line 1")])
+@pytest.mark.parametrize(
+    "content, reason",
+    [("", "no token"), ("read short", "at least 16"), ("s3cret-0123456789abcdef read", "line 1")],
+)
 def test_a_bad_tokens_file_is_refused_without_showing_a_secret(tmp_path, tokens, content, reason):
     tokens.write_text(content)
     message = refusal(tmp_path, "--tokens", tokens)
@@ -57,7 +71,10 @@ def test_a_second_server_cannot_take_the_port(tmp_path):
 def test_foreign_and_later_databases_are_left_alone(tmp_path):
     with Server(tmp_path) as server:
         assert server.database.stat().st_mode & 0o777 == 0o600
-    for name, change in (("server.db", "INSERT INTO migrations VALUES (99)"), ("other.db", "CREATE TABLE t (x)")):
+    for name, change in (
+        ("server.db", "INSERT INTO migrations VALUES (99)"),
+        ("other.db", "CREATE TABLE t (x)"),
+    ):
         with contextlib.closing(sqlite3.connect(tmp_path / name)) as database:
             database.executescript(change)
     foreign = (tmp_path / "other.db").read_bytes()
@@ -78,26 +95,66 @@ def test_each_method_needs_its_scope(tmp_path, tokens):
                 except grpc.RpcError as error:
                     code = error.code()
                 assert (code == grpc.StatusCode.UNAUTHENTICATED) == (scope is None), name
-                assert (code == grpc.StatusCode.PERMISSION_DENIED) == (scope not in (None, "admin", needed[service])), name
+                assert (code == grpc.StatusCode.PERMISSION_DENIED) == (
+                    scope not in (None, "admin", needed[service])
+                ), name
         assert "set EPITAPH_TOKEN" in server.crashctl.error("list")
         (tmp_path / "token").write_text(TOKENS["read"] + "\r\n")
-        assert Crashctl(EPITAPH_SERVER=server.address, EPITAPH_TOKEN_FILE=tmp_path / "token").json("list") == []
+        assert (
+            Crashctl(EPITAPH_SERVER=server.address, EPITAPH_TOKEN_FILE=tmp_path / "token").json(
+                "list"
+            )
+            == []
+        )
 
 
 def certificate(directory, name, issuer=None):
-    signed = ["-CA", f"{issuer}.pem", "-CAkey", f"{issuer}.key", "-addext", "basicConstraints=CA:FALSE",
-              "-addext", "subjectAltName=IP:127.0.0.1"] if issuer else []
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-                    "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem", *signed],
-                   cwd=directory, check=True, capture_output=True)
+    signed = (
+        [
+            "-CA",
+            f"{issuer}.pem",
+            "-CAkey",
+            f"{issuer}.key",
+            "-addext",
+            "basicConstraints=CA:FALSE",
+            "-addext",
+            "subjectAltName=IP:127.0.0.1",
+        ]
+        if issuer
+        else []
+    )
+    subprocess.run(
+        [
+            "openssl",
+            "req",
+            "-x509",
+            "-newkey",
+            "ec",
+            "-pkeyopt",
+            "ec_paramgen_curve:P-256",
+            "-nodes",
+            "-subj",
+            f"/CN={name}",
+            "-keyout",
+            f"{name}.key",
+            "-out",
+            f"{name}.pem",
+            *signed,
+        ],
+        cwd=directory,
+        check=True,
+        capture_output=True,
+    )
     return ["--tls-cert", directory / f"{name}.pem", "--tls-key", directory / f"{name}.key"]
 
 
 def test_tls_and_mutual_tls(tmp_path):
     for authority in ("ca", "other"):
         certificate(tmp_path, authority)
-    own, client, stranger = (certificate(tmp_path, *names) for names in (
-        ("server", "ca"), ("client", "ca"), ("stranger", "other")))
+    own, client, stranger = (
+        certificate(tmp_path, *names)
+        for names in (("server", "ca"), ("client", "ca"), ("stranger", "other"))
+    )
     trust = ["--tls-ca", tmp_path / "ca.pem"]
     with Server(tmp_path, *own) as server:
         assert server.crashctl.json("list", *trust) == []
@@ -114,11 +171,22 @@ def test_metrics(new_database, tmp_path):
         one = report(suppressed=2)
         Api(server.address).upload(one, one, report(id="bad"))
         server.crashctl.error("list", "since:never")
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(server.metrics_url) as page:
-            values = dict(line.rsplit(" ", 1) for line in page.read().decode().splitlines() if line[0] != "#")
-    assert values.items() >= {
-        'epitaph_reports_total{outcome="stored"}': "1", 'epitaph_reports_total{outcome="duplicate"}': "1",
-        'epitaph_reports_total{outcome="rejected"}': "1", 'epitaph_groups{state="open"}': "1",
-        'epitaph_requests_total{code="invalid_argument",method="ListReports"}': "1",
-        'epitaph_request_seconds_count{method="UploadBatch"}': "1", "epitaph_crashes": "3",
-        "epitaph_database_up": "1"}.items()
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            server.metrics_url
+        ) as page:
+            values = dict(
+                line.rsplit(" ", 1) for line in page.read().decode().splitlines() if line[0] != "#"
+            )
+    assert (
+        values.items()
+        >= {
+            'epitaph_reports_total{outcome="stored"}': "1",
+            'epitaph_reports_total{outcome="duplicate"}': "1",
+            'epitaph_reports_total{outcome="rejected"}': "1",
+            'epitaph_groups{state="open"}': "1",
+            'epitaph_requests_total{code="invalid_argument",method="ListReports"}': "1",
+            'epitaph_request_seconds_count{method="UploadBatch"}': "1",
+            "epitaph_crashes": "3",
+            "epitaph_database_up": "1",
+        }.items()
+    )

@@ -11,8 +11,12 @@ from support.made_up import DAY, HOUR, now, report
 from support.rpc import Api
 from support.server import Crashctl, Server
 
-STACKS = [("rocksdb::DBImpl::Get(Slice const&)", "serve"), ("com.acme.Cart.total", "serve"),
-          ("inflate", "unzip", "serve"), *((f"step_{number}", "run") for number in range(30))]
+STACKS = [
+    ("rocksdb::DBImpl::Get(Slice const&)", "serve"),
+    ("com.acme.Cart.total", "serve"),
+    ("inflate", "unzip", "serve"),
+    *((f"step_{number}", "run") for number in range(30)),
+]
 
 
 def annotation(one, key):
@@ -35,21 +39,33 @@ def fleet(new_database, tmp_path_factory):
     for number in range(9000):
         frames = chance.choice(STACKS[:3] if number % 2 else STACKS)
         jvms = ["21.0.3+9", "17.0.15+6", "1.8.0_412-b08", "210.1", None]
-        reports.append(report(
-            frames, ago=chance.randrange(240) * HOUR + HOUR // 2,
-            service=chance.choice(["checkout", "Search", "a b:c*"]),
-            host=f"{chance.choice(['node', 'canary'])}-{chance.randrange(40)}",
-            signal="SIGBUS" if frames[0] == "inflate" else "SIGSEGV",
-            jvm=jvms[0] if frames == STACKS[1] and chance.random() < 0.95 else chance.choice(jvms),
-            module="/lib/libz.so.1" if frames[0] == "inflate" else "/lib/libapp.so",
-            annotations=chance.choice([{}, {"Tenant": "acme"}, {"tenant": "100%_x"}, {"host": "db"}]),
-            thread=chance.choice(["main", "C2 CompilerThread0"]), suppressed=chance.choice([0] * 9 + [4]),
-            process={"pid": number % 50 + 1}, message=chance.choice(["", "free(): invalid pointer"])))
+        reports.append(
+            report(
+                frames,
+                ago=chance.randrange(240) * HOUR + HOUR // 2,
+                service=chance.choice(["checkout", "Search", "a b:c*"]),
+                host=f"{chance.choice(['node', 'canary'])}-{chance.randrange(40)}",
+                signal="SIGBUS" if frames[0] == "inflate" else "SIGSEGV",
+                jvm=jvms[0]
+                if frames == STACKS[1] and chance.random() < 0.95
+                else chance.choice(jvms),
+                module="/lib/libz.so.1" if frames[0] == "inflate" else "/lib/libapp.so",
+                annotations=chance.choice(
+                    [{}, {"Tenant": "acme"}, {"tenant": "100%_x"}, {"host": "db"}]
+                ),
+                thread=chance.choice(["main", "C2 CompilerThread0"]),
+                suppressed=chance.choice([0] * 9 + [4]),
+                process={"pid": number % 50 + 1},
+                message=chance.choice(["", "free(): invalid pointer"]),
+            )
+        )
         reports[-1].release = "2.0" if now() - reports[-1].time_us < DAY else "1.0"
     with Server(tmp_path_factory.mktemp("fleet"), database=new_database()) as server:
         api = Api(server.address)
         groups = {one.id: result.group for one, result in zip(reports, api.upload(*reports))}
-        yield collections.namedtuple("Fleet", "server api reports groups")(server, api, reports, groups)
+        yield collections.namedtuple("Fleet", "server api reports groups")(
+            server, api, reports, groups
+        )
 
 
 def younger(one, span):
@@ -61,7 +77,8 @@ QUERIES = {
     "SERVICE:search": lambda r: r.service == "Search",
     "service:search service:checkout": lambda r: r.service != "a b:c*",
     r'service:"a b:c\*"': lambda r: r.service == "a b:c*",
-    "service:\u201ca b*\u201d\u00a0signal:bus": lambda r: r.service[0] == "a" and top(r) == "inflate",
+    "service:\u201ca b*\u201d\u00a0signal:bus": lambda r: r.service[0] == "a"
+    and top(r) == "inflate",
     "service:check": lambda r: False,
     "signal:sigsegv -signal:11": lambda r: False,
     "jvm:21": lambda r: r.jvm.version == "21.0.3+9",
@@ -80,9 +97,13 @@ QUERIES = {
     "-since:1w": lambda r: not younger(r, 7 * DAY),
     "rocksdb::DBImpl -acme": lambda r: "rocksdb" in top(r) and annotation(r, "tenant") != "acme",
     "title:cart state:open kind:SIGNAL source:live": lambda r: "Cart" in top(r),
-    "service:checkout signal:SIGSEGV frame:*rocksdb* jvm:21* since:24h -host:canary* tenant:acme":
-        lambda r: r.service == "checkout" and "rocksdb" in top(r) and r.jvm.version[:2] == "21"
-        and younger(r, DAY) and r.host.name[0] == "n" and annotation(r, "tenant") == "acme",
+    "service:checkout signal:SIGSEGV frame:*rocksdb* jvm:21* since:24h "
+    "-host:canary* tenant:acme": lambda r: r.service == "checkout"
+    and "rocksdb" in top(r)
+    and r.jvm.version[:2] == "21"
+    and younger(r, DAY)
+    and r.host.name[0] == "n"
+    and annotation(r, "tenant") == "acme",
 }
 
 
@@ -96,7 +117,9 @@ def test_every_view_agrees_with_the_reports(fleet, query):
     for one in wanted:
         by_group[fleet.groups[one.id]].append(one)
     ranked = fleet.api.ListGroups(query=query, limit=100)
-    assert [group.count for group in ranked.groups] == sorted(map(weight, by_group.values()), reverse=True)
+    assert [group.count for group in ranked.groups] == sorted(
+        map(weight, by_group.values()), reverse=True
+    )
     for group in ranked.groups:
         own = by_group[group.id]
         assert (group.count, sum(group.sparkline)) == (weight(own), weight(own))
@@ -107,29 +130,50 @@ def test_every_view_agrees_with_the_reports(fleet, query):
     series = fleet.api.CountOverTime(query=query)
     counts = [0] * series.buckets.count
     for one in wanted:
-        counts[(one.time_us - series.buckets.start_us) // series.buckets.width_us] += one.suppressed + 1
+        counts[(one.time_us - series.buckets.start_us) // series.buckets.width_us] += (
+            one.suppressed + 1
+        )
     assert list(series.counts) == counts
 
     values = fleet.api.TopValues(query=query, fields=["service"]).fields[0].values
     assert {value.value: value.count for value in values} == {
-        name: weight(one for one in wanted if one.service == name) for name in {one.service for one in wanted}}
+        name: weight(one for one in wanted if one.service == name)
+        for name in {one.service for one in wanted}
+    }
     for value in values:
         assert fleet.api.TopValues(query=f"{value.term} {query}").count >= value.count
 
 
-@pytest.mark.parametrize("query, token, suggestion", [
-    ("since:1h servce:checkout", "servce", "service"), ("-tenatn:acme", "tenatn", "tenant"),
-    ("signal:SIGSEV", "SIGSEV", "SIGSEGV"), ("state:resolve", "resolve", "resolved"),
-    ("kind:oom", "oom", "oom_killed"), ("since:24", "24", "24h"), ("until:2025-02-30", "2025-02-30", ""),
-    ("é colour:red", "colour", ""), ('a host:"x y', 'host:"x y', 'host:"x y"'), ("host:", "host:", ""),
-    ("group:xyz", "xyz", ""), ("pid:-1", "-1", "")])
+@pytest.mark.parametrize(
+    "query, token, suggestion",
+    [
+        ("since:1h servce:checkout", "servce", "service"),
+        ("-tenatn:acme", "tenatn", "tenant"),
+        ("signal:SIGSEV", "SIGSEV", "SIGSEGV"),
+        ("state:resolve", "resolve", "resolved"),
+        ("kind:oom", "oom", "oom_killed"),
+        ("since:24", "24", "24h"),
+        ("until:2025-02-30", "2025-02-30", ""),
+        ("é colour:red", "colour", ""),
+        ('a host:"x y', 'host:"x y', 'host:"x y"'),
+        ("host:", "host:", ""),
+        ("group:xyz", "xyz", ""),
+        ("pid:-1", "-1", ""),
+    ],
+)
 def test_a_mistake_names_its_token(fleet, query, token, suggestion):
     error = fleet.api.CompleteQuery(query=query).error
-    assert (query.encode()[error.start:error.end].decode(), error.suggestion) == (token, suggestion)
+    assert (query.encode()[error.start:error.end].decode(), error.suggestion) == (
+        token,
+        suggestion,
+    )
     assert token in error.message
     with pytest.raises(grpc.RpcError) as refusal:
         fleet.api.ListGroups(query=query)
-    assert (refusal.value.code(), refusal.value.details()) == (grpc.StatusCode.INVALID_ARGUMENT, error.message)
+    assert (refusal.value.code(), refusal.value.details()) == (
+        grpc.StatusCode.INVALID_ARGUMENT,
+        error.message,
+    )
 
 
 def test_dates_are_taken_in_the_users_time_zone(fleet):
@@ -142,8 +186,9 @@ def test_dates_are_taken_in_the_users_time_zone(fleet):
     day = (datetime.datetime.now(zone) - datetime.timedelta(days=3)).date()
     that_day = [one for one in fleet.reports if local(one).date() == day]
     assert crashctl.json("stats", f"since:{day}", f"until:{day}")["count"] == weight(that_day)
-    assert crashctl.json("stats", f"since:{day} 09:00", f"before:{day}T03:00:00Z")["count"] == weight(
-        one for one in that_day if 9 <= local(one).hour < 12)
+    assert crashctl.json("stats", f"since:{day} 09:00", f"before:{day}T03:00:00Z")[
+        "count"
+    ] == weight(one for one in that_day if 9 <= local(one).hour < 12)
 
 
 def test_what_sets_a_group_apart(fleet):
@@ -152,28 +197,57 @@ def test_what_sets_a_group_apart(fleet):
     [found] = fleet.api.CompareGroup(id=cart[:8]).distinctions
     assert found.term == "jvm:21.0.3+9"
     for share, reports in ((found.group_share, own), (found.overall_share, fleet.reports)):
-        assert share == weight(one for one in reports if one.jvm.version == found.value) / weight(reports)
+        assert share == weight(one for one in reports if one.jvm.version == found.value) / weight(
+            reports
+        )
     assert f"{found.group_share:.0%} have jvm:21.0.3+9" in fleet.server.crashctl("group", cart)
+
+
+def test_an_annotation_can_set_a_group_apart(api):
+    def crashes(frames, tenants):
+        return [report(frames, annotations={"tenant": name, "n": str(now())}) for name in tenants]
+
+    stored = api.upload(*crashes(["ours"], "aaaaaaaaab"), *crashes(["others"], "abcdefghij"))
+    [found] = api.CompareGroup(id=stored[0].group).distinctions
+    assert (found.term, found.group_share, found.overall_share) == ("tenant:a", 0.9, 0.5)
 
 
 def test_only_releases_that_appear_in_the_range_are_marked(fleet):
     marks = fleet.api.CountOverTime(query="since:3d service:checkout").releases
-    assert [(mark.release, mark.first_seen_us) for mark in marks] == [("2.0", min(
-        one.time_us for one in fleet.reports if (one.service, one.release) == ("checkout", "2.0")))]
+    assert [(mark.release, mark.first_seen_us) for mark in marks] == [
+        (
+            "2.0",
+            min(
+                one.time_us
+                for one in fleet.reports
+                if (one.service, one.release) == ("checkout", "2.0")
+            ),
+        )
+    ]
 
 
-@pytest.mark.parametrize("query, cursor, completed", [
-    ("ten", None, "tenant:"), ("x -se", None, "x -service:"), ("service:s", None, "service:Search"),
-    ("service:a", None, r'service:"a b:c\*"'), ("signal:bu jvm:8", 9, "signal:SIGBUS jvm:8"),
-    ("frame:Cart", None, "frame:com.acme.Cart.total"), ("is:reg", None, "is:regressed")])
+@pytest.mark.parametrize(
+    "query, cursor, completed",
+    [
+        ("ten", None, "tenant:"),
+        ("x -se", None, "x -service:"),
+        ("service:s", None, "service:Search"),
+        ("service:a", None, r'service:"a b:c\*"'),
+        ("signal:bu jvm:8", 9, "signal:SIGBUS jvm:8"),
+        ("frame:Cart", None, "frame:com.acme.Cart.total"),
+        ("is:reg", None, "is:regressed"),
+    ],
+)
 def test_completion(fleet, query, cursor, completed):
     offer = fleet.api.CompleteQuery(query=query, cursor=cursor)
-    assert query[:offer.start] + offer.completions[0].text + query[offer.end:] == completed
+    assert query[: offer.start] + offer.completions[0].text + query[offer.end:] == completed
 
 
 def test_pages_hold_still_while_reports_arrive(api):
     moment = now() - HOUR
-    reports = [report([f"bug_{number % 12}"], time_us=moment + number // 10) for number in range(100)]
+    reports = [
+        report([f"bug_{number % 12}"], time_us=moment + number // 10) for number in range(100)
+    ]
     api.upload(*reports)
     rows, groups = api.ListReports(limit=7), api.ListGroups(limit=5)
     seen_rows, seen_groups = list(rows.reports), list(groups.groups)

@@ -18,8 +18,15 @@ def build(tmp_path_factory):
     (directory / "debug").mkdir()
     subprocess.check_call(["strip", "-o", directory / "stripped", PROGRAM])
     subprocess.check_call(["strip", "--strip-debug", "-o", directory / "names", PROGRAM])
-    subprocess.check_call(["objcopy", "--only-keep-debug", "--compress-debug-sections", PROGRAM,
-                           directory / "debug/bugs.debug"])
+    subprocess.check_call(
+        [
+            "objcopy",
+            "--only-keep-debug",
+            "--compress-debug-sections",
+            PROGRAM,
+            directory / "debug/bugs.debug",
+        ]
+    )
     return directory
 
 
@@ -28,14 +35,19 @@ def crash(directory, program):
 
 
 def own_frames(report):
-    return [[frame.get(key) for key in ("function", "file", "line", "inlined")]
-            for frame in report["threads"][0]["frames"] if "lib" not in frame["module"].rsplit("/")[-1]]
+    return [
+        [frame.get(key) for key in ("function", "file", "line", "inlined")]
+        for frame in report["threads"][0]["frames"]
+        if "lib" not in frame["module"].rsplit("/")[-1]
+    ]
 
 
 def test_an_upload_symbolizes_earlier_and_later_reports(server, build, tmp_path):
     crashctl = server.crashctl
-    whole, earlier, later = (crash(tmp_path / str(number), program) for number, program in enumerate(
-        [PROGRAM, build / "stripped", build / "stripped"]))
+    whole, earlier, later = (
+        crash(tmp_path / str(number), program)
+        for number, program in enumerate([PROGRAM, build / "stripped", build / "stripped"])
+    )
     function, file, line, inlined = own_frames(whole)[0]
     assert function.endswith("update_price") and file.endswith("bugs.cc") and line and inlined
     crashctl("import", whole["path"], earlier["path"])
@@ -56,10 +68,19 @@ def test_useless_files_are_named_and_the_rest_go_on(server, build, tmp_path):
     (tmp_path / "notes").write_text("hello")
     (tmp_path / "cut").write_bytes(PROGRAM.read_bytes()[:5000])
     (tmp_path / "large").write_bytes(PROGRAM.read_bytes() + bytes(9 << 20))
-    done = server.crashctl.run("symbols", "upload", build / "stripped", *(
-        tmp_path / name for name in ("notes", "cut", "absent", "large")))
+    done = server.crashctl.run(
+        "symbols",
+        "upload",
+        build / "stripped",
+        *(tmp_path / name for name in ("notes", "cut", "absent", "large")),
+    )
     assert done.returncode == 1 and "large: build" in done.stdout
-    for reason in ("stripped: it is stripped", "notes: it is not an ELF", "cut: it", "absent: cannot read"):
+    for reason in (
+        "stripped: it is stripped",
+        "notes: it is not an ELF",
+        "cut: it",
+        "absent: cannot read",
+    ):
         assert reason in done.stderr
 
 
@@ -89,11 +110,26 @@ def test_debuginfod_is_asked_only_when_it_is_named(build, tmp_path):
     if subprocess.run([*isolated, "true"], check=False).returncode != 0:
         pytest.skip("this user cannot make a network namespace")
     whole, stripped = crash(tmp_path / "a", PROGRAM), crash(tmp_path / "b", build / "stripped")
-    [build_id] = (module["build_id"] for module in stripped["modules"] if module["path"].endswith("/stripped"))
-    subprocess.run([*isolated, "bash", "-ec", WITH_DEBUGINFOD], cwd=tmp_path, check=True, env=clean_environment(
-        SERVER=SERVER, CRASHCTL=CRASHCTL, EPITAPH_SERVER="127.0.0.1", DEBUG=build / "debug",
-        BUILD_ID=build_id, REPORT=stripped["path"], no_proxy="*"))
-    unasked, asked = (json.loads((tmp_path / f"{name}.json").read_text()) for name in ("unasked", "asked"))
+    [build_id] = (
+        module["build_id"] for module in stripped["modules"] if module["path"].endswith("/stripped")
+    )
+    subprocess.run(
+        [*isolated, "bash", "-ec", WITH_DEBUGINFOD],
+        cwd=tmp_path,
+        check=True,
+        env=clean_environment(
+            SERVER=SERVER,
+            CRASHCTL=CRASHCTL,
+            EPITAPH_SERVER="127.0.0.1",
+            DEBUG=build / "debug",
+            BUILD_ID=build_id,
+            REPORT=stripped["path"],
+            no_proxy="*",
+        ),
+    )
+    unasked, asked = (
+        json.loads((tmp_path / f"{name}.json").read_text()) for name in ("unasked", "asked")
+    )
     assert (tmp_path / "unasked.count").read_text() == "0\n"
     assert "UA:epitaph" in (tmp_path / "debuginfod.log").read_text()
     assert (own_frames(unasked), own_frames(asked)) == (own_frames(stripped), own_frames(whole))

@@ -34,9 +34,15 @@ def test_a_later_crash_regresses_a_resolved_group_but_not_an_ignored_one(server,
     assert state(server) == "open"
 
 
-@pytest.mark.parametrize("fix, harmless, regressing", [
-    ("1.10.0", ["1.9.7", "v1.2", "1.10.0-rc1"], "1.10.1"), ("v2", ["1.99"], "2.0.0"),
-    ("9c41e7a", ["0ab12cd"], "9c41e7a"), ("9c41e7a", ["0ab12cd"], "11f00e2")])
+@pytest.mark.parametrize(
+    "fix, harmless, regressing",
+    [
+        ("1.10.0", ["1.9.7", "v1.2", "1.10.0-rc1"], "1.10.1"),
+        ("v2", ["1.99"], "2.0.0"),
+        ("9c41e7a", ["0ab12cd"], "9c41e7a"),
+        ("9c41e7a", ["0ab12cd"], "11f00e2"),
+    ],
+)
 def test_only_a_release_with_the_fix_regresses(server, api, fix, harmless, regressing):
     group = api.upload(report(release=harmless[0]))[0].group
     server.crashctl("resolve", group, "--release", fix)
@@ -48,8 +54,12 @@ def test_only_a_release_with_the_fix_regresses(server, api, fix, harmless, regre
 
 def test_rules_regroup_stored_reports_and_new_ones(server, api, tmp_path):
     wrappers = ["check::c", "check::b", "check::a"]
-    [group] = {result.group for result in api.upload(
-        *(report([*wrappers, caller]) for caller in ["pay"] * 600 + ["ship"] * 2))}
+    [group] = {
+        result.group
+        for result in api.upload(
+            *(report([*wrappers, caller]) for caller in ["pay"] * 600 + ["ship"] * 2)
+        )
+    }
     server.crashctl("ignore", group)
     rules = tmp_path / "rules"
     rules.write_text("\ufeff# Ours.\r\nskip function ^check::\r\nskip function (\r\n")
@@ -57,7 +67,11 @@ def test_rules_regroup_stored_reports_and_new_ones(server, api, tmp_path):
     rules.write_text("\ufeff# Ours.\r\nskip function ^check::\r\n")
     assert "602 reports, of which 602 changed" in server.crashctl("regroup", "--rules", rules)
     api.upload(report([*wrappers, "ship"]))
-    assert totals(server, "state:ignored") == totals(server) == {"SIGSEGV in pay": 600, "SIGSEGV in ship": 3}
+    assert (
+        totals(server, "state:ignored")
+        == totals(server)
+        == {"SIGSEGV in pay": 600, "SIGSEGV in ship": 3}
+    )
     assert "skip function ^check::" in server.crashctl("rules")
     rules.write_text("")
     server.crashctl("regroup", "--rules", rules)
@@ -66,18 +80,22 @@ def test_rules_regroup_stored_reports_and_new_ones(server, api, tmp_path):
 
 def test_deleting_takes_reports_out_of_every_count(server, api):
     kept = [report(ago=HOUR + number) for number in range(4200)]
-    gone = [report(frames, ago=ago, annotations={"user": "ann"})
-            for frames, ago in ((["other"], 0), (["boom", "serve"], 0), (["boom", "serve"], DAY))]
+    gone = [
+        report(frames, ago=ago, annotations={"user": "ann"})
+        for frames, ago in ((["other"], 0), (["boom", "serve"], 0), (["boom", "serve"], DAY))
+    ]
     api.upload(*gone[:2], *kept, gone[2])
-    assert api.TopValues().count == 4203
+    assert api.TopValues().count == api.ListGroups().count == 4203
     assert "would delete 3 reports" in server.crashctl.error("delete", "user:ann")
     assert "say which reports" in server.crashctl.error("delete", " ", "--yes")
     assert server.crashctl("delete", "user:ann", "--yes") == "Deleted 3 reports\n"
     assert server.crashctl("delete", kept[0].id[:12], "--yes") == "Deleted 1 report\n"
     [group] = api.ListGroups().groups
-    assert (group.count, group.total) == (4199, 4199)
+    assert group.count == group.total == api.TopValues().count == 4199
     assert (group.first_seen_us, group.last_seen_us) == (
-        min(one.time_us for one in kept[1:]), max(one.time_us for one in kept[1:]))
+        min(one.time_us for one in kept[1:]),
+        max(one.time_us for one in kept[1:]),
+    )
     assert not api.CompleteQuery(query="user:").completions
     assert "to delete a group, say group:" in server.crashctl.error("delete", group.id, "--yes")
     api.upload(report(annotations={"user": "bob"}), gone[0])
@@ -94,7 +112,8 @@ def test_retention_by_age_keeps_counts_and_each_groups_first_and_latest(server, 
     server.start()
     wait_for(lambda: "retention dropped 3 reports" in server.log(), "retention")
     assert {row["id"] for row in server.crashctl.json("list")} == {
-        one.id for one in (old[0], old[3], mixed[0], *mixed[2:])}
+        one.id for one in (old[0], old[3], mixed[0], *mixed[2:])
+    }
     assert server.crashctl.json("stats")["top"] == before["top"]
     assert "has expired" in server.crashctl.error("show", old[1].id)
     Api(server.address).upload(old[1])
@@ -104,8 +123,10 @@ def test_retention_by_age_keeps_counts_and_each_groups_first_and_latest(server, 
 
 
 def test_retention_by_size_drops_the_oldest(server, api):
-    reports = [report(ago=(100 - number) * HOUR, blobs=[{"data": secrets.token_bytes(100_000)}])
-               for number in range(100)]
+    reports = [
+        report(ago=(100 - number) * HOUR, blobs=[{"data": secrets.token_bytes(100_000)}])
+        for number in range(100)
+    ]
     api.upload(*reports)
     limit = api.GetStatus().database_bytes - 5_000_000
     server.stop()
@@ -114,13 +135,14 @@ def test_retention_by_size_drops_the_oldest(server, api):
     wait_for(lambda: "retention dropped" in server.log(), "retention")
     left = [row["id"] for row in server.crashctl.json("list")]
     assert 30 < len(left) < 55
-    assert left == [one.id for one in (*reports[:-len(left):-1], reports[0])]
+    assert left == [one.id for one in (*reports[: -len(left):-1], reports[0])]
     status = Api(server.address).GetStatus()
     assert status.database_bytes <= limit + 100_000 and status.count == 100
 
 
 def test_the_webhook_hears_of_new_and_regressed_groups_despite_refusals_and_a_restart(
-        new_database, receiver, tmp_path):
+    new_database, receiver, tmp_path
+):
     receiver.refusals = 10**6
     with Server(tmp_path, "--webhook", receiver.url, database=new_database()) as server:
         first = report(service="<!channel>")
@@ -134,6 +156,8 @@ def test_the_webhook_hears_of_new_and_regressed_groups_despite_refusals_and_a_re
         Api(server.address).upload(report(), report())
         wait_for(lambda: len(receiver.events) > 1, "the regression")
     assert [(event["event"], event["group"]) for event in receiver.events] == [
-        ("group.new", group), ("group.regressed", group)]
+        ("group.new", group),
+        ("group.regressed", group),
+    ]
     assert receiver.events[0] == receiver.refused[0] and receiver.events[0]["report"] == first.id
     assert "&lt;!channel&gt;" in receiver.events[0]["text"]
