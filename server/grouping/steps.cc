@@ -72,6 +72,7 @@ std::vector<unsigned> doubts_about(const Steps& steps, bool other_inlining) {
     const size_t first = std::ranges::find_if(steps, same) - steps.begin();
     unsigned doubt = 0;
     in_java |= step->code == Step::kJava;
+    anchored &= !step->entry;
     if (doubts.empty() || step->role == Verdict::kSkip) {
       doubt = 0;
     } else if (!in_java && native_left > 0) {

@@ -132,6 +132,13 @@ TEST(Signature, MatchesLogsThatLostFramesButNotThoseOfOtherBugs) {
   EXPECT_FALSE(other_caller.loose_hash);
 }
 
+TEST(Signature, MatchesNoLogThatLacksTheCallerOfUnsafe) {
+  const Frames stack = {"V get", "j sun.misc.Unsafe.getLong", "j Page.read", "j A.a", "j B.b",
+                        "j C.c"};
+  EXPECT_THAT(signature_of(crash(stack), rules()).log_hashes(),
+              Not(Contains(logged({"J A.a", "j B.b", "j C.c"}).loose_hash)));
+}
+
 TEST(Signature, NeverChanges) {
   EXPECT_EQ(stable_hash("foobar"), 0x85944171f73967e8);  // from FNV's own test vectors
   EXPECT_EQ(signature_of(crash({"C a", "C b"}), rules()).hash, stable_hash("SIGSEGV\na\nb"));
