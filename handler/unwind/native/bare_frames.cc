@@ -30,6 +30,11 @@ std::optional<Stop> BareFrames::step(Position& position) {
     if (take(caller_of_leaf(own), FoundBy::kInstructions)) return std::nullopt;
     return Stop{WalkEnd::kBadFrame, "the pc is not in code, and no call led there"};
   }
+  if (position.interrupted && follows_clone(own.pc())) {
+    constexpr unsigned kRax = 0;
+    if (own.get(kRax) == 0) return Stop{};  // the new thread, which has run nothing yet
+    if (take(caller_of_leaf(own), FoundBy::kInstructions)) return std::nullopt;
+  }
   const Prologue& prologue = prologue_of(own.pc() - !position.interrupted);
   if (position.interrupted && (own.pc() == prologue.start || is_return(own.pc())) &&
       take(caller_of_leaf(own), FoundBy::kInstructions)) {
@@ -73,6 +78,15 @@ Address BareFrames::after_frame_setup(Address start) const {
   if (cpu_ != Cpu::kX86_64) return {};
   if (memory_.read<uint32_t>(cpu_, start) == kEndbr64) start += 4;
   return memory_.read<uint32_t>(cpu_, start) == kPushRbpMovRspRbp ? start + 4 : Address();
+}
+
+// glibc has no call-frame information here, since two threads come back from the one system call.
+bool BareFrames::follows_clone(Address pc) const {
+  using Code = std::array<uint8_t, 7>;  // mov $NUMBER, %eax; syscall
+  constexpr Code kClone = {0xb8, 0x38, 0, 0, 0, 0x0f, 0x05};
+  constexpr Code kClone3 = {0xb8, 0xb3, 0x01, 0, 0, 0x0f, 0x05};
+  const auto code = memory_.read<Code>(pc - sizeof(Code));
+  return cpu_ == Cpu::kX86_64 && (code == kClone || code == kClone3);
 }
 
 bool BareFrames::is_return(Address pc) const {

@@ -90,7 +90,7 @@ def test_an_abort_has_libcs_message(tmp_path):
 
 
 def test_a_stack_overflow_is_labelled_and_nothing_else_is(tmp_path, core):
-    report = stack(dump_core([VICTIM, "deep", "-1"], tmp_path))
+    report = stack(dump_core(["sh", "-c", 'ulimit -s 2048; exec "$0" deep -1', VICTIM], tmp_path))
     assert report["signal_info"]["stack_overflow"]
     assert "main" in functions(report["threads"][0])
     assert not stack(core)["signal_info"].get("stack_overflow")

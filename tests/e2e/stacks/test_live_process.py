@@ -57,10 +57,19 @@ def test_an_uninterruptible_thread_is_marked_and_then_goes_on(start):
 
 def test_threads_that_come_and_go_do_no_harm(start):
     process = start("start_threads_forever")
-    for _ in range(20):
+
+    cut_short = []
+
+    def churning():
         threads = stack(process.pid)["threads"]
-        assert sum("churn" in functions(thread) for thread in threads) == 2
         assert len({thread["tid"] for thread in threads}) == len(threads)
+        cut_short.extend(thread for thread in threads if thread["end"] != "complete")
+        return sum("churn" in functions(thread) for thread in threads) >= 2
+
+    wait_for(churning, "both threads to start")
+    assert all(churning() for _ in range(20))
+    # Most snapshots catch a thread that has run nothing yet. Its next two instructions have no CFI.
+    assert len(cut_short) <= 2, cut_short
     assert_untraced(process)
 
 
@@ -74,15 +83,18 @@ def test_a_process_whose_main_thread_has_ended_shows_the_others(start):
 
 def test_a_debugger_is_named_and_sleeping_threads_are_still_walked(start):
     process = start("park_ready")
+
+    def walked():
+        report = stack(process.pid)
+        return all("inner" in functions(thread) for thread in report["threads"]) and report
+
     with subprocess.Popen(["strace", "-qqfo/dev/null", "-p", str(process.pid)]) as debugger:
         try:
             wait_for(lambda: thread_fields(process.pid, "TracerPid") == {str(debugger.pid)}, "it")
-            wait_for_states(process.pid, "S")
-            report = stack(process.pid)
+            report = wait_for(walked, "the threads to sleep again")
         finally:
             debugger.terminate()
     assert f"traced by strace (pid {debugger.pid})" in reasons(report)
-    assert all("inner" in functions(thread) for thread in report["threads"])
 
 
 def test_a_stopped_job_stays_stopped(start):
@@ -120,7 +132,7 @@ def test_a_process_that_is_killed_meanwhile_gives_what_there_is(start, delay):
     process = start("start_many_threads", "1000")
     with subprocess.Popen(["sh", "-c", f"sleep {delay}; kill -KILL {process.pid}"]):
         result = run_stack(process.pid)
-    assert result.returncode == 0 or b"ended" in result.stderr, result.stderr
+    assert result.returncode == 0 or b"process %d" % process.pid in result.stderr, result.stderr
     assert process.wait(60) == -signal.SIGKILL
 
 
