@@ -10,14 +10,22 @@ GDB = ["gdb", "-batch", "-nx", "-iex", "set debug-file-directory /nonexistent",
        "-ex", "thread apply all backtrace"]
 
 
+def peer_environment(directory):
+    """Hides libdebuginfod, whose forty libraries would triple eu-stack's time on a small target."""
+    (directory / "libdebuginfod.so.1").touch()
+    return crashes.clean_environment(LD_LIBRARY_PATH=directory, DEBUGINFOD_URLS="")
+
+
 def attach(tool, command, directory):
+    env = peer_environment(directory) if tool is EU_STACK else None
     with crashes.Workload(command, directory) as workload:
-        return timed(*tool, "-p", workload.pid)
+        return timed(*tool, "-p", workload.pid, env=env)
 
 
 def through_core(command, directory):
     core, reaped = crashes.dump(command, directory)
-    report = reaped + timed(*EU_STACK, "--core", core, "-e", command[0])
+    env = peer_environment(directory)
+    report = reaped + timed(*EU_STACK, "--core", core, "-e", command[0], env=env)
     core.unlink()
     return {"reaped": reaped, "report": report}
 
