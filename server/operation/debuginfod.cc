@@ -56,7 +56,7 @@ Result<> DebuginfodClient::fetch(const std::string& url, const std::string& buil
     return service_.call_trusted(request, response);
   });
   Status stored;
-  const auto sent = send_request(
+  auto sent = send_request(
       {.url = fmt::format("{}{}buildid/{}/debuginfo", url, url.ends_with('/') ? "" : "/", build_id),
        .timeout = kDownloadTime,
        .on_data =

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from bench.table import timed
 from support.paths import BUILD, CRASHCTL
+from support.postgres import Cluster
 from support.rpc import Api
 from support.server import Server, clean_environment
 
@@ -135,6 +136,13 @@ def measure_ingest(bench, database):
     bench.figure("peak memory while ingesting", max(peaks), "MB", at_most=256)
 
 
+def measure_postgresql(bench):
+    with Cluster() as cluster:
+        with Server(bench.directory(), "--max-rate", 0, database=cluster.url("postgres")) as server:
+            rate = load("upload", server.address, UPLOADS)
+    bench.figure("ingest of 8 KB on PostgreSQL, one report a call", 1e6 / rate, "us")
+
+
 def run(bench):
     directory = Path(os.environ.get("EPITAPH_BENCH_DATABASES") or bench.directory())
     small, large = (filled(directory, count) for count in (SMALL, LARGE))
@@ -144,3 +152,4 @@ def run(bench):
         measure_queries(bench, [few, many])
         bench.figure("peak memory while querying", peak_megabytes(many), "MB", at_most=256)
     measure_ingest(bench, large)
+    measure_postgresql(bench)
