@@ -59,7 +59,7 @@ APART void trap() { __builtin_trap(); }
 APART void call_null() { no_function(); }
 APART void read_past_file() {
   const int file = memfd_create("empty", 0);
-  sink = *static_cast<volatile char*>(mmap(nullptr, 4096, PROT_READ, MAP_SHARED, file, 0));
+  sink = *static_cast<volatile int*>(mmap(nullptr, 4096, PROT_READ, MAP_SHARED, file, 0));
 }
 
 APART void walk_tree() {
