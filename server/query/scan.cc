@@ -23,7 +23,8 @@ class Summaries {
     const size_t bytes = key.size() + summary->capacity() * sizeof(uint64_t) + 128;
     if (bytes > kRememberedBytes / 16) return;
     const std::lock_guard lock(mutex_);
-    if ((bytes_ += bytes) > kRememberedBytes) {
+    bytes_ += bytes;
+    if (bytes_ > kRememberedBytes) {
       by_key_.clear();
       bytes_ = bytes;
     }
