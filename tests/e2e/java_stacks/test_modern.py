@@ -69,8 +69,8 @@ def test_virtual_threads_and_upcalls(jdk, tmp_path):
             frames = java_frames(carrier)
             # The JVM shows the frame between the two only when the thread has never yielded.
             own = [frame for frame in oracle[name][1] if frame[0] != ENTRY]
-            assert frames[: len(own)] == own, name
-            rest = [method for method, _, _ in frames[len(own) :]]
+            assert frames[:len(own)] == own, name
+            rest = [method for method, _, _ in frames[len(own):]]
             assert rest[:2] == [ENTRY, "jdk.internal.vm.Continuation.run"]
             assert rest[-1] == "java.util.concurrent.ForkJoinWorkerThread.run"
             assert is_whole(carrier)
