@@ -15,7 +15,8 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "epitaph/tidy"
 TIDY = ["clang-tidy-19", "--quiet", "-p", str(BUILD), "--extra-arg=-Wno-unknown-warning-option",
-        "--extra-arg=-Wno-ignored-optimization-argument", "--extra-arg=-Wno-error"]
+        "--extra-arg=-Wno-ignored-optimization-argument", "--extra-arg=-Wno-error",
+        f"--extra-arg=-I{ROOT}/client/include"]
 
 
 @cache
