@@ -278,8 +278,8 @@ def test_a_healthy_jvm_is_not_harmed(runs, jdk, loading):
     assert (outcome.status, outcome.reports) == (5, [])
     assert outcome.stdout == f"nulls {nulls}\noverflows 200\ntruncations 200\nthreads 1000\n"
     figures = dict(line.split() for line in outcome.stderr.splitlines())
-    # A stack that leaked with each thread would come to 260,000 KB.
-    assert int(figures["kilobytes"]) < 30_000 and int(figures["descriptors"]) <= 0
+    # A stack that leaked with each thread would come to 260,000 KB. glibc keeps 40,000 for reuse.
+    assert int(figures["kilobytes"]) < 80_000 and int(figures["descriptors"]) <= 0
 
 
 @pytest.mark.parametrize("loading", JVM_LOADINGS)
