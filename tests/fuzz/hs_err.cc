@@ -1,9 +1,10 @@
 // Any bytes must give an error, or reports that can be stored, explained and printed.
+#include "server/hs_err/hs_err.h"
+
 #include <cstdint>
 #include <cstdlib>
 
 #include "server/cause/cause.h"
-#include "server/hs_err/hs_err.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto reports = epitaph::parse_hs_err({reinterpret_cast<const char*>(data), size}, 0);
