@@ -60,6 +60,8 @@ Result<> preload_client() {
   const bool spaced = library->find(' ') != std::string::npos;
   if (spaced) add_to_list("LD_LIBRARY_PATH", library->substr(0, slash));
   add_to_list("LD_PRELOAD", spaced ? library->substr(slash + 1) : *library);
+  // Or a program built with GCC's AddressSanitizer would refuse to start.
+  add_to_list("ASAN_OPTIONS", "verify_asan_link_order=0");
   return {};
 }
 

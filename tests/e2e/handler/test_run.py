@@ -11,6 +11,7 @@ import sys
 
 import pytest
 
+from support.runs import Runs
 from support.sites import assert_whole, status_field
 from support.waiting import wait_for
 
@@ -40,6 +41,14 @@ def test_report_is_on_disk_when_it_returns(site):
 def test_an_exit_files_nothing(site, code):
     outcome = site.finish(site.under_run("exit", code))
     assert (outcome.status, outcome.stderr, outcome.reports) == (code, "", [])
+
+
+def test_a_program_with_address_sanitizer_runs(tmp_path):
+    program = tmp_path / "sanitized"
+    subprocess.run(["gcc", "-fsanitize=address", "-xc", "-", "-o", program], check=True,
+                   input=b"int main(void) { return 7; }")
+    outcome = Runs(tmp_path / "run").run([program])
+    assert (outcome.status, outcome.stderr, outcome.reports) == (7, "", [])
 
 
 def test_command_inherits_what_it_would_have(site):
