@@ -47,6 +47,7 @@ def javac(jdk, snapshots, directory, packages):
         "-nowarn",
         "-Xlint:none",
         "-XDsuppressNotes",
+        "-XDignore.symbol.file",
         "--system",
         DEBIAN_JDK.home,
         "--patch-module",
