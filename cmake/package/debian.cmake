@@ -10,7 +10,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 
 set(CPACK_DEBIAN_HOST_PACKAGE_NAME epitaph)
-set(CPACK_DEBIAN_HOST_PACKAGE_RECOMMENDS crashctl)
+set(CPACK_DEBIAN_HOST_PACKAGE_RECOMMENDS "crashctl, libc6-dbg")
 set(CPACK_DEBIAN_HOST_DESCRIPTION "The client library and the handler.")
 set(CPACK_DEBIAN_CRASHCTL_PACKAGE_NAME crashctl)
 set(CPACK_DEBIAN_CRASHCTL_DESCRIPTION "Reads crash reports, from this host or from a server.")
