@@ -20,6 +20,7 @@ CASES = {
     "overflow": "user ulimit -s 512; epitaph run /victim deep -1",
     "snapshot": "user /snapshot",
     "jvm": f"user epitaph run java {JAVA}",
+    "oom": "root echo $$ >/sys/fs/cgroup/small/cgroup.procs; epitaph run tail /dev/zero",
     "signal_frame": "root " + STACK.format("fault_and_park"),
     "clock": "root " + STACK.format("read_the_clock"),
     "refused": "user " + STACK.format("park_ready"),
@@ -84,6 +85,16 @@ def test_a_live_stack_passes_the_kernels_own_code(guest, case, innermost):
     thread = json.loads((guest / case / "output").read_text().splitlines()[0])["threads"][0]
     assert " ".join([*innermost, *TO_MAIN]) in " ".join(own_functions(thread))
     assert thread["end"] == "complete"
+
+
+def test_an_out_of_memory_kill_under_cgroup_v2(guest):
+    assert int((guest / "oom/status").read_text()) == 128 + signal.SIGKILL
+    (path,) = guest.glob("oom/spool/*.report")
+    report = json.loads(show(path, "--json"))
+    memory = report["memory"]
+    assert (report["kind"], memory["cgroup_oom_kills"]) == ("oom_killed", 1)
+    assert memory["cgroup_usage_bytes"] < memory["cgroup_limit_bytes"] == 64 << 20
+    assert memory["cgroup_peak_bytes"] >= 60 << 20
 
 
 def test_yama_refuses_a_stranger_and_the_message_says_so(guest):
