@@ -11,6 +11,7 @@ import sys
 
 import pytest
 
+from support.paths import CRASHCTL
 from support.runs import Runs
 from support.sites import assert_whole, status_field
 from support.waiting import wait_for
@@ -205,3 +206,16 @@ def test_needs_no_library_but_libc(site):
     listing = subprocess.check_output(["ldd", site.epitaph], text=True)
     assert {line.split()[0] for line in listing.splitlines() if "=>" in line} <= {
         "libc.so.6", "libm.so.6"}
+
+
+def test_names_that_are_not_utf8_arrive_escaped(tmp_path):
+    """The kernel cuts a thread's name at 15 bytes, here in the middle of a letter."""
+    source = """import ctypes, os
+ctypes.CDLL(None).prctl(15, "\\x1b[2Jabcd\\u00e9\\u00e9\\u00e9\\u00e9".encode())
+os.abort()"""
+    runs = Runs(tmp_path)
+    outcome = runs.run([sys.executable, "-c", source, os.fsdecode(b"/caf\xe9")])
+    assert outcome.crashed["name"] == "\x1b[2Jabcd\u00e9\u00e9\u00e9\\xc3"
+    assert outcome.report["process"]["arguments"][-1] == "/caf\\xe9"
+    text = subprocess.check_output([CRASHCTL, "show", "--last"], env=runs.env, encoding="utf-8")
+    assert "abcd\u00e9\u00e9\u00e9\\xc3" in text and "\x1b" not in text
