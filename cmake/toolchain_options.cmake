@@ -24,5 +24,7 @@ target_link_options(epitaph_options INTERFACE LINKER:--as-needed)
 if(EPITAPH_SANITIZE)
   target_compile_options(epitaph_options INTERFACE
                          -fsanitize=${EPITAPH_SANITIZE} -fno-sanitize-recover=all)
+  # GCC warns that ThreadSanitizer does not model Asio's fences.
+  target_compile_options(epitaph_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   target_link_options(epitaph_options INTERFACE -fsanitize=${EPITAPH_SANITIZE})
 endif()
