@@ -24,7 +24,9 @@ target_link_options(epitaph_options INTERFACE LINKER:--as-needed)
 if(EPITAPH_SANITIZE)
   target_compile_options(epitaph_options INTERFACE
                          -fsanitize=${EPITAPH_SANITIZE} -fno-sanitize-recover=all)
-  # GCC warns that ThreadSanitizer does not model Asio's fences.
-  target_compile_options(epitaph_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+  # GCC warns that ThreadSanitizer does not model Asio's fences. And protobuf's headers add a member
+  # when they see it, which the library was built without.
+  target_compile_options(epitaph_options INTERFACE
+                         "$<$<CXX_COMPILER_ID:GNU>:-Wno-tsan;-U__SANITIZE_THREAD__>")
   target_link_options(epitaph_options INTERFACE -fsanitize=${EPITAPH_SANITIZE})
 endif()

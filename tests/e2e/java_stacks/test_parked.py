@@ -145,4 +145,5 @@ def test_a_compiler_thread_names_its_method(jdk, tmp_path):
         )
         assert "CompilerThread" in thread["name"]
         holder, _, method = thread["compiling"].rpartition(".")
-        wait_for(lambda: f"{holder}::{method} " in log.read_text(), "the log to name it")
+        logged = re.compile(rf"{re.escape(holder)}(/\d+)?::{re.escape(method)} ")
+        wait_for(lambda: logged.search(log.read_text()), "the log to name it")
