@@ -19,6 +19,7 @@ from pathlib import Path
 from support.cores import allow_cores
 from support.jdks import DEBIAN_JDK
 from support.paths import BUILD, CLIENT, CRASHCTL, EPITAPH
+from support.server import clean_environment
 from support.waiting import wait_for
 
 PROGRAMS = BUILD / "tests/bench"
@@ -41,11 +42,6 @@ def jvm(threads, heap_mb=256):
         "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Workload::interpreted",
         "-XX:CompileCommand=dontinline,Workload::compiled", "-cp", PROGRAMS / "bench.jar",
         "Workload", PROGRAMS / "libbench_jni.so", str(threads), str(heap_mb)]
-
-
-def clean_environment(**added):
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("EPITAPH_")}
-    return {**kept, **{name: str(value) for name, value in added.items()}}
 
 
 class Workload:

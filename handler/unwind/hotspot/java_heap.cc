@@ -76,11 +76,9 @@ std::optional<int32_t> JavaHeap::integer(Address object, const Field& field) {
   return at ? peek_.memory().read<int32_t>(*at) : std::nullopt;
 }
 
-Address JavaHeap::characters(Address string) { return reference(string, kStringValue); }
-
 std::optional<std::string> JavaHeap::text(Address string) {
   // Up to JDK 8 a string is a char[]. Since then it is a byte[] of Latin-1 or of UTF-16.
-  const Address array = characters(string);
+  const Address array = reference(string, kStringValue);
   const auto coder = slot(string, kStringCoder);
   if (!array || methods_.class_name(class_of(array)) != (coder ? "[B" : "[C")) return std::nullopt;
   const bool wide = !coder || peek_.at<uint8_t>(*coder) != 0;

@@ -27,8 +27,7 @@ class JavaHeap {
   Address reference(Address object, const Field& field);
   std::optional<int32_t> integer(Address object, const Field& field);
 
-  // The array behind a java.lang.String, and the string as UTF-8.
-  Address characters(Address string);
+  // A java.lang.String, as UTF-8.
   std::optional<std::string> text(Address string);
 
   Address class_of(Address object) const;

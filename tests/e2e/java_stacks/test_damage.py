@@ -5,6 +5,7 @@ import struct
 import subprocess
 from pathlib import Path
 
+from support.cores import functions
 from support.java_stacks import freeze, is_java, java_frames, named, parked, snapshot
 from support.jdks import DEBIAN_JDK
 
@@ -15,10 +16,6 @@ def overwrite(jvm, address, data):
     with open(f"/proc/{jvm.pid}/mem", "r+b", buffering=0) as memory:
         memory.seek(address)
         memory.write(data)
-
-
-def functions(thread):
-    return [frame.get("function") for frame in thread["frames"]]
 
 
 def test_an_unknown_jdk():
