@@ -15,6 +15,9 @@ class MemoryCgroup {
   // All but resident_bytes.
   MemoryFacts read() const;
 
+  int directory() const { return directory_.get(); }
+  bool version1() const { return version1_; }
+
  private:
   UniqueFd directory_;
   bool version1_ = false;
