@@ -32,7 +32,8 @@ target_link_libraries(client_jni_api PRIVATE epitaph_jni epitaph::client)
 add_executable(client_embedder embedder.c)
 target_link_libraries(client_embedder PRIVATE epitaph_jni pthread dl)
 epitaph_jar(client_java OUTPUT ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/client.jar
-            SOURCES Attach.java Deaths.java Healthy.java Inlined.java JnaCrash.java UsesApi.java
+            SOURCES Attach.java Churn.java Deaths.java Healthy.java Inlined.java JnaCrash.java
+                    UsesApi.java
             CLASSPATH ${PROJECT_BINARY_DIR}/lib/epitaph.jar /usr/share/java/jna.jar
             DEPENDS epitaph_client_jar)
 

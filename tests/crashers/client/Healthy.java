@@ -3,12 +3,10 @@ import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
-import java.nio.file.Files;
-import java.nio.file.Paths;
 
 /**
  * Takes the signals that are routine for a JVM: Healthy NULLS OVERFLOWS TRUNCATIONS THREADS. Counts
- * go to stdout; times and what has leaked go to stderr.
+ * go to stdout, and times to stderr.
  */
 public final class Healthy {
   int field;
@@ -84,11 +82,6 @@ public final class Healthy {
     return count;
   }
 
-  static long mappedKilobytes() throws IOException {
-    return 4
-        * Long.parseLong(Files.readAllLines(Paths.get("/proc/self/statm")).get(0).split(" ")[0]);
-  }
-
   interface Load {
     int run(int count) throws Exception;
   }
@@ -103,12 +96,7 @@ public final class Healthy {
     time("nulls", counts[0], Healthy::nullChecks);
     time("overflows", counts[1], Healthy::overflows);
     time("truncations", counts[2], Healthy::truncations);
-    threads(50);
-    long kilobytes = mappedKilobytes();
-    int descriptors = new File("/proc/self/fd").list().length;
     time("threads", counts[3], Healthy::threads);
-    System.err.println("kilobytes " + (mappedKilobytes() - kilobytes));
-    System.err.println("descriptors " + (new File("/proc/self/fd").list().length - descriptors));
     System.exit(5);
   }
 }

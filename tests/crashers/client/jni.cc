@@ -1,8 +1,9 @@
-// The native half of Deaths, and an agent that crashes while the VM starts.
+// The native half of Deaths and Churn, and an agent that crashes while the VM starts.
 #include <dlfcn.h>
 #include <jni.h>
 #include <sys/resource.h>
 
+#include <csignal>
 #include <stdexcept>
 #include <thread>
 
@@ -58,6 +59,12 @@ extern "C" JNIEXPORT void Java_Deaths_play(JNIEnv* caller, jclass type, jstring 
   env = caller;
   deaths = type;
   if (play(situations, env->GetStringUTFChars(name, nullptr)) != 0) exit(2);
+}
+
+extern "C" JNIEXPORT jlong Java_Churn_alternateStack(JNIEnv*, jclass) {
+  stack_t stack{};
+  sigaltstack(nullptr, &stack);
+  return reinterpret_cast<jlong>(stack.ss_sp);
 }
 
 extern "C" JNIEXPORT jint Agent_OnLoad(JavaVM*, char*, void*) {

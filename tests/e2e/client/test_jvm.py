@@ -274,12 +274,19 @@ def test_a_healthy_jvm_is_not_harmed(runs, jdk, loading):
     nulls = 2_000_000 if (jdk, loading) == (DEBIAN_JDK, "agent") else 100_000
     command = java(jdk, *PATHS, "-XX:-StackTraceInThrowable", "-Xss256k",
                    "Healthy", nulls, 200, 200, 1000)
-    outcome = runs.run(command, loading, {"MALLOC_ARENA_MAX": 1})
+    outcome = runs.run(command, loading)
     assert (outcome.status, outcome.reports) == (5, [])
     assert outcome.stdout == f"nulls {nulls}\noverflows 200\ntruncations 200\nthreads 1000\n"
-    figures = dict(line.split() for line in outcome.stderr.splitlines())
-    # A stack that leaked with each thread would come to 260,000 KB. glibc keeps 40,000 for reuse.
-    assert int(figures["kilobytes"]) < 80_000 and int(figures["descriptors"]) <= 0
+
+
+@on_jdks()
+@on_routes
+def test_a_java_thread_leaves_no_stack_or_descriptor_behind(runs, jdk, loading):
+    """Each thread takes over the alternate stack of the one before. Without compiler threads and
+    cgroup files, the VM starts no thread and opens no file of its own meanwhile."""
+    outcome = runs.run(
+        java(jdk, *PATHS, "-Xint", "-XX:-UseContainerSupport", "Churn", 200), loading)
+    assert outcome.stdout == "covered true\nstacks 1\ndescriptors 0\n"
 
 
 @pytest.mark.parametrize("loading", JVM_LOADINGS)
