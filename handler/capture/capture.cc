@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <csignal>
-#include <numeric>
 
 #include "epitaph/v1/report.pb.h"
 #include "handler/arch/arch.h"
@@ -79,11 +78,6 @@ struct Capture::State {
     return std::ranges::find(target.threads(), tid, &Thread::tid) - target.threads().begin();
   }
 
-  const Thread& thread_at(size_t index) const {
-    const Thread& thread = target.threads()[index];
-    return crashed && crashed->tid == thread.tid ? *crashed : thread;
-  }
-
   Fault look_into_dump(const Fault& fault) {
     report.set_message(valid_utf8(abort_message(target, modules)));
     const size_t index = index_of(fault.tid);
@@ -108,10 +102,10 @@ struct Capture::State {
     }
   }
 
-  void load_stacks(std::span<const size_t> batch) {
+  void load_stacks(std::span<const Thread* const> batch) {
     std::vector<AddressRange> stacks;
-    for (const size_t index : batch) {
-      const auto& registers = thread_at(index).registers;
+    for (const Thread* thread : batch) {
+      const auto& registers = thread->registers;
       const Mapping* mapping = registers ? modules.find_mapping(registers->sp()) : nullptr;
       if (!mapping || !mapping->writable) continue;
       const Address sp = registers->sp();
@@ -122,8 +116,7 @@ struct Capture::State {
     target.load_stacks(stacks);
   }
 
-  void walk(size_t index, bool late, Deadline deadline, WalkedStack& stack) {
-    const Thread& thread = thread_at(index);
+  void walk(const Thread& thread, bool late, Deadline deadline, WalkedStack& stack) {
     if (thread.registers && !late) {
       unwinder.walk(thread.tid, *thread.registers, thread.interrupted, deadline, stack);
     } else {
@@ -134,11 +127,21 @@ struct Capture::State {
     if (captured.java) captured.name = std::move(captured.java->name);
   }
 
-  // Last, so that a live target has had time to read them ahead.
-  void name_other_threads(std::span<const size_t> order) {
-    for (size_t at = 0; at < order.size(); ++at) {
-      if (threads[at].name.empty()) threads[at].name = target.thread_name(order[at]);
+  // Returns how many there was no time for.
+  size_t walk_all(std::span<const Thread* const> rest, Deadline deadline) {
+    threads.reserve(rest.size());
+    WalkedStack stack;
+    size_t unwalked = 0;
+    while (!rest.empty()) {
+      const auto batch = rest.first(std::min(rest.size(), kStacksPerLoad));
+      rest = rest.subspan(batch.size());
+      const bool late = !threads.empty() && deadline.passed();
+      if (late) unwalked += batch.size();
+      if (!late) load_stacks(batch);
+      for (const Thread* thread : batch) walk(*thread, late, deadline, stack);
     }
+    writer.emplace(table, modules, options);
+    return unwalked;
   }
 
   void write_threads() {
@@ -167,35 +170,44 @@ Capture::Capture(Target& target, v1::Report& report, Redactor& redactor, Capture
 
 Capture::~Capture() = default;
 
+void Capture::rehearse(std::span<const Thread> running, Deadline deadline) {
+  State& state = *state_;
+  std::vector<const Thread*> order;
+  order.reserve(running.size());
+  for (const Thread& thread : running) order.push_back(&thread);
+  state.walk_all(order, deadline);
+  state.writer.reset();
+  state.threads.clear();
+  state.table = {};
+}
+
+void Capture::catch_up() {
+  state_->modules.refresh();
+  state_->unwinder.target_has_run();
+}
+
 void Capture::describe(const std::optional<Fault>& fault) {
   State& state = *state_;
-  state.modules.refresh();
-  state.unwinder.target_has_run();
   if (fault) state.describe_fault(fault->dumped ? state.look_into_dump(*fault) : *fault);
 }
 
 void Capture::unwind(Deadline deadline) {
   State& state = *state_;
-  std::vector<size_t> order(state.target.threads().size());
-  std::iota(order.begin(), order.end(), 0);
-  if (state.crashed) {
-    const auto crashed = order.begin() + static_cast<ptrdiff_t>(state.index_of(state.crashed->tid));
-    std::rotate(order.begin(), crashed, crashed + 1);
+  const std::span<const Thread> all = state.target.threads();
+  std::vector<const Thread*> order;
+  order.reserve(all.size());
+  if (state.crashed) order.push_back(&*state.crashed);
+  for (const Thread& thread : all) {
+    if (!state.crashed || thread.tid != state.crashed->tid) order.push_back(&thread);
   }
-  state.threads.reserve(order.size());
-
-  WalkedStack stack;
-  size_t unwalked = 0;
-  for (std::span<const size_t> rest = order; !rest.empty();) {
-    const auto batch = rest.first(std::min(rest.size(), kStacksPerLoad));
-    rest = rest.subspan(batch.size());
-    const bool late = !state.threads.empty() && deadline.passed();
-    if (late) unwalked += batch.size();
-    if (!late) state.load_stacks(batch);
-    for (const size_t index : batch) state.walk(index, late, deadline, stack);
+  const size_t unwalked = state.walk_all(order, deadline);
+  // Last, so that a live target has had time to read them ahead.
+  for (size_t at = 0; at < order.size(); ++at) {
+    if (!state.threads[at].name.empty()) continue;
+    const bool is_crashed = state.crashed && at == 0;
+    state.threads[at].name = state.target.thread_name(is_crashed ? state.index_of(order[at]->tid)
+                                                                 : order[at] - all.data());
   }
-  state.writer.emplace(state.table, state.modules, state.options);
-  state.name_other_threads(order);
   state.lacks = state.target.lacks();
   if (unwalked > 0) {
     state.lacks.push_back({fmt::format("stacks of {} threads", unwalked), "time ran out"});

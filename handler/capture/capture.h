@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "handler/arch/signal_info.h"
@@ -42,10 +43,14 @@ struct CaptureOptions {
 // Belongs to the Target's thread.
 class Capture {
  public:
-  // Finds the modules and the JVM, for which the target need not be stopped yet. The references
-  // outlive the Capture.
+  // Finds the modules and the JVM. The references outlive the Capture.
   Capture(Target& target, v1::Report& report, Redactor& redactor, CaptureOptions options = {});
   ~Capture();
+
+  // For a target that still runs. The first walks its threads and discards their stacks: what it
+  // learns, and the memory that it touches, shorten the pause. The second follows the stop.
+  void rehearse(std::span<const Thread> running, Deadline deadline);
+  void catch_up();
 
   // Notes the signal and where it struck. The target is stopped, and the fault's thread is among
   // its threads.

@@ -1,13 +1,12 @@
 #include "handler/capture/facts.h"
 
-#include <sched.h>
+#include <fcntl.h>
 #include <sys/random.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
 #include <array>
 #include <chrono>
-#include <fstream>
 
 #include "epitaph/v1/report.pb.h"
 #include "handler/arch/arch.h"
@@ -20,15 +19,19 @@ namespace {
 constexpr uint32_t kFormatVersion = 1;
 constexpr size_t kMaxArgumentBytes = 256 << 10;
 
-// The value on the first line that starts with `key`. The rest of the file is not read, which for
-// /proc/cpuinfo would cost time for each CPU.
+// The value on the first line that starts with `key`. Only the start of the file is read: the rest
+// of /proc/cpuinfo would cost time for each CPU.
 std::string setting(const char* path, std::string_view key, char separator) {
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line) && !line.empty();) {
+  const UniqueFd file(open(path, O_RDONLY | O_CLOEXEC));
+  char start[1024];
+  const ssize_t size = read(file.get(), start, sizeof start);
+  for (std::string_view rest(start, std::max<ssize_t>(size, 0)); !rest.empty();) {
+    const std::string_view line = take_line(rest);
     const size_t at = line.find(separator);
-    if (at == line.npos || trimmed(std::string_view(line).substr(0, at)) != key) continue;
-    std::erase(line, '"');
-    return valid_utf8(trimmed(std::string_view(line).substr(at + 1)));
+    if (at == line.npos || trimmed(line.substr(0, at)) != key) continue;
+    std::string value = valid_utf8(trimmed(line.substr(at + 1)));
+    std::erase(value, '"');
+    return value;
   }
   return {};
 }

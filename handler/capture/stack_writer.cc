@@ -65,7 +65,7 @@ StackWriter::StackWriter(const StackTable& table, Modules& modules, const Captur
     const Module* module = native_module(*frame);
     if (!module) continue;
     Lookup& lookup = lookups_[module];
-    if (lookup.addresses.empty()) lookup.file = modules.file(*module);
+    if (lookup.addresses.empty()) modules.hold(*module);
     lookup.addresses.push_back(instruction_of(*frame).value() - module->load_bias);
   }
 }
@@ -80,6 +80,7 @@ void StackWriter::symbolize(Deadline deadline, v1::Report& report) {
   for (auto& [module, lookup] : lookups_) {
     v1::Module& out = *report.mutable_modules(static_cast<int>(number_of(modules_, *module)));
     out.set_symbols(v1::Module::NONE);
+    lookup.file = modules_.file(*module);
     if (!lookup.file) continue;
     std::ranges::sort(lookup.addresses);
     lookup.addresses.erase(std::ranges::unique(lookup.addresses).begin(), lookup.addresses.end());

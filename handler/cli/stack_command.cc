@@ -12,6 +12,7 @@
 #include "handler/core/core_file.h"
 #include "handler/gdb/debugger.h"
 #include "handler/live/live_process.h"
+#include "handler/process/footprint.h"
 #include "handler/process/log.h"
 #include "handler/process/uploader.h"
 #include "handler/spool/filing.h"
@@ -27,9 +28,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr auto kRehearsalTime = 100ms;
 constexpr auto kStopTime = 5s;
 constexpr auto kUnwindTime = 20s;
 constexpr auto kSymbolTime = 60s;
+constexpr size_t kCaptureBytes = 1 << 20;
 
 CaptureOptions capture_options(const StackOptions& options) {
   // A report that is only printed need not fit in an upload.
@@ -53,8 +56,11 @@ Result<> capture_process(pid_t pid, const StackOptions& options, v1::Report& rep
   report.set_source(v1::Report::LIVE);
   Redactor redactor;
   Capture capture(process, report, redactor, capture_options(options));
+  warm_heap(kCaptureBytes);
+  capture.rehearse(process.glance(), Deadline::after(kRehearsalTime));
   process.stop({}, Deadline::after(kStopTime));
   if (process.threads().empty()) return failure("process {} has ended", pid);
+  capture.catch_up();
   capture.describe(std::nullopt);
   capture.unwind(Deadline::after(kUnwindTime));
   report.set_pause_us(process.release());

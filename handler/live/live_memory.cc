@@ -43,12 +43,18 @@ size_t LiveMemory::fetch_by_pid(std::span<Fetch> fetches) {
   std::vector<iovec> vectors(fetches.size() * 2);
   iovec* const local = vectors.data();
   iovec* const remote = local + fetches.size();
+  size_t runs = 0;
+  Address end;
   for (size_t index = 0; index < fetches.size(); ++index) {
     const Fetch& one = fetches[index];
     local[index] = {one.out.data(), one.out.size()};
-    remote[index] = {reinterpret_cast<void*>(one.address.value()), one.out.size()};
+    if (index == 0 || one.address != end) {
+      remote[runs++] = {reinterpret_cast<void*>(one.address.value()), 0};
+    }
+    remote[runs - 1].iov_len += one.out.size();
+    end = one.address + one.out.size();
   }
-  const ssize_t count = process_vm_readv(pid_, local, fetches.size(), remote, fetches.size(), 0);
+  const ssize_t count = process_vm_readv(pid_, local, fetches.size(), remote, runs, 0);
   if (count < 0 && errno == EFAULT) return 1;
   if (count < 0 || !still_exists(proc_)) {
     pid_ = 0;

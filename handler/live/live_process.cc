@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include <deque>
+#include <future>
 
 #include "handler/live/cgroup.h"
 #include "handler/live/live_memory.h"
@@ -97,14 +98,15 @@ Credentials credentials_of(const ProcessAccess& access, std::string_view status)
 
 class Process final : public LiveProcess {
  public:
-  Process(const ProcessAccess& access, Entrance entrance)
+  Process(const ProcessAccess& access, Entrance entrance, std::unique_ptr<Tracer> tracer)
       : access_(access),
         in_(std::move(entrance)),
         own_pids_(numbers_in(line_after(in_.status, "NStgid:"))),
         memory_(in_.live_tid, in_.thread.get(), in_.memory ? in_.memory.get() : access.memory_fd,
                 [this] { return mappings(); }),
         files_(in_.thread.get(), access.root_fd, credentials_of(access, in_.status)),
-        threads_(open_directory(in_.process.get(), "task"), in_.pid, own_pids_.size() > 1) {}
+        threads_(open_directory(in_.process.get(), "task"), in_.pid, own_pids_.size() > 1,
+                 std::move(tracer)) {}
 
   Cpu cpu() const override { return kHostCpu; }
   Memory& memory() override { return memory_; }
@@ -125,21 +127,54 @@ class Process final : public LiveProcess {
     return *mappings_;
   }
 
+  std::vector<Thread> glance() override {
+    memory_.forget();
+    return threads_.glance();
+  }
+
   void stop(std::span<const WaitingThread> waiting, Deadline deadline) override {
     if (!stopped_at_) stopped_at_ = Deadline::Clock::now();
-    threads_.stop(waiting, deadline);
+    threads_.stop(waiting, deadline, [this] { facts(); });
+    if (mappings_) return read_again();
+    threads_.read_names_ahead([] {});
     memory_.forget();
-    mappings_.reset();
   }
 
   uint64_t release() override {
-    threads_.release();
-    const auto now = Deadline::Clock::now();
+    const auto now = threads_.release();
     const auto pause = now - std::exchange(stopped_at_, std::nullopt).value_or(now);
     return std::chrono::duration_cast<std::chrono::microseconds>(pause).count();
   }
 
   ProcessFacts facts() override {
+    if (!facts_) facts_ = read_facts();
+    return *facts_;
+  }
+
+  std::vector<Lack> lacks() const override {
+    std::vector<Lack> lacks = threads_.lacks();
+    if (memory_.vanished() || (mappings_ && mappings_->empty())) {
+      lacks.push_back({"stacks", "the process ended, or started another program, meanwhile"});
+    }
+    return lacks;
+  }
+
+ private:
+  // For a process that has run since it was read. The maps take as long as the memory does, so the
+  // tracer's thread reads them.
+  void read_again() {
+    const auto text = std::make_shared<std::promise<std::string>>();
+    auto maps = text->get_future();
+    threads_.read_names_ahead([this, text] { text->set_value(read_maps()); });
+    // Most constants were read for unwinding rules that are known by now.
+    memory_.reload([this](Address page) {
+      const Mapping* mapping = mapping_at(*mappings_, page);
+      return mapping && (mapping->writable || !mapping->is_file());
+    });
+    mappings_ = parse_mappings(maps_texts_.emplace_back(maps.get()));
+  }
+
+  ProcessFacts read_facts() {
     const int directory = in_.thread.get();
     const std::string link = read_link(directory, "exe");
     Mapping executable;
@@ -157,15 +192,6 @@ class Process final : public LiveProcess {
     return facts;
   }
 
-  std::vector<Lack> lacks() const override {
-    std::vector<Lack> lacks = threads_.lacks();
-    if (memory_.vanished() || (mappings_ && mappings_->empty())) {
-      lacks.push_back({"stacks", "the process ended, or started another program, meanwhile"});
-    }
-    return lacks;
-  }
-
- private:
   std::string read_maps() const {
     std::string text = read_text(in_.thread.get(), "maps");
     if (!text.empty() || lseek(access_.maps_fd, 0, SEEK_SET) != 0) return text;
@@ -196,6 +222,7 @@ class Process final : public LiveProcess {
   std::vector<uint64_t> own_pids_;      // in each namespace, the target's own last
   std::deque<std::string> maps_texts_;  // which the paths of mappings point into
   std::optional<std::vector<Mapping>> mappings_;
+  std::optional<ProcessFacts> facts_;
   LiveMemory memory_;
   MappedFiles files_;
   ThreadList threads_;
@@ -204,10 +231,11 @@ class Process final : public LiveProcess {
 
 }  // namespace
 
-Result<std::unique_ptr<LiveProcess>> LiveProcess::open(const ProcessAccess& access) {
+Result<std::unique_ptr<LiveProcess>> LiveProcess::open(const ProcessAccess& access,
+                                                       std::unique_ptr<Tracer> tracer) {
   auto entrance = enter(access);
   if (!entrance) return entrance.error();
-  return std::unique_ptr<LiveProcess>(new Process(access, *std::move(entrance)));
+  return std::unique_ptr<LiveProcess>(new Process(access, *std::move(entrance), std::move(tracer)));
 }
 
 }  // namespace epitaph

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "handler/live/tracer.h"
 #include "handler/target/target.h"
 #include "schema/base/deadline.h"
 #include "schema/base/result.h"
@@ -41,7 +42,12 @@ struct WaitingThread {
 class LiveProcess : public Target {
  public:
   // Stops nothing. Fails when there is no way to read the process's memory.
-  static Result<std::unique_ptr<LiveProcess>> open(const ProcessAccess& access);
+  static Result<std::unique_ptr<LiveProcess>> open(
+      const ProcessAccess& access, std::unique_ptr<Tracer> tracer = std::make_unique<Tracer>());
+
+  // The threads as they run, a sample of them with the registers that the kernel shows anyway. The
+  // memory that is read from now until stop() is read again then, in bulk.
+  virtual std::vector<Thread> glance() = 0;
 
   // Fills threads(). Those in `waiting` are taken at their word and are never traced, so they can
   // still run callbacks and timers. The others are stopped with ptrace. One that is refused or has
@@ -52,9 +58,9 @@ class LiveProcess : public Target {
   // Why ptrace was refused in the last stop(), or empty.
   virtual const std::string& refusal() const = 0;
 
-  // Lets the threads go as they were, and returns for how many microseconds they were held. The
-  // destructor does it too. When the target is to die, tell it to go on FIRST: threads that are
-  // killed while stopped need not be woken.
+  // Lets the threads go as they were, for good, and returns for how many microseconds they were
+  // held. The destructor does it too. When the target is to die, tell it to go on FIRST: threads
+  // that are killed while stopped need not be woken.
   virtual uint64_t release() = 0;
 };
 

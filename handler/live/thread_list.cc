@@ -17,6 +17,7 @@ using State = Tracee::State;
 constexpr int kMaxRounds = 16;
 constexpr size_t kMaxListedTids = 8;
 constexpr size_t kManyThreads = 8;
+constexpr size_t kGlancedThreads = 32;
 
 // What the kernel knows of a thread that is blocked: "NUMBER ARGUMENTS... SP PC".
 std::optional<Registers> registers_of_blocked(int tasks, pid_t tid) {
@@ -33,7 +34,22 @@ size_t thread_count(int tasks) {
 
 }  // namespace
 
-void ThreadList::stop(std::span<const WaitingThread> waiting, Deadline deadline) {
+std::vector<Thread> ThreadList::glance() {
+  if (pid_) tracer_->prepare();
+  const std::vector<pid_t> listed = list_numbers(tasks_.get());
+  std::vector<Thread> seen;
+  for (const pid_t tid : listed) {
+    // The first threads are the runtime's, all different. The later ones come in pools.
+    const bool sampled =
+        seen.size() < kGlancedThreads || seen.size() % (listed.size() / kGlancedThreads) == 0;
+    seen.push_back(
+        {own_tid(tid), sampled ? registers_of_blocked(tasks_.get(), tid) : std::nullopt});
+  }
+  return seen;
+}
+
+void ThreadList::stop(std::span<const WaitingThread> waiting, Deadline deadline,
+                      const std::function<void()>& meanwhile) {
   if (!names_.empty()) names_.back().cancel();
   std::unordered_map<int32_t, const WaitingThread*> unlisted;
   for (const WaitingThread& thread : waiting) unlisted[thread.tid] = &thread;
@@ -59,7 +75,7 @@ void ThreadList::stop(std::span<const WaitingThread> waiting, Deadline deadline)
     }
     if (threads_.size() == first) break;
     take_waiting_from(first);
-    trace_from(first, deadline);
+    trace_from(first, deadline, meanwhile);
     const size_t still = std::ranges::count_if(
         states_, [](const Task& task) { return task.waiting || task.state == State::kStopped; });
     if (still == thread_count(tasks_.get())) break;
@@ -69,7 +85,6 @@ void ThreadList::stop(std::span<const WaitingThread> waiting, Deadline deadline)
   for (const auto& [tid, thread] : unlisted) add(0, tid);
   take_waiting_from(first);
   drop_gone();
-  start_reading_names();
   if (std::ranges::none_of(states_, [](const Task& task) { return task.is(State::kRefused); })) {
     refusal_.clear();
   }
@@ -87,17 +102,15 @@ int32_t ThreadList::own_tid(pid_t tid) const {
   return tids.empty() ? 0 : static_cast<int32_t>(tids.back());
 }
 
-void ThreadList::trace_from(size_t first, Deadline deadline) {
+void ThreadList::trace_from(size_t first, Deadline deadline,
+                            const std::function<void()>& meanwhile) {
   std::vector<Tracee> tracees;
   for (size_t index = first; index < threads_.size(); ++index) {
     if (states_[index].waiting) continue;
     tracees.push_back(
         {states_[index].tid, &threads_[index].registers, pid_ ? State::kGone : State::kRefused});
   }
-  if (pid_) {
-    if (!tracer_) tracer_.emplace(pid_, tasks_.get());
-    tracer_->stop(tracees, deadline);
-  }
+  if (pid_) tracer_->stop(pid_, tasks_.get(), tracees, deadline, meanwhile);
   auto tracee = tracees.begin();
   for (size_t index = first; index < threads_.size(); ++index) {
     if (!states_[index].waiting) settle(*tracee++, index);
@@ -141,9 +154,13 @@ void ThreadList::drop_gone() {
   states_.resize(kept);
 }
 
-void ThreadList::start_reading_names() {
+void ThreadList::read_names_ahead(std::function<void()> first) {
   ThreadNames& names = names_.emplace_back(tasks_.get(), tids());
-  if (tracer_ && threads_.size() >= kManyThreads) tracer_->run_aside([&] { names.read_ahead(); });
+  if (!pid_ || threads_.size() < kManyThreads) return first();
+  tracer_->run_aside([&names, first = std::move(first)] {
+    first();
+    names.read_ahead();
+  });
 }
 
 std::vector<pid_t> ThreadList::tids() const {
@@ -153,9 +170,9 @@ std::vector<pid_t> ThreadList::tids() const {
   return all;
 }
 
-void ThreadList::release() {
+Deadline::Clock::time_point ThreadList::release() {
   if (!names_.empty()) names_.back().cancel();
-  tracer_.reset();
+  return tracer_->release();
 }
 
 std::vector<Lack> ThreadList::lacks() const {

@@ -3,7 +3,7 @@
 #include <sys/types.h>
 
 #include <deque>
-#include <optional>
+#include <memory>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -20,17 +20,21 @@ class ThreadList {
  public:
   // `tasks` is its /proc/PID/task, if that could be opened. `pid` is 0 when the tids there are not
   // ours to use. With `nested`, they are not the ones that the target sees.
-  ThreadList(UniqueFd tasks, pid_t pid, bool nested)
-      : tasks_(std::move(tasks)), pid_(pid), nested_(nested) {}
+  ThreadList(UniqueFd tasks, pid_t pid, bool nested, std::unique_ptr<Tracer> tracer)
+      : tasks_(std::move(tasks)), pid_(pid), nested_(nested), tracer_(std::move(tracer)) {}
 
   ~ThreadList() { release(); }
 
-  // As in LiveProcess.
-  void stop(std::span<const WaitingThread> waiting, Deadline deadline);
-  void release();
+  // As in LiveProcess. `meanwhile` may be run, any number of times, while threads come to a stop.
+  std::vector<Thread> glance();
+  void stop(std::span<const WaitingThread> waiting, Deadline deadline,
+            const std::function<void()>& meanwhile);
+  Deadline::Clock::time_point release();  // returns when the last thread went on
   const std::string& refusal() const { return refusal_; }
 
   std::span<const Thread> threads() const { return threads_; }
+  // Follows each stop(). Starts another thread, where that pays, on `first` and then on the names.
+  void read_names_ahead(std::function<void()> first);
   std::string name(size_t index) { return names_.back().get(index); }
   std::vector<Lack> lacks() const;
 
@@ -45,18 +49,17 @@ class ThreadList {
 
   void add(pid_t tid, int32_t own_tid);
   int32_t own_tid(pid_t tid) const;
-  void trace_from(size_t first, Deadline deadline);
+  void trace_from(size_t first, Deadline deadline, const std::function<void()>& meanwhile);
   void settle(const Tracee& tracee, size_t index);
   std::string explain_refusal(const Tracee& tracee) const;
   void drop_gone();
   std::vector<pid_t> tids() const;
-  void start_reading_names();
 
   UniqueFd tasks_;
   pid_t pid_;
   bool nested_;
   std::deque<ThreadNames> names_;  // one for each stop()
-  std::optional<Tracer> tracer_;
+  std::unique_ptr<Tracer> tracer_;
   std::vector<Thread> threads_;
   std::vector<Task> states_;  // one for each of threads_
   std::string refusal_;

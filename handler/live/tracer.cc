@@ -1,6 +1,7 @@
 #include "handler/live/tracer.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
@@ -8,6 +9,7 @@
 
 #include <array>
 #include <csignal>
+#include <system_error>
 
 #include "handler/arch/arch.h"
 #include "handler/live/proc_files.h"
@@ -21,6 +23,7 @@ using namespace std::chrono_literals;
 constexpr auto kPatience = 100ms;
 constexpr auto kShortestNap = 10us;
 constexpr auto kLongestNap = 1000us;
+constexpr int kDescriptors = 1024;
 
 void seize(Tracee& tracee) {
   if (ptrace(PTRACE_SEIZE, tracee.tid, nullptr, nullptr) == 0) {
@@ -42,33 +45,56 @@ std::optional<Registers> read_registers(pid_t tid) {
 
 }  // namespace
 
-Tracer::Tracer(pid_t pid, int tasks) : pid_(pid), tasks_(tasks) {}
-
-Tracer::~Tracer() {
-  if (!thread_.joinable()) return;
+Deadline::Clock::time_point Tracer::release() {
+  if (!thread_.joinable()) return Deadline::Clock::now();
   {
     const std::lock_guard lock(mutex_);
     ending_ = true;
   }
   changed_.notify_all();
   thread_.join();
+  return released_;
 }
 
-void Tracer::stop(std::span<Tracee> tracees, Deadline deadline) {
+bool Tracer::prepare() {
+  if (thread_.joinable()) return true;
+  // Once a process has threads, each growth of its descriptor table waits for milliseconds.
+  const UniqueFd highest(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, kDescriptors - 1));
+  try {
+    thread_ = std::thread(&Tracer::serve, this);
+  } catch (const std::system_error&) {
+    return false;
+  }
+  run_aside([] {});
+  wait_until_idle();
+  return true;
+}
+
+void Tracer::stop(pid_t pid, int tasks, std::span<Tracee> tracees, Deadline deadline,
+                  const std::function<void()>& meanwhile) {
   if (tracees.empty()) return;
-  held_.reserve(held_.size() + tracees.size());  // a thread's first allocation is slow
-  const auto job = [&] { stop_all(tracees, deadline); };
+  if (!prepare()) {
+    for (Tracee& tracee : tracees) tracee = {tracee.tid, nullptr, Tracee::State::kRefused, EAGAIN};
+    return;
+  }
+  held_.reserve(held_.size() + tracees.size());
+  const auto job = [&] { stop_all(pid, tasks, tracees, deadline); };
   run_aside(std::cref(job));
+  meanwhile();
+  wait_until_idle();
+}
+
+void Tracer::wait_until_idle() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return !job_; });
 }
 
 void Tracer::run_aside(std::function<void()> chore) {
+  if (!prepare()) return chore();
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return !job_; });
   job_ = std::move(chore);
   lock.unlock();
-  if (!thread_.joinable()) thread_ = std::thread(&Tracer::serve, this);
   changed_.notify_all();
 }
 
@@ -85,9 +111,10 @@ void Tracer::serve() {
   }
   // This fails once the process has been killed, and our end does the rest.
   for (const Held& held : held_) ptrace(PTRACE_DETACH, held.tid, nullptr, held.signal);
+  released_ = Deadline::Clock::now();
 }
 
-void Tracer::stop_all(std::span<Tracee> tracees, Deadline deadline) {
+void Tracer::stop_all(pid_t pid, int tasks, std::span<Tracee> tracees, Deadline deadline) {
   for (Tracee& tracee : tracees) seize(tracee);
   const Deadline patience = Deadline::after(kPatience);
   // waitid has no timeout, and waiting for SIGCHLD would take over the whole process's mask.
@@ -95,9 +122,9 @@ void Tracer::stop_all(std::span<Tracee> tracees, Deadline deadline) {
     const bool impatient = patience.passed();
     bool waiting = false;
     for (Tracee& tracee : tracees) {
-      if (tracee.state != Tracee::State::kUnstopped || collect(tracee)) continue;
+      if (tracee.state != Tracee::State::kUnstopped || collect(pid, tracee)) continue;
       // A main thread that has ended says nothing until all others have.
-      const char state = impatient && !waiting ? state_of(tasks_, tracee.tid) : 'R';
+      const char state = impatient && !waiting ? state_of(tasks, tracee.tid) : 'R';
       if (state == 'Z') tracee.state = Tracee::State::kGone;
       waiting |= state != 'D' && state != 'Z';
     }
@@ -106,7 +133,7 @@ void Tracer::stop_all(std::span<Tracee> tracees, Deadline deadline) {
   }
 }
 
-bool Tracer::collect(Tracee& tracee) {
+bool Tracer::collect(pid_t pid, Tracee& tracee) {
   // WNOWAIT leaves an intercepted signal in place, to be delivered even if we are killed.
   siginfo_t info{};
   const int result =
@@ -117,7 +144,7 @@ bool Tracer::collect(Tracee& tracee) {
 
   held_.push_back({tracee.tid, info.si_status >> 8 == PTRACE_EVENT_STOP ? 0 : info.si_status});
   // The tid may have passed to another process since it was listed.
-  if (tgkill(pid_, tracee.tid, 0) != 0 && errno == ESRCH) return true;
+  if (tgkill(pid, tracee.tid, 0) != 0 && errno == ESRCH) return true;
   *tracee.registers = read_registers(tracee.tid);
   tracee.state = Tracee::State::kStopped;
   return true;

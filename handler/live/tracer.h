@@ -24,21 +24,28 @@ struct Tracee {
   int error = 0;  // why it was refused
 };
 
-// Stops threads with ptrace, and lets them go when it is destroyed.
+// Stops threads with ptrace, and lets them go.
 //
 // It traces from a thread of its own, because only a tracer's end frees a thread that is in an
 // uninterruptible wait, or one that was killed, without waiting for it.
 class Tracer {
  public:
-  // `tasks` is /proc/PID/task, and outlives this.
-  Tracer(pid_t pid, int tasks);
-  ~Tracer();
+  ~Tracer() { release(); }
 
-  void stop(std::span<Tracee> tracees, Deadline deadline);
+  // Starts its thread ahead of need, which takes longer than stopping a small process does. If
+  // there can be none, every tracee is refused.
+  bool prepare();
+
+  // `tasks` is /proc/`pid`/task. The calling thread runs `meanwhile`.
+  void stop(pid_t pid, int tasks, std::span<Tracee> tracees, Deadline deadline,
+            const std::function<void()>& meanwhile);
 
   // Has its thread, which is idle while the others are held, do some work meanwhile. The next
   // call of anything waits for that.
   void run_aside(std::function<void()> chore);
+
+  // Lets the threads go, for good, and returns the time at which the last one went on.
+  Deadline::Clock::time_point release();
 
  private:
   struct Held {
@@ -47,16 +54,16 @@ class Tracer {
   };
 
   void serve();
-  void stop_all(std::span<Tracee> tracees, Deadline deadline);
-  bool collect(Tracee& tracee);
+  void wait_until_idle();
+  void stop_all(pid_t pid, int tasks, std::span<Tracee> tracees, Deadline deadline);
+  bool collect(pid_t pid, Tracee& tracee);
 
-  pid_t pid_;
-  int tasks_;
   std::vector<Held> held_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::function<void()> job_;
   bool ending_ = false;
+  Deadline::Clock::time_point released_;
   std::thread thread_;
 };
 

@@ -1,8 +1,11 @@
 #include "handler/process/footprint.h"
 
 #include <link.h>
+#include <malloc.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include <memory>
 #include <span>
 
 namespace epitaph {
@@ -18,6 +21,15 @@ void shed_program_pages() {
     return 1;  // the program comes first
   };
   dl_iterate_phdr(shed, nullptr);
+}
+
+void warm_heap(size_t bytes) {
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  const auto block = std::make_unique_for_overwrite<char[]>(bytes);
+  const size_t skew = reinterpret_cast<uintptr_t>(block.get()) % getpagesize();
+  madvise(block.get() - skew, bytes + skew, MADV_POPULATE_WRITE);
 }
 
 }  // namespace epitaph

@@ -1,6 +1,7 @@
 #include "handler/symbols/modules.h"
 
 #include <elf.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -33,6 +34,13 @@ bool is_loaded(const ElfHeaders& headers, std::span<const Mapping> mappings, con
   });
 }
 
+bool is_runtime(std::string_view file_name) {
+  constexpr std::string_view kPrefixes[] = {"ld-",       "libc.so",   "libc-2.", "libpthread",
+                                            "libjvm.so", "libjli.so", "[vdso]"};
+  return std::ranges::any_of(
+      kPrefixes, [&](std::string_view prefix) { return file_name.starts_with(prefix); });
+}
+
 std::optional<Module> read_module(Target& target, const Mapping& first) {
   const auto headers = ElfHeaders::read(target.cpu(), target.memory(), first.range.start);
   if (!headers || !is_loaded(*headers, target.mappings(), first)) return std::nullopt;
@@ -60,8 +68,9 @@ void Modules::refresh() {
   const auto mappings = target_.mappings();
   const auto known = [&](const Mapping& first) -> const Module* {
     const Module* module = find(first.range.start);
-    return module && module->header.inode == first.inode && module->path == first.path ? module
-                                                                                       : nullptr;
+    const bool same = module && module->permanent && module->header.inode == first.inode &&
+                      module->path == first.path;
+    return same ? module : nullptr;
   };
   std::vector<const Mapping*> candidates;
   std::vector<AddressRange> headers;
@@ -79,6 +88,8 @@ void Modules::refresh() {
     if (const Module* module = known(*first)) {
       sorted.push_back(module);
     } else if (auto added = read_module(target_, *first)) {
+      // The kernel loads the program below its libraries.
+      added->permanent = sorted.empty() || is_runtime(added->file_name());
       sorted.push_back(&modules_.emplace_back(std::move(*added)));
     }
   }
@@ -124,16 +135,25 @@ std::optional<Address> Modules::find_symbol(const Module& module, std::string_vi
   return std::nullopt;
 }
 
-ElfFile* Modules::file(const Module& module) {
+void Modules::hold(const Module& module) {
+  static const long most_descriptors = sysconf(_SC_OPEN_MAX) / 2;
   const auto [entry, added] = files_.try_emplace(&module);
-  std::unique_ptr<ElfFile>& file = entry->second;
-  if (added && module.header.is_file()) {
-    if (const UniqueFd fd = target_.open_file(module.header, module.build_id)) {
-      file = ElfFile::open(fd.get());
-    }
-  }
-  if (added && !file) file = ElfFile::copy(target_.cpu(), target_.memory(), module);
-  return file.get();
+  if (!added) return;
+  File& file = entry->second;
+  if (module.header.is_file()) file.held = target_.open_file(module.header, module.build_id);
+  if (!file.held || file.held.get() >= most_descriptors) load(module, file);
+}
+
+ElfFile* Modules::file(const Module& module) {
+  hold(module);
+  File& file = files_[&module];
+  if (file.held) load(module, file);
+  return file.loaded.get();
+}
+
+void Modules::load(const Module& module, File& file) {
+  if (const UniqueFd fd = std::move(file.held)) file.loaded = ElfFile::open(fd.get());
+  if (!file.loaded) file.loaded = ElfFile::copy(target_.cpu(), target_.memory(), module);
 }
 
 }  // namespace epitaph

@@ -26,6 +26,9 @@ struct Module {
   Address eh_frame_hdr;
   Address dynamic;
   Mapping header;  // the mapping that holds its start
+  // It is never unloaded, so what is read of it while the target runs is surely its own. Another
+  // library may come and go at the address of any other.
+  bool permanent = false;
 
   std::string_view file_name() const;
 };
@@ -37,7 +40,7 @@ class Modules {
   explicit Modules(Target& target);
   ~Modules();
 
-  // Catches up with the target's mappings, if it has run since.
+  // Catches up with a target that has run. Only the permanent modules stay the same objects.
   void refresh();
 
   // Sorted by address.
@@ -54,14 +57,23 @@ class Modules {
   std::optional<Address> find_symbol(const Module& module, std::string_view symbol);
 
   // The module's file or, failing that, its image in the target's memory. Null when there is
-  // neither. The first call for a module needs the target; the result does not.
+  // neither. The first call for a module needs the target, unless hold() came before it.
   ElfFile* file(const Module& module);
+  // Does only as much of file() as needs the target.
+  void hold(const Module& module);
 
  private:
+  struct File {
+    UniqueFd held;
+    std::unique_ptr<ElfFile> loaded;
+  };
+
+  void load(const Module& module, File& file);
+
   Target& target_;
   std::deque<Module> modules_;
   std::vector<const Module*> sorted_;
-  std::unordered_map<const Module*, std::unique_ptr<ElfFile>> files_;
+  std::unordered_map<const Module*, File> files_;
 };
 
 }  // namespace epitaph

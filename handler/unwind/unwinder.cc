@@ -21,10 +21,9 @@ constexpr Stop kUnknownJvm{WalkEnd::kVmData, "this JVM's Java frames cannot be w
 }  // namespace
 
 struct Unwinder::State {
-  State(Cpu cpu, Memory& memory, Modules& target_modules)
-      : modules(target_modules), native(make_native_stepper(cpu, memory, modules)) {
-    if (const Module* libjvm = modules.find_named("libjvm.so"))
-      jvm.emplace(cpu, memory, modules, *libjvm);
+  void look_for_jvm() {
+    const Module* libjvm = jvm ? nullptr : modules.find_named("libjvm.so");
+    if (libjvm) jvm.emplace(cpu, memory, modules, *libjvm);
   }
 
   // Null unless Java frames can be walked.
@@ -33,14 +32,18 @@ struct Unwinder::State {
     return java_stepper ? &*java_stepper : nullptr;
   }
 
+  Cpu cpu;
+  Memory& memory;
   Modules& modules;
-  std::unique_ptr<Stepper> native;
+  std::unique_ptr<NativeStepper> native = make_native_stepper(cpu, memory, modules);
   std::optional<hotspot::Jvm> jvm;
   std::optional<hotspot::JavaStepper> java_stepper;
 };
 
 Unwinder::Unwinder(Cpu cpu, Memory& memory, Modules& modules)
-    : state_(std::make_unique<State>(cpu, memory, modules)) {}
+    : state_(new State{cpu, memory, modules}) {
+  state_->look_for_jvm();
+}
 
 Unwinder::~Unwinder() = default;
 
@@ -93,7 +96,11 @@ void Unwinder::walk(int32_t tid, const Registers& registers, bool interrupted, D
   }
 }
 
-void Unwinder::target_has_run() { state_->java_stepper.reset(); }
+void Unwinder::target_has_run() {
+  state_->java_stepper.reset();
+  state_->native->target_has_run();
+  state_->look_for_jvm();
+}
 
 std::optional<JvmFacts> Unwinder::jvm() {
   return state_->jvm ? std::optional(state_->jvm->facts()) : std::nullopt;

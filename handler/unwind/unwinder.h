@@ -28,8 +28,8 @@ class Unwinder {
   void walk(int32_t tid, const Registers& registers, bool interrupted, Deadline deadline,
             WalkedStack& stack);
 
-  // Forgets what may have changed, for a target that has run and stopped again with the same
-  // modules. Frames of earlier walks become invalid.
+  // Forgets what may have changed, for a target that has run and whose modules are up to date.
+  // Frames of earlier walks become invalid.
   void target_has_run();
 
   // Nothing when the target has no JVM.

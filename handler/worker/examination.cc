@@ -11,6 +11,7 @@
 #include "handler/capture/capture.h"
 #include "handler/capture/facts.h"
 #include "handler/live/live_process.h"
+#include "handler/process/footprint.h"
 #include "handler/region/contents.h"
 #include "schema/redact/redact.h"
 #include "schema/text/text.h"
@@ -23,6 +24,7 @@ using namespace std::chrono_literals;
 // For a thread in an uninterruptible wait, which may never stop.
 constexpr auto kStopTime = 1s;
 constexpr auto kNamingTime = 20s;
+constexpr size_t kNamingBytes = 768 << 10;  // what a small program's DWARF takes
 
 void add_missing(v1::Report& report, const char* what, const std::string& why) {
   v1::Missing& missing = *report.add_missing();
@@ -68,7 +70,8 @@ bool maps_region(LiveProcess& process, const Subject& subject) {
 }
 
 Result<std::unique_ptr<LiveProcess>> stop_client(const ClientRequest& request,
-                                                 const Subject& subject, SharedRegion& region) {
+                                                 const Subject& subject, SharedRegion& region,
+                                                 std::unique_ptr<Tracer> tracer) {
   auto opened = LiveProcess::open({.pid = subject.identity.in_proc ? subject.identity.pid : 0,
                                    .pidfd = subject.descriptor(handoff::kPidfd),
                                    .memory_fd = subject.descriptor(handoff::kMemory),
@@ -77,7 +80,8 @@ Result<std::unique_ptr<LiveProcess>> stop_client(const ClientRequest& request,
                                    .root_fd = subject.descriptor(handoff::kRoot),
                                    .environment = Address(request.raw.environment),
                                    .uid = subject.identity.uid,
-                                   .gid = subject.identity.gid});
+                                   .gid = subject.identity.gid},
+                                  std::move(tracer));
   if (!opened) return opened;
   LiveProcess& process = **opened;
   std::vector<WaitingThread> waiting = {{request.tid(), request.registers, request.interrupted()}};
@@ -109,10 +113,10 @@ class Examination {
         hooks_(hooks),
         report_(report) {}
 
-  void of_request(const ClientRequest& request) {
+  void of_request(const ClientRequest& request, std::unique_ptr<Tracer> tracer) {
     add_cause(request, report_);
     if (!job_.earlier_failure.empty()) return without_process(request, job_.earlier_failure);
-    const auto process = stop_client(request, subject_, region_);
+    const auto process = stop_client(request, subject_, region_, std::move(tracer));
     if (!process) return without_process(request, process.error().message);
     with_process(request, **process);
   }
@@ -164,6 +168,7 @@ class Examination {
       report_.set_pause_us(process.release());
     }
     hooks_.untraced();
+    warm_heap(kNamingBytes);
     capture.finish(Deadline::after(kNamingTime));
     if (report_.process().pid() == 0) report_.mutable_process()->set_pid(subject_.facts.pid);
     merge_state(state_, redactor_, report_);
@@ -226,15 +231,16 @@ class Examination {
 
 }  // namespace
 
-void examine(const Job& job, const Subject& subject, SharedRegion& region, Redactor& redactor,
-             const ExaminationHooks& hooks, v1::Report& report) {
+void examine(const Job& job, const Subject& subject, SharedRegion& region,
+             std::unique_ptr<Tracer> tracer, Redactor& redactor, const ExaminationHooks& hooks,
+             v1::Report& report) {
   start_report(report);
   report.set_id(job.id);
   report.set_time_us(job.time_us);
   report.set_source(v1::Report::LIVE);
   Examination examination(job, subject, region, redactor, hooks, report);
   if (job.event.request) {
-    examination.of_request(*job.event.request);
+    examination.of_request(*job.event.request, std::move(tracer));
   } else {
     examination.of_death();
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "handler/worker/job.h"
 
@@ -9,6 +10,7 @@ namespace v1 {
 class Report;
 }
 class Redactor;
+class Tracer;
 
 // For a job with a request, each is called once.
 struct ExaminationHooks {
@@ -20,7 +22,8 @@ struct ExaminationHooks {
 
 // Makes the job's report, masked: from the living process where it can, and from the job and the
 // region where it cannot.
-void examine(const Job& job, const Subject& subject, SharedRegion& region, Redactor& redactor,
-             const ExaminationHooks& hooks, v1::Report& report);
+void examine(const Job& job, const Subject& subject, SharedRegion& region,
+             std::unique_ptr<Tracer> tracer, Redactor& redactor, const ExaminationHooks& hooks,
+             v1::Report& report);
 
 }  // namespace epitaph

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "epitaph/v1/report.pb.h"
+#include "handler/live/tracer.h"
 #include "handler/process/log.h"
 #include "handler/process/packet.h"
 #include "handler/process/uploader.h"
@@ -16,6 +17,7 @@
 #include "handler/spool/report_file.h"
 #include "handler/spool/trim.h"
 #include "handler/worker/examination.h"
+#include "handler/worker/giving_way.h"
 #include "handler/worker/job.h"
 #include "handler/worker/memory_reaper.h"
 #include "handler/worker/rehearsal.h"
@@ -55,8 +57,8 @@ class Worker {
          SharedRegion& region)
       : channel_(channel), settings_(settings), job_(job), subject_(subject), region_(region) {}
 
-  void work() {
-    capture();
+  void work(std::unique_ptr<Tracer> tracer) {
+    capture(std::move(tracer));
     label();
     trim_report(report_);
     const auto spool = Spool::open(settings_.directory);
@@ -83,18 +85,20 @@ class Worker {
   }
 
  private:
-  void capture() {
+  void capture(std::unique_ptr<Tracer> tracer) {
     // A worker finishes its job even if the daemon is killed, so it has a deadline of its own.
     if (job_.event.request) end_after(job_.event.request->raw.timeout_ms / 1000 + 2);
     const auto done_with_client = [&](uint64_t resident_bytes) {
       resident_bytes_ = resident_bytes;
       if (!job_.event.hold) release(!job_.has_epilogue());
+      set_giving_way(true);
     };
     const auto untraced = [&] {
       end_after(0);
       send_packet(channel_, kCaptured);
     };
-    examine(job_, subject_, region_, redactor_, {done_with_client, untraced}, report_);
+    examine(job_, subject_, region_, std::move(tracer), redactor_, {done_with_client, untraced},
+            report_);
   }
 
   void release(bool to_its_death) {
@@ -158,14 +162,18 @@ class Worker {
 
 void run_worker(int channel, const HandlerSettings& settings, bool rehearse) {
   prctl(PR_SET_NAME, "epitaph-worker");
-  if (rehearse) rehearse_capture();
+  auto tracer = std::make_unique<Tracer>();
+  if (rehearse) {
+    rehearse_capture();
+    tracer->prepare();
+  }
   Job job;
   Subject subject;
   if (!receive_job(channel, job, subject)) _exit(0);
   auto region = SharedRegion::open(subject.descriptor(handoff::kRegion));
   if (!region) _exit(1);
   Worker worker(channel, settings, job, subject, *region);
-  worker.work();
+  worker.work(std::move(tracer));
   _exit(0);
 }
 

@@ -80,13 +80,19 @@ Address BareFrames::after_frame_setup(Address start) const {
   return memory_.read<uint32_t>(cpu_, start) == kPushRbpMovRspRbp ? start + 4 : Address();
 }
 
-// glibc has no call-frame information here, since two threads come back from the one system call.
+// glibc has no call-frame information here, since two threads come back from the one system call,
+// until a test and two branches have told them apart.
 bool BareFrames::follows_clone(Address pc) const {
   using Code = std::array<uint8_t, 7>;  // mov $NUMBER, %eax; syscall
   constexpr Code kClone = {0xb8, 0x38, 0, 0, 0, 0x0f, 0x05};
   constexpr Code kClone3 = {0xb8, 0xb3, 0x01, 0, 0, 0x0f, 0x05};
-  const auto code = memory_.read<Code>(pc - sizeof(Code));
-  return cpu_ == Cpu::kX86_64 && (code == kClone || code == kClone3);
+  constexpr uint32_t kTestAndBranch = 0x7cc08548;
+  constexpr uint64_t kDistances[] = {0, 3, 5};
+  return cpu_ == Cpu::kX86_64 && std::ranges::any_of(kDistances, [&](uint64_t distance) {
+           const auto code = memory_.read<Code>(pc - distance - sizeof(Code));
+           return (code == kClone || code == kClone3) &&
+                  (distance == 0 || memory_.read<uint32_t>(pc - distance) == kTestAndBranch);
+         });
 }
 
 bool BareFrames::is_return(Address pc) const {

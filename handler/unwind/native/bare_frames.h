@@ -21,6 +21,8 @@ class BareFrames {
   // Whether the target can run what is there.
   bool is_code(Address address) const;
 
+  void forget() { prologues_.clear(); }
+
  private:
   struct Prologue {
     Address start;         // of the function, or null when no symbol says

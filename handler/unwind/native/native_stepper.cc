@@ -9,9 +9,9 @@
 namespace epitaph {
 namespace {
 
-class NativeStepper final : public Stepper {
+class RuleStepper final : public NativeStepper {
  public:
-  NativeStepper(Cpu cpu, Memory& memory, Modules& modules)
+  RuleStepper(Cpu cpu, Memory& memory, Modules& modules)
       : cpu_(cpu),
         memory_(memory),
         modules_(modules),
@@ -49,15 +49,31 @@ class NativeStepper final : public Stepper {
     return stop ? stop : check_caller(registers);
   }
 
- private:
-  const Rule& rule_at(Address pc, bool interrupted) {
-    const auto [entry, added] = rules_[interrupted].try_emplace(pc);
-    if (added) entry->second = find_rule(pc, pc - !interrupted);
-    return entry->second;
+  void target_has_run() override {
+    for (auto& rules : rules_) {
+      std::erase_if(rules, [](const auto& entry) { return !entry.second.permanent; });
+    }
+    bare_.forget();
+    last_code_ = {};
   }
 
-  Rule find_rule(Address pc, Address address) {
-    const Module* module = modules_.find(address);
+ private:
+  struct KnownRule {
+    Rule rule;
+    bool permanent = false;
+  };
+
+  const Rule& rule_at(Address pc, bool interrupted) {
+    const auto [entry, added] = rules_[interrupted].try_emplace(pc);
+    if (added) {
+      const Address address = pc - !interrupted;
+      const Module* module = modules_.find(address);
+      entry->second = {find_rule(module, pc, address), module && module->permanent};
+    }
+    return entry->second.rule;
+  }
+
+  Rule find_rule(const Module* module, Address pc, Address address) {
     Rule rule;
     if (module && cpu_ == Cpu::kX86_64) {
       rule = libunwind_.find(*module, address);
@@ -111,14 +127,14 @@ class NativeStepper final : public Stepper {
   LibunwindRules libunwind_;
   LibdwRules libdw_;
   BareFrames bare_;
-  std::unordered_map<Address, Rule> rules_[2];  // by whether the frame was interrupted
+  std::unordered_map<Address, KnownRule> rules_[2];  // by whether the frame was interrupted
   AddressRange last_code_;
 };
 
 }  // namespace
 
-std::unique_ptr<Stepper> make_native_stepper(Cpu cpu, Memory& memory, Modules& modules) {
-  return std::make_unique<NativeStepper>(cpu, memory, modules);
+std::unique_ptr<NativeStepper> make_native_stepper(Cpu cpu, Memory& memory, Modules& modules) {
+  return std::make_unique<RuleStepper>(cpu, memory, modules);
 }
 
 }  // namespace epitaph

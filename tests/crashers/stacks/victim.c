@@ -16,6 +16,7 @@
 #define STAY() __asm__ volatile("" ::: "memory")
 
 static const char* argument;
+static const char* second_argument;
 static atomic_int parked_count;
 static int* volatile nowhere;
 static void (*volatile no_function)(void);
@@ -198,15 +199,38 @@ FRAME void fill_memory(void) {
 }
 
 #ifndef STATIC
-static void call_library(void (*last)(void)) {
-  void* library = dlopen(argument, RTLD_NOW);
+static void call_library(const char* path, void (*last)(void)) {
+  void* library = dlopen(path, RTLD_NOW);
   if (!library) _exit(1);
   ((void (*)(void (*)(void)))dlsym(library, "library_entry"))(last);
+  dlclose(library);
+}
+
+FRAME void park_in_library(void) { call_library(argument, park_ready); }
+FRAME void fault_in_library(void) { call_library(argument, write_to_null); }
+
+FRAME void nap(void) {
+  usleep(300);
   STAY();
 }
 
-FRAME void park_in_library(void) { call_library(park_ready); }
-FRAME void fault_in_library(void) { call_library(write_to_null); }
+FRAME void through_first(void) {
+  call_library(argument, nap);
+  STAY();
+}
+
+FRAME void through_second(void) {
+  call_library(second_argument, nap);
+  STAY();
+}
+
+FRAME void swap_libraries_forever(void) {
+  say("ready\n");
+  while (forever) {
+    through_first();
+    through_second();
+  }
+}
 #endif
 
 #define MODE(function) {#function, function}
@@ -234,11 +258,13 @@ static const struct {
 #ifndef STATIC
     MODE(park_in_library),
     MODE(fault_in_library),
+    MODE(swap_libraries_forever),
 #endif
 };
 
 int main(int count, char** arguments) {
   argument = count > 2 ? arguments[2] : "";
+  second_argument = count > 3 ? arguments[3] : "";
   start(worker, "worker-1");
   start(worker, "worker-\xe2\x82");  // cut within a character, as the kernel may do
   while (parked_count < 2) usleep(1000);

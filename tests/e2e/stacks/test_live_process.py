@@ -1,5 +1,6 @@
 """`epitaph stack PID` on processes in awkward states, each of which must run on unharmed."""
 
+import json
 import os
 import shutil
 import signal
@@ -58,19 +59,36 @@ def test_an_uninterruptible_thread_is_marked_and_then_goes_on(start):
 def test_threads_that_come_and_go_do_no_harm(start):
     process = start("start_threads_forever")
 
-    cut_short = []
-
     def churning():
         threads = stack(process.pid)["threads"]
         assert len({thread["tid"] for thread in threads}) == len(threads)
-        cut_short.extend(thread for thread in threads if thread["end"] != "complete")
+        assert [thread for thread in threads if thread["end"] != "complete"] == []
         return sum("churn" in functions(thread) for thread in threads) >= 2
 
     wait_for(churning, "both threads to start")
     assert all(churning() for _ in range(20))
-    # Most snapshots catch a thread that has run nothing yet. Its next two instructions have no CFI.
-    assert len(cut_short) <= 2, cut_short
     assert_untraced(process)
+
+
+def test_libraries_that_take_turns_at_one_address_are_told_apart(start):
+    libraries = {"through_first": "libstacks_library.so",
+                 "through_second": "libstacks_library_other.so"}
+    process = start("swap_libraries_forever", *(CRASHERS / name for name in libraries.values()))
+    seen = []
+
+    def sample():
+        thread = stack(process.pid)["threads"][0]
+        names = functions(thread)
+        if "nap" in names:
+            at = names.index("nap")
+            assert names[at + 1:at + 3] == ["library_private", "library_entry"], names
+            (caller,) = libraries.keys() & names
+            assert thread["frames"][at + 1]["module"] == libraries[caller]
+            assert thread["end"] == "complete"
+            seen.append(caller)
+        return all(seen.count(caller) >= 10 for caller in libraries)
+
+    wait_for(sample, "snapshots within both libraries")
 
 
 def test_a_process_whose_main_thread_has_ended_shows_the_others(start):
@@ -167,6 +185,20 @@ def test_another_users_process_is_refused_with_advice(start, public_directory):
     result = subprocess.run(
         [program, "stack", str(start("park_ready").pid)], capture_output=True, **NOBODY)
     assert result.returncode == 1 and b"Permission denied. Run as root" in result.stderr
+
+
+@as_root
+def test_sleeping_threads_are_walked_when_no_thread_can_be_started(start, public_directory):
+    program, victim = (
+        shutil.copy(path, public_directory) for path in (EPITAPH, CRASHERS / "stacks_victim"))
+    process = start("park_ready", program=victim, **NOBODY)
+    wait_for_states(process.pid, "S")
+    result = subprocess.run(
+        ["prlimit", "--nproc=1", program, "stack", str(process.pid), "--json"],
+        capture_output=True, check=True, **NOBODY)
+    report = json.loads(result.stdout)
+    assert all("inner" in functions(thread) for thread in report["threads"])
+    assert "Resource temporarily unavailable" in reasons(report)
 
 
 @pytest.mark.parametrize("pid", ["0", "4194305", "99999999999999999999"])

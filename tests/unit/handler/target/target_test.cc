@@ -16,13 +16,14 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// Every third page is a hole, and each byte is a function of its address.
+// Every third page is a hole, and each byte is a function of its address and of `runs`.
 class PatternMemory final : public CachedMemory {
  public:
   static bool readable(uint64_t address) { return address / kPageSize % 3 != 2; }
-  static std::byte at(uint64_t address) { return static_cast<std::byte>(address % 251); }
+  std::byte at(uint64_t address) const { return static_cast<std::byte>((address + runs) % 251); }
 
   int calls = 0;
+  uint64_t runs = 0;
 
  private:
   void fetch(std::span<Fetch> fetches) override {
@@ -64,15 +65,17 @@ TEST(CachedMemory, ReadsAsTheTargetWouldWhateverWasFetchedBefore) {
     PatternMemory memory;
     for (int step = 0; step < 12; ++step) {
       const AddressRange ranges[] = {any_range(), any_range()};
-      const int action = *rc::gen::element(0, 1, 2, 3);
+      const int action = *rc::gen::element(0, 1, 2, 3, 4);
       if (action == 0) memory.prefetch(ranges);
       if (action == 1) memory.load_stacks(ranges);
+      if (action == 2 || action == 3) ++memory.runs;
       if (action == 2) memory.forget();
+      if (action == 3) memory.reload([](Address page) { return page.value() % 8192 == 0; });
 
       const AddressRange wanted = any_range();
       std::vector<std::byte> expected;
       for (uint64_t at = wanted.start.value(); at < wanted.end.value(); ++at) {
-        if (PatternMemory::readable(at)) expected.push_back(PatternMemory::at(at));
+        if (PatternMemory::readable(at)) expected.push_back(memory.at(at));
       }
       std::vector<std::byte> bytes(wanted.size());
       const bool whole = expected.size() == bytes.size();
