@@ -3,6 +3,7 @@
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <gelf.h>
+#include <lzma.h>
 #include <sys/mman.h>
 
 #include <cstring>
@@ -16,6 +17,7 @@ namespace {
 // The image is sparse: only what is copied takes memory.
 constexpr uint64_t kMaxImageBytes = uint64_t{4} << 30;
 constexpr uint64_t kMaxCopiedBytes = 64 << 20;
+constexpr uint64_t kMaxUnpackedBytes = 80 << 20;
 
 // Fills parts of a file's image from the memory that they were loaded into.
 struct ImageCopier {
@@ -60,6 +62,19 @@ std::unique_ptr<ElfFile> ElfFile::adopt(Elf* elf) {
   return file;
 }
 
+ElfFile::Image ElfFile::reserve(size_t size) {
+  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return {start == MAP_FAILED ? nullptr : static_cast<std::byte*>(start), Unmap{size}};
+}
+
+std::unique_ptr<ElfFile> ElfFile::adopt(Image image, size_t size) {
+  elf_version(EV_CURRENT);
+  auto file = adopt(elf_memory(reinterpret_cast<char*>(image.get()), size));
+  if (file) file->image_ = std::move(image);
+  return file;
+}
+
 std::unique_ptr<ElfFile> ElfFile::open(int fd) {
   elf_version(EV_CURRENT);
   auto file = adopt(elf_begin(fd, ELF_C_READ_MMAP, nullptr));
@@ -71,10 +86,8 @@ std::unique_ptr<ElfFile> ElfFile::copy(Cpu cpu, Memory& memory, const Module& mo
   const auto headers = ElfHeaders::read(cpu, memory, module.range.start);
   const uint64_t size = headers ? image_size(*headers) : 0;
   if (size < sizeof(Elf64_Ehdr)) return nullptr;
-  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (start == MAP_FAILED) return nullptr;
-  Image image(static_cast<std::byte*>(start), Unmap{size});
+  Image image = reserve(size);
+  if (!image) return nullptr;
 
   const ImageCopier copier{memory, *headers, {image.get(), size}};
   copier.copy(module.range.start,
@@ -89,12 +102,25 @@ std::unique_ptr<ElfFile> ElfFile::copy(Cpu cpu, Memory& memory, const Module& mo
   const DynamicSection dynamic(cpu, memory, module);
   const SymbolTable exports{copier.copy(dynamic.symbols()), copier.copy(dynamic.names())};
 
-  elf_version(EV_CURRENT);
-  auto file = adopt(elf_memory(reinterpret_cast<char*>(image.get()), size));
-  if (!file) return nullptr;
-  file->image_ = std::move(image);
-  file->copied_exports_ = exports;
+  auto file = adopt(std::move(image), size);
+  if (file) file->copied_exports_ = exports;
   return file;
+}
+
+std::unique_ptr<ElfFile> ElfFile::unpack_symbols() const {
+  const auto packed = section(".gnu_debugdata");
+  Image image = packed ? reserve(kMaxUnpackedBytes) : Image(nullptr, Unmap{0});
+  uint64_t memory_limit = kMaxUnpackedBytes;
+  size_t read = 0;
+  size_t size = 0;
+  if (!image ||
+      lzma_stream_buffer_decode(&memory_limit, 0, nullptr,
+                                reinterpret_cast<const uint8_t*>(packed->bytes.data()), &read,
+                                packed->bytes.size(), reinterpret_cast<uint8_t*>(image.get()),
+                                &size, kMaxUnpackedBytes) != LZMA_OK) {
+    return nullptr;
+  }
+  return adopt(std::move(image), size);
 }
 
 std::unique_ptr<ElfFile> ElfFile::open_debug_file(const std::string& root,

@@ -39,6 +39,10 @@ class ElfFile {
                                                   std::string_view build_id);
   ~ElfFile();
 
+  // The file within .gnu_debugdata, if there is one. Red Hat's binaries keep the names of the
+  // functions that they do not export there.
+  std::unique_ptr<ElfFile> unpack_symbols() const;
+
   Elf* elf() const { return elf_; }
   bool big_endian() const;
   uint16_t machine() const;
@@ -58,7 +62,9 @@ class ElfFile {
   };
   using Image = std::unique_ptr<std::byte, Unmap>;
 
+  static Image reserve(size_t size);
   static std::unique_ptr<ElfFile> adopt(Elf* elf);
+  static std::unique_ptr<ElfFile> adopt(Image image, size_t size);
   explicit ElfFile(Elf* elf) : elf_(elf) {}
 
   Elf* elf_;

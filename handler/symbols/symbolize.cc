@@ -1,5 +1,7 @@
 #include "handler/symbols/symbolize.h"
 
+#include <algorithm>
+
 #include "handler/symbols/function_symbols.h"
 
 namespace epitaph {
@@ -20,13 +22,20 @@ ModuleSymbols symbolize(const ElfFile& file, DebugFile debug, std::span<const ui
   const ElfFile& named = debug.file && debug.file->symbol_table().full ? *debug.file : file;
   const ElfFile::SymbolTable table = named.symbol_table();
   const ElfFile* dwarf = with_dwarf(file, debug.lines ? debug.file : nullptr);
+  const auto packed = table.full ? nullptr : file.unpack_symbols();
   ModuleSymbols result{dwarf                   ? Source::kDwarf
-                       : table.full            ? Source::kSymbolTable
+                       : table.full || packed  ? Source::kSymbolTable
                        : table.symbols.empty() ? Source::kNone
                                                : Source::kExports,
                        std::vector<Symbol>(addresses.size())};
 
-  const auto functions = find_functions(file, named, addresses);
+  auto functions = find_functions(file, named, addresses);
+  if (packed) {
+    std::ranges::transform(functions, find_functions(file, *packed, addresses), functions.begin(),
+                           [](const FunctionSymbol& exported, const FunctionSymbol& other) {
+                             return exported.name.empty() ? other : exported;
+                           });
+  }
   auto lines = dwarf ? find_source_lines(*dwarf, addresses, deadline)
                      : std::vector<std::vector<SourceFrame>>(addresses.size());
   for (size_t index = 0; index < addresses.size(); ++index) {

@@ -1,5 +1,6 @@
 """Native stacks of live processes, against eu-stack and gdb."""
 
+import lzma
 import re
 import shutil
 import subprocess
@@ -110,6 +111,22 @@ def test_a_frame_says_how_it_was_found(start, library, found_by, names):
     assert [frame.get("function") for frame in frames] == names
     assert frames[1]["found_by"] == found_by
     assert own_functions(thread)[-4:] == TO_MAIN and thread["end"] == "complete"
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_names_that_are_packed_into_a_stripped_library(start, tmp_path, damaged):
+    original, library = CRASHERS / "libstacks_library.so", tmp_path / "packed.so"
+    subprocess.run(["objcopy", "--only-keep-debug", original, tmp_path / "names"], check=True)
+    subprocess.run(["strip", "-K", "library_private", tmp_path / "names"], check=True)
+    packed = lzma.compress((tmp_path / "names").read_bytes())
+    (tmp_path / "names.xz").write_bytes(packed[:-20] if damaged else packed)
+    subprocess.run(["objcopy", "--strip-all", "--add-section", ".gnu_debugdata=names.xz", original,
+                    library], cwd=tmp_path, check=True)
+    process = start("park_in_library", library)
+    frames = frames_in(settled(process)["threads"][0], library.name)
+    assert ("in library_private" in gdb("backtrace", target=["-p", str(process.pid)])) != damaged
+    assert [frame.get("function") for frame in frames] == (
+        [None, "library_entry"] if damaged else IN_LIBRARY)
 
 
 @pytest.mark.parametrize("replaced", [False, True])
