@@ -36,12 +36,21 @@ def native(threads, **settings):
             *(f"{name}={value}" for name, value in settings.items())]
 
 
-def jvm(threads, heap_mb=256):
+def jvm(threads, heap_mb=256, class_path=""):
     return [
         DEBIAN_JDK.java, f"-Xmx{heap_mb * 5 // 4 + 256}m", "-XX:+UseG1GC", "-Xbatch",
         "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Workload::interpreted",
-        "-XX:CompileCommand=dontinline,Workload::compiled", "-cp", PROGRAMS / "bench.jar",
+        "-XX:CompileCommand=dontinline,Workload::compiled",
+        "-cp", f"{PROGRAMS}/bench.jar:{class_path}".rstrip(":"),
         "Workload", PROGRAMS / "libbench_jni.so", str(threads), str(heap_mb)]
+
+
+def evict(paths):
+    """Drops the files from the page cache, all but the pages that a process has mapped."""
+    for path in paths:
+        with open(path, "rb") as file:
+            os.fsync(file)
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 class Workload:
@@ -65,9 +74,10 @@ class Workload:
         self.process.communicate()
         os.close(self._pidfd)
 
-    def crash(self):
+    def crash(self, cold=()):
         """Returns the time of the fault, and the milliseconds until it could be reaped."""
         time.sleep(0.1)  # for the last threads to park, and a handler to settle
+        evict(cold)
         os.write(self.process.stdin.fileno(), b"\n")
         assert select.select([self._pidfd], [], [], PATIENCE)[0], "the workload did not die"
         end = time.monotonic_ns()
@@ -80,14 +90,14 @@ def unhandled(command, directory):
         return workload.crash()[1]
 
 
-def floor(command, directory):
+def floor(command, directory, cold=()):
     alarm, trigger = os.pipe()
     env = clean_environment(BENCH_FLOOR_FD=trigger)
     with Workload(command, directory, env, pass_fds=[trigger]) as workload:
         with subprocess.Popen([FLOOR, "kill", str(workload.pid)], stdin=alarm):
             os.close(alarm)
             os.close(trigger)
-            return workload.crash()[1]
+            return workload.crash(cold)[1]
 
 
 def dump(command, directory):
@@ -148,7 +158,7 @@ def check(path, threads):
         assert all("function" in frame or frame["module"] in STRIPPED for frame in thread["frames"])
 
 
-def handled(command, directory, loading, threads):
+def handled(command, directory, loading, threads, cold=()):
     """Milliseconds from the fault until the workload is "reaped", a "report" is durable and the
     command has "returned"; and the report's "bytes"."""
     state = directory / "state"
@@ -166,7 +176,7 @@ def handled(command, directory, loading, threads):
             env["LD_PRELOAD"] = str(CLIENT)
         workload = stack.enter_context(Workload(command, directory, env))
         report = stack.enter_context(ThreadPoolExecutor()).submit(when_durable(spool))
-        fault, reaped = workload.crash()
+        fault, reaped = workload.crash(cold)
         workload.process.wait()
         returned = time.monotonic_ns()
         durable, watch = report.result()
@@ -179,8 +189,8 @@ def handled(command, directory, loading, threads):
             "returned": (returned - fault) / 1e6, "bytes": size}
 
 
-def handlers(bench, command, threads):
+def handlers(bench, command, threads, cold=()):
     """Subjects for Bench.interleaved: one for each way of loading the client."""
     return {
-        loading: lambda loading=loading: handled(command, bench.directory(), loading, threads)
+        loading: lambda loading=loading: handled(command, bench.directory(), loading, threads, cold)
         for loading in bench.options.loading}

@@ -16,9 +16,10 @@ def peer_environment(directory):
     return crashes.clean_environment(LD_LIBRARY_PATH=directory, DEBUGINFOD_URLS="")
 
 
-def attach(tool, command, directory):
+def attach(tool, command, directory, cold=()):
     env = peer_environment(directory) if tool is EU_STACK else None
     with crashes.Workload(command, directory) as workload:
+        crashes.evict(cold)
         return timed(*tool, "-p", workload.pid, env=env)
 
 
@@ -30,12 +31,13 @@ def through_core(command, directory):
     return {"reaped": reaped, "report": report}
 
 
-def measure(bench, label, command, threads, reaped_target=None, report_target=None, rounds=None):
+def measure(bench, label, command, threads, reaped_target=None, report_target=None, rounds=None,
+            cold=()):
     directory = bench.directory()
     figures = bench.interleaved({
-        "floor": lambda: crashes.floor(command, directory),
-        "eu-stack": lambda: attach(EU_STACK, command, directory),
-        **crashes.handlers(bench, command, threads)}, rounds)
+        "floor": lambda: crashes.floor(command, directory, cold),
+        "eu-stack": lambda: attach(EU_STACK, command, directory, cold),
+        **crashes.handlers(bench, command, threads, cold)}, rounds)
     for loading in bench.options.loading:
         bench.compare(f"{label}, {loading}: fault to reaped", figures[loading]["reaped"],
                       "floor", figures["floor"], at_most=reaped_target)

@@ -1,17 +1,17 @@
 """`epitaph stack PID` on that JVM, alive."""
 
-import json
 import subprocess
 
 from bench import crashes
 from bench.table import timed
+from support.cores import stack
 from support.jdks import DEBIAN_JDK
 from support.paths import EPITAPH
 
 
-def measure(bench, pid, threads):
+def measure(bench, label, pid):
     def pause():
-        report = json.loads(subprocess.check_output([EPITAPH, "stack", pid, "--json"]))
+        report = stack(pid)
         assert all(thread["end"] == "complete" for thread in report["threads"])
         return report["pause_us"] / 1000
 
@@ -19,13 +19,12 @@ def measure(bench, pid, threads):
         "ours": lambda: timed(EPITAPH, "stack", pid),
         "jcmd": lambda: timed(DEBIAN_JDK.tool("jcmd"), pid, "Thread.print"),
         "pause": pause,
-        "floor": lambda: int(subprocess.check_output([crashes.FLOOR, "pause", pid])) / 1e6})
-    bench.compare(f"N={threads}: the command", figures["ours"], "jcmd", figures["jcmd"], faster=4)
-    bench.compare(f"N={threads}: the pause", figures["pause"], "floor", figures["floor"],
-                  at_most=2.5)
+        "floor": lambda: int(subprocess.check_output([crashes.FLOOR, "pause", str(pid)])) / 1e6})
+    bench.compare(f"{label}: epitaph stack PID", figures["ours"], "jcmd", figures["jcmd"], faster=4)
+    bench.compare(f"{label}: its pause", figures["pause"], "floor", figures["floor"], at_most=2.5)
 
 
 def run(bench):
     for threads in bench.threads(1, 100, 1000):
         with crashes.Workload(crashes.jvm(threads), bench.directory()) as workload:
-            measure(bench, str(workload.pid), threads)
+            measure(bench, f"N={threads}", workload.pid)

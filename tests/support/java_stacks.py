@@ -1,12 +1,11 @@
 """Live JVMs, what they say of their own threads, and what `epitaph stack` says."""
 
-import json
 import signal
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from support.paths import CRASHERS, EPITAPH
+from support.paths import CRASHERS
 from support.waiting import wait_for
 
 JAR = CRASHERS / "java_stacks.jar"
@@ -19,10 +18,6 @@ OPTIONS = [
     "-XX:+UnlockDiagnosticVMOptions",
     "-XX:+UnlockExperimentalVMOptions",
 ]
-
-
-def snapshot(pid):
-    return json.loads(subprocess.check_output([EPITAPH, "stack", "--json", str(pid)]))
 
 
 @contextmanager

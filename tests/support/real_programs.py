@@ -1,12 +1,17 @@
 """Takes snapshots of javac and Tomcat at work, and checks that they finish correctly."""
 
+import json
 import subprocess
 import zipfile
 from collections import Counter
 
-from support.java_stacks import is_java, is_whole, running, snapshot
+from support.cores import run_stack
+from support.java_stacks import is_java, is_whole, running
 from support.jdks import DEBIAN_JDK
 from support.paths import ROOT
+
+TOMCAT_JARS = "/usr/share/java/tomcat10-embed-core.jar:/usr/share/java/jakarta-annotation-api.jar"
+TOMCAT_SOURCE = ROOT / "tests/crashers/java_stacks/tomcat/Served.java"
 
 
 def count_threads(report, counts):
@@ -23,12 +28,11 @@ def count_threads(report, counts):
 def sample(process, snapshots, counts):
     """Takes snapshots until `counts` has that many, or the process ends."""
     while counts["snapshots"] < snapshots:
-        try:
-            report = snapshot(process.pid)
-        except subprocess.CalledProcessError:
-            process.wait(10)  # only a process that is ending may refuse
+        result = run_stack(process.pid, "--json")
+        if result.returncode != 0:
+            process.wait(60)  # only a process that is ending may refuse
             return
-        count_threads(report, counts)
+        count_threads(json.loads(result.stdout), counts)
 
 
 def javac(jdk, snapshots, directory, packages):
@@ -74,9 +78,7 @@ def javac(jdk, snapshots, directory, packages):
 
 
 def tomcat(jdk, snapshots, directory):
-    jars = ["/usr/share/java/tomcat10-embed-core.jar", "/usr/share/java/jakarta-annotation-api.jar"]
-    source = ROOT / "tests/crashers/java_stacks/tomcat/Served.java"
-    command = [jdk.java, "-Xmx256m", "-XX:+UseG1GC", "-cp", ":".join(jars), source, directory]
+    command = [jdk.java, "-Xmx256m", "-XX:+UseG1GC", "-cp", TOMCAT_JARS, TOMCAT_SOURCE, directory]
     counts = Counter()
     with running(command, stderr=subprocess.DEVNULL) as server:
         assert server.stdout.readline() == "ready\n"

@@ -1,9 +1,13 @@
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 
-/** Fills the heap, parks threads and faults. Arguments: the JNI library, threads, heap in MiB. */
+/**
+ * Fills the heap, parks threads and faults. Arguments: the JNI library, threads, heap in MiB, and
+ * perhaps a class whose serve method starts other work.
+ */
 public final class Workload {
   private static final int DEPTH = 16;
+  private static final int WARM_UP_MS = 3000;
   private static final AtomicInteger parked = new AtomicInteger();
   private static byte[][] heap;
 
@@ -28,7 +32,7 @@ public final class Workload {
     }
   }
 
-  public static void main(String[] arguments) throws InterruptedException {
+  public static void main(String[] arguments) throws Exception {
     System.load(arguments[0]);
     int threads = Integer.parseInt(arguments[1]);
     heap = new byte[Integer.parseInt(arguments[2]) * 16][];
@@ -45,6 +49,10 @@ public final class Workload {
     }
     while (parked.get() < threads) {
       Thread.sleep(1);
+    }
+    if (arguments.length > 3) {
+      Class.forName(arguments[3]).getMethod("serve", String.class).invoke(null, ".");
+      Thread.sleep(WARM_UP_MS);
     }
     faultWhenTold();
   }

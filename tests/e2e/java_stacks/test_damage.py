@@ -5,8 +5,8 @@ import struct
 import subprocess
 from pathlib import Path
 
-from support.cores import functions
-from support.java_stacks import freeze, is_java, java_frames, named, parked, snapshot
+from support.cores import functions, stack
+from support.java_stacks import freeze, is_java, java_frames, named, parked
 from support.jdks import DEBIAN_JDK
 
 LIBJVM = (DEBIAN_JDK.home / "lib/server/libjvm.so").resolve()
@@ -23,10 +23,10 @@ def test_an_unknown_jdk():
     offset = int(re.search(r"(\w+) . _ZN19Abstract_VM_Version17_vm_major_versionE", symbols)[1], 16)
     with parked(DEBIAN_JDK.java) as (jvm, _):
         freeze(jvm)
-        before = snapshot(jvm.pid)
+        before = stack(jvm.pid)
         base = re.search(rf"^(\w+)-.*{LIBJVM}$", Path(f"/proc/{jvm.pid}/maps").read_text(), re.M)[1]
         overwrite(jvm, int(base, 16) + offset, struct.pack("i", 99))
-        report = snapshot(jvm.pid)
+        report = stack(jvm.pid)
 
     assert "JDK 99 is unknown" in str(report["missing"])
     assert not any(is_java(frame) for thread in report["threads"] for frame in thread["frames"])
@@ -42,7 +42,7 @@ def test_an_unknown_jdk():
 def test_a_smashed_java_frame_leaves_a_gap_and_the_rest():
     with parked(DEBIAN_JDK.java, "-Xint", "-Dhot=1") as (jvm, _):
         freeze(jvm)
-        before = named(snapshot(jvm.pid), "jni")
+        before = named(stack(jvm.pid), "jni")
         # Garble the return addresses into the interpreter on one page of the stack.
         sp = int(Path(f"/proc/{jvm.pid}/task/{before['tid']}/syscall").read_text().split()[-2], 16)
         returns = {
@@ -56,7 +56,7 @@ def test_a_smashed_java_frame_leaves_a_gap_and_the_rest():
         for index, word in enumerate(words):
             if word in returns:
                 overwrite(jvm, start + 8 * index, b"\x41" * 8)
-        after = named(snapshot(jvm.pid), "jni")
+        after = named(stack(jvm.pid), "jni")
 
     gaps = [frame for frame in after["frames"] if frame.get("gap")]
     assert any(gap["found_by"] == "guess" and "valid caller" in gap["gap"] for gap in gaps)

@@ -2,6 +2,7 @@
 
 import subprocess
 
+from support.cores import stack
 from support.java_stacks import (
     JAR,
     OPTIONS,
@@ -10,7 +11,6 @@ from support.java_stacks import (
     named,
     read_oracle,
     running,
-    snapshot,
 )
 from support.jdks import on_jdks
 from support.paths import ROOT
@@ -57,7 +57,7 @@ def test_virtual_threads_and_upcalls(jdk, tmp_path):
             ]
         ) as jvm:
             oracle = read_oracle(jvm)
-            report = snapshot(jvm.pid)
+            report = stack(jvm.pid)
 
         carriers = {
             thread["virtual_thread"]: thread

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from support.java_stacks import JAR, freeze, is_whole, java_frames, named, parked, running, snapshot
+from support.cores import stack
+from support.java_stacks import JAR, freeze, is_whole, java_frames, named, parked, running
 from support.jdks import DEBIAN_JDK, JDKS, on_jdks
 from support.waiting import wait_for
 
@@ -52,7 +53,7 @@ def assert_agrees(report, oracle, hidden):
 )
 def test_frames_lines_names_and_states_are_the_jvms_own(jdk, options):
     with parked(jdk.java, "-XX:+ShowHiddenFrames", *options) as (jvm, oracle):
-        assert_agrees(snapshot(jvm.pid), oracle, hidden=True)
+        assert_agrees(stack(jvm.pid), oracle, hidden=True)
         jvm.communicate()
         assert jvm.returncode == 0
 
@@ -60,7 +61,7 @@ def test_frames_lines_names_and_states_are_the_jvms_own(jdk, options):
 @on_jdks()
 def test_each_kind_of_frame_is_told_apart(jdk):
     with parked(jdk.java, "-Dspin=true") as (jvm, _):
-        report = snapshot(jvm.pid)
+        report = stack(jvm.pid)
     assert re.match(rf"(1\.)?{jdk.major}\.", report["jvm_version"])
 
     def frame(thread, method):
@@ -121,13 +122,13 @@ def test_libjvm_needs_no_symbols(tmp_path):
     )
     subprocess.run(["strip", home / "lib/server/libjvm.so"], check=True)
     with parked(home / "bin/java", "-XX:+ShowHiddenFrames") as (jvm, oracle):
-        assert_agrees(snapshot(jvm.pid), oracle, hidden=True)
+        assert_agrees(stack(jvm.pid), oracle, hidden=True)
 
 
 def test_a_jvm_that_cannot_answer_jcmd():
     with parked(DEBIAN_JDK.java, "-XX:+ShowHiddenFrames") as (jvm, oracle):
         freeze(jvm)
-        assert_agrees(snapshot(jvm.pid), oracle, hidden=True)
+        assert_agrees(stack(jvm.pid), oracle, hidden=True)
         jvm.send_signal(signal.SIGCONT)
         assert jvm.communicate("x")[0] == "alive\n"
 
@@ -140,7 +141,7 @@ def test_a_compiler_thread_names_its_method(jdk, tmp_path):
     with running(["sh", "-c", command], stderr=subprocess.DEVNULL) as jvm:
         wait_for(lambda: log.exists() and log.stat().st_size, "the first compilation")
         [thread, *_] = wait_for(
-            lambda: [thread for thread in snapshot(jvm.pid)["threads"] if "compiling" in thread],
+            lambda: [thread for thread in stack(jvm.pid)["threads"] if "compiling" in thread],
             "a busy compiler",
         )
         assert "CompilerThread" in thread["name"]

@@ -44,9 +44,10 @@ public final class Served {
     }
   }
 
-  public static void main(String[] args) throws Exception {
+  /** Starts the server, and returns its clients. */
+  public static List<Thread> serve(String directory) throws Exception {
     Tomcat tomcat = new Tomcat();
-    tomcat.setBaseDir(args[0]);
+    tomcat.setBaseDir(directory);
     tomcat.setPort(0);
     tomcat.getConnector().setProperty("address", "127.0.0.1");
     Context context = tomcat.addContext("", null);
@@ -65,6 +66,11 @@ public final class Served {
       clients.add(new Thread(() -> load(tomcat.getConnector().getLocalPort())));
       clients.get(i).start();
     }
+    return clients;
+  }
+
+  public static void main(String[] args) throws Exception {
+    List<Thread> clients = serve(args[0]);
     System.out.println("ready");
     System.in.readAllBytes();
     loading = false;
