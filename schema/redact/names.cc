@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <string>
+#include <utility>
 
 #include "schema/text/text.h"
 
@@ -12,24 +13,25 @@ namespace {
 using namespace std::string_view_literals;
 
 // Endings, because words are run together: PGPASSWORD, -Dtoken, authtoken.
-constexpr std::array kSecretEndings = {
-    "password"sv,  "passwords"sv,   "passwd"sv,     "passphrase"sv,    "passcode"sv, "secret"sv,
-    "secrets"sv,   "token"sv,       "credential"sv, "credentials"sv,   "apikey"sv,   "accesskey"sv,
-    "secretkey"sv, "privatekey"sv,  "licensekey"sv, "authorization"sv, "cookie"sv,   "storepass"sv,
-    "keypass"sv,   "requirepass"sv, "dbpass"sv,     "masterauth"sv,    "sessionid"sv};
-constexpr std::array kSecretWords = {"pwd"sv, "jwt"sv, "bearer"sv, "creds"sv};
+constexpr std::array kSecretEndings = std::to_array<std::string_view>(
+    {"password",      "passwords",  "passwd",      "pwd",         "pswd",        "passphrase",
+     "passcode",      "secret",     "secrets",     "token",       "credential",  "credentials",
+     "authorization", "cookie",     "storepass",   "keypass",     "requirepass", "masterauth",
+     "sessionid",     "webhookurl", "otlpheaders", "superdigest", "sonarlogin"});
+constexpr std::array kSecretWords = {"jwt"sv, "bearer"sv, "creds"sv, "psw"sv, "psk"sv};
 // Secret only as the last word of a setting's name.
-constexpr std::array kSettingWords = {"key"sv,  "keys"sv,    "pass"sv,      "pw"sv,
-                                      "auth"sv, "sig"sv,     "dsn"sv,       "pin"sv,
-                                      "salt"sv, "webhook"sv, "signature"sv, "tokens"sv};
-// These make "key" or "pass" secret in prose too.
-constexpr std::array kQualifiers = {"api"sv,     "access"sv,  "secret"sv,     "private"sv,
-                                    "license"sv, "signing"sv, "encryption"sv, "account"sv,
-                                    "db"sv,      "auth"sv};
+constexpr std::array kSettingWords =
+    std::to_array<std::string_view>({"key", "keys", "pass", "pw", "auth", "sig", "dsn", "pin",
+                                     "otp", "pat", "salt", "webhook", "signature", "tokens"});
+// Before one of those, these make it secret anywhere: "api key", -Dmasterkey, api.key.prod.
+constexpr std::array kQualifiers = std::to_array<std::string_view>(
+    {"api", "access", "secret", "private", "license", "signing", "encryption", "account", "db",
+     "auth", "admin", "root", "bind", "master", "app", "client", "subscription"});
 // A name that ends so describes a secret, and does not hold one.
-constexpr std::array kDescriptions = {
-    "file"sv, "path"sv, "dir"sv,  "url"sv,  "uri"sv,    "endpoint"sv, "enabled"sv, "timeout"sv,
-    "ttl"sv,  "type"sv, "name"sv, "size"sv, "length"sv, "provider"sv, "class"sv,   "count"sv};
+constexpr std::array kDescriptions = std::to_array<std::string_view>(
+    {"file",    "path",  "dir",      "url",   "uri",       "endpoint", "enabled",
+     "timeout", "ttl",   "type",     "name",  "size",      "length",   "provider",
+     "class",   "count", "location", "alias", "algorithm", "store"});
 
 constexpr std::array kAllowedVariables = {"CLASSPATH"sv,
                                           "EPITAPH_RELEASE"sv,
@@ -79,27 +81,38 @@ std::string take_last_word(std::string_view& name) {
   return word;
 }
 
+bool ends_with_any(std::string_view word, const auto& endings) {
+  return std::ranges::any_of(endings, [&](auto ending) { return word.ends_with(ending); });
+}
+
 bool is_secret_word(std::string_view word) {
-  return among(word, kSecretWords) ||
-         std::ranges::any_of(kSecretEndings, [&](auto ending) { return word.ends_with(ending); });
+  const auto is_qualified = [&](std::string_view setting) {
+    return word.ends_with(setting) &&
+           ends_with_any(word.substr(0, word.size() - setting.size()), kQualifiers);
+  };
+  return among(word, kSecretWords) || ends_with_any(word, kSecretEndings) ||
+         std::ranges::any_of(kSettingWords, is_qualified);
+}
+
+bool is_secret_pair(const std::string& word, const std::string& later) {
+  return is_secret_word(later) || ends_with_any(word + later, kSecretEndings) ||
+         (among(word, kQualifiers) && among(later, kSettingWords));
 }
 
 }  // namespace
 
 Secrecy secrecy_of(std::string_view name, Syntax syntax) {
   if (name.starts_with("-D")) name.remove_prefix(2);
-  const std::string last = take_last_word(name);
-  if (is_secret_word(last)) return Secrecy::kCertain;
-  const bool is_setting = among(last, kSettingWords);
-  if (is_setting && syntax != Syntax::kProse) return Secrecy::kCertain;
-  if (syntax == Syntax::kProse && !is_setting) return Secrecy::kNone;
+  const bool in_prose = syntax == Syntax::kProse;
+  std::string later = take_last_word(name);
   std::string word = take_last_word(name);
-  if (syntax == Syntax::kProse)
-    return among(word, kQualifiers) ? Secrecy::kCertain : Secrecy::kNone;
-  if (is_secret_word(word + last)) return Secrecy::kCertain;
-  if (among(last, kDescriptions)) return Secrecy::kNone;
-  for (; !word.empty(); word = take_last_word(name)) {
-    if (is_secret_word(word)) return Secrecy::kPossible;
+  if (is_secret_pair(word, later) || (!in_prose && among(later, kSettingWords))) {
+    return Secrecy::kCertain;
+  }
+  if (in_prose || among(later, kDescriptions)) return Secrecy::kNone;
+  while (!word.empty()) {
+    later = std::exchange(word, take_last_word(name));
+    if (later != "auth" && is_secret_pair(word, later)) return Secrecy::kPossible;
   }
   return Secrecy::kNone;
 }

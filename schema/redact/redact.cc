@@ -29,6 +29,15 @@ constexpr std::array kCommonValues = {"true"sv,     "false"sv,   "null"sv,
                                       "none"sv,     "enabled"sv, "disabled"sv,
                                       "required"sv, "default"sv, "password"sv};
 
+void append(std::vector<Finding>& findings, const std::vector<Finding>& more) {
+  findings.insert(findings.end(), more.begin(), more.end());
+}
+
+std::vector<Finding> all_of(std::string_view text, Secrecy secrecy) {
+  if (secrecy == Secrecy::kNone) return {};
+  return {{text, secrecy}};
+}
+
 // Two passes over some texts: the first finds secrets by what surrounds them, and the second masks
 // those, and each one's value wherever else it stands.
 class Masking {
@@ -46,11 +55,10 @@ class Masking {
     }
   }
 
-  // The text must stay where it is until finish(). `secrecy` is that of the whole of it.
-  void add(std::string& text, Syntax syntax, Secrecy secrecy = Secrecy::kNone) {
+  // The text must stay where it is until finish(). `findings` are those that its context shows.
+  void add(std::string& text, Syntax syntax, std::vector<Finding> findings = {}) {
     if (text.empty()) return;
-    auto findings = redaction::scan(text, syntax);
-    if (secrecy != Secrecy::kNone) findings.push_back({text, secrecy});
+    append(findings, redaction::scan(text, syntax));
     learn(findings);
     texts_.push_back({&text, std::move(findings)});
   }
@@ -127,11 +135,24 @@ class Masking {
   std::vector<Text> texts_;
 };
 
+// A rule can span arguments, as in "mysql -u root -pSECRET", so they are also scanned as one line.
 void add_arguments(Masking& masking, Strings& arguments) {
+  std::string line;
+  for (const std::string& argument : arguments) line.append(argument) += ' ';
+  const std::vector<Finding> in_line = redaction::scan(line, Syntax::kCommandLine);
+  auto next = in_line.begin();
+  const char* start = line.data();
   std::string_view previous;
   for (std::string& argument : arguments) {
-    masking.add(argument, Syntax::kArgument, redaction::secrecy_after_flag(previous, argument));
+    auto findings = all_of(argument, redaction::secrecy_after_flag(previous, argument));
+    for (; next != in_line.end() && next->value.data() <= start + argument.size(); ++next) {
+      const auto value =
+          std::string_view(argument).substr(next->value.data() - start, next->value.size());
+      if (!value.empty()) findings.push_back({value, next->secrecy});
+    }
+    masking.add(argument, Syntax::kArgument, std::move(findings));
     previous = argument;
+    start += argument.size() + 1;
   }
 }
 
@@ -142,8 +163,9 @@ void add_environment(Masking& masking, google::protobuf::Map<std::string, std::s
       ++next;
       continue;
     }
-    // The shell's PWD is a directory.
-    if (name != "PWD") masking.learn({{value, redaction::secrecy_of(name, Syntax::kArgument)}});
+    // These two of the shell's are directories.
+    if (name != "PWD" && name != "OLDPWD")
+      masking.learn({{value, redaction::secrecy_of(name, Syntax::kArgument)}});
     masking.learn(redaction::scan(value, Syntax::kCommandLine));
     next = variables.erase(next);
   }
@@ -153,31 +175,32 @@ void add_environment(Masking& masking, google::protobuf::Map<std::string, std::s
 void add_annotations(Masking& masking,
                      google::protobuf::RepeatedPtrField<v1::Annotation>& annotations) {
   for (v1::Annotation& annotation : annotations) {
-    masking.add(*annotation.mutable_value(), Syntax::kProse,
-                redaction::secrecy_of(annotation.key(), Syntax::kProse));
+    masking.add(
+        *annotation.mutable_value(), Syntax::kProse,
+        all_of(annotation.value(), redaction::secrecy_of(annotation.key(), Syntax::kProse)));
   }
-}
-
-// Returns the text of the line that starts with `label`, after it.
-std::string_view labelled_line(std::string_view log, std::string_view label) {
-  const size_t start = log.find(label);
-  if (start == std::string_view::npos) return {};
-  log.remove_prefix(start + label.size());
-  return trimmed(take_line(log));
 }
 
 void add_hs_err(Masking& masking, std::string& log) {
   log = redaction::without_memory(log);
-  // The log joins options with spaces. Each starts with a dash, which shows where a value ends.
-  for (std::string_view options = labelled_line(log, "\njvm_args:"); !options.empty();) {
-    const std::string_view option = options.substr(0, options.find(" -"));
-    masking.learn(redaction::scan(option, Syntax::kArgument));
-    options.remove_prefix(std::min(option.size() + 1, options.size()));
+  std::vector<Finding> findings;
+  for (std::string_view rest = log; !rest.empty();) {
+    std::string_view line = trimmed(take_line(rest));
+    const std::string_view label = line.substr(0, line.find_first_of(":="));
+    if (label != "jvm_args" && label != "java_command" && label != "Command Line" &&
+        !redaction::is_allowed_variable(label)) {
+      continue;
+    }
+    append(findings, redaction::scan(line, Syntax::kCommandLine));
+    if (label != "jvm_args") continue;
+    // The log joins options with spaces. Each starts with a dash, which shows where a value ends.
+    while (!line.empty()) {
+      const std::string_view option = line.substr(0, line.find(" -"));
+      append(findings, redaction::scan(option, Syntax::kArgument));
+      line.remove_prefix(std::min(option.size() + 1, line.size()));
+    }
   }
-  for (const auto label : {"\nCommand Line:"sv, "\njava_command:"sv}) {
-    masking.learn(redaction::scan(labelled_line(log, label), Syntax::kCommandLine));
-  }
-  masking.add(log, Syntax::kProse);
+  masking.add(log, Syntax::kProse, std::move(findings));
 }
 
 void drop_secret_registers(v1::Report& report, const std::vector<std::string>& secrets) {

@@ -14,7 +14,7 @@ struct Finding {
 };
 
 // name=value, "name": "value", --name value, passwords in URLs, and tokens of well-known shapes.
-// Takes time in proportion to the text.
+// They come in the order of the text. Takes time in proportion to it.
 std::vector<Finding> scan(std::string_view text, Syntax syntax);
 
 // Whether the argument `next` is a secret because it follows `flag`.

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
+#include <regex>
+
 #include "schema/text/text.h"
 #include "tests/support/report_text.h"
 
@@ -44,6 +46,8 @@ TEST(Redact, MasksArguments) {
       {"jdbc:sqlserver://h;pwd={a;b};x=1", "jdbc:sqlserver://h;pwd={***};x=1"},
       {"jdbc:oracle:thin:scott/tiger@h:1521/db", "jdbc:oracle:thin:scott/***@h:1521/db"},
       {"postgres://u:p@ss/w0rd@h:5432/db", "postgres://u:***@h:5432/db"},
+      {"postgres://u:12/p@x;y@h/db?by=a@b", "postgres://u:***@h/db?by=a@b"},
+      {"amqp://u:p1@h,amqp://v:p2@i", "amqp://u:***@h,amqp://v:***@i"},
       {"redis://:s3cret@h", "redis://:***@h"},
       {"u:s3cret@tcp(h:3306)/db", "u:***@tcp(h:3306)/db"},
       {"https://0123456789abcdef0123@git.example/r", "https://***@git.example/r"},
@@ -59,6 +63,62 @@ TEST(Redact, MasksArguments) {
             (Words{"--token", "***", "--verbose", "y"}));
 }
 
+// In each, % is the secret and | parts the arguments.
+TEST(Redact, MasksRealCommandLinesInTheReportAndInHsErr) {
+  for (const std::string form : {
+           "-Dhttp.proxy=bob:%@proxy:8080",
+           "curl|-u|bob:%|https://h",
+           "--proxy-user=bob:%",
+           "-XX:OnError=curl -u 'bob:%' https://h",
+           "/usr/bin/mysql|-uroot|-p%|orders",
+           "redis-cli|-h|cache|-a|%",
+           "-passin|pass:%",
+           "-H|Authorization: Token %|-v",
+           "-H|authorization: bearer %",
+           "-H|X-Functions-Key: %",
+           "-H|Ocp-Apim-Subscription-Key: %",
+           "-Dotel.exporter.otlp.headers=%",
+           "scott/%@//h:1521/orcl",
+           "https://bob@corp.example:%@h/x",
+           "--url=https://hooks.slack.com/%",
+           "--slack-webhook-url=%",
+           "-Dfs.azure.account.key.shop.blob.core.windows.net=%",
+           "--conf|spark.db.password.prod=%",
+           R"(-Djson={\"password\":\"%\"})",
+           R"(-Djson={"key":"%"})",
+           "-Dxml=<password>%</password>",
+           "-Dpasswords[0]=%",
+           "-DDBPWD=%",
+           "-Dadminpass=%",
+           "--bindpw|%",
+           "-Dencryptionkey=%",
+           "--client-key-data=%",
+       }) {
+    const auto with = [&](const char* secret) {
+      return std::regex_replace(form, std::regex("%"), secret);
+    };
+    const auto split = [](const std::string& text) {
+      const std::regex bar("\\|");
+      return Words(std::sregex_token_iterator(text.begin(), text.end(), bar, -1), {});
+    };
+    const auto in_log = [](std::string text) {
+      std::ranges::replace(text, '|', ' ');
+      return "Command Line: " + text + "\n";
+    };
+    // Too short to be found as a copy, so each place has to show it.
+    EXPECT_EQ(arguments(split(with("Zq9"))), split(with("***")));
+    EXPECT_EQ(Redactor().redact_hs_err(in_log(with("Zq9"))), in_log(with("***")));
+  }
+}
+
+TEST(Redact, MasksAllOfAHeader) {
+  EXPECT_EQ(message("Cookie: a=1; sid=abc\nAccept: */*"), "Cookie: ***\nAccept: */*");
+  EXPECT_EQ(message(R"(Authorization: Digest username="a", response="abc")"), "Authorization: ***");
+  EXPECT_EQ(message(R"({"Authorization": "SSWS abc", "n": 1})"),
+            R"({"Authorization": "***", "n": 1})");
+  EXPECT_EQ(message("{password => abc }"), "{password => *** }");
+}
+
 TEST(Redact, LeavesWhatIsNoSecret) {
   const Words plain = {"-Xmx2g",
                        "-Djavax.net.ssl.keyStore=/etc/ks",
@@ -71,7 +131,17 @@ TEST(Redact, LeavesWhatIsNoSecret) {
                        "--author=me",
                        "--bypass=1",
                        "https://h:8080/users/@me",
-                       "ssh://git@h/r",
+                       "ssh://git@h:22/r",
+                       "--user=1000:1000",
+                       "jdbc:postgresql://h:5432/db?user=a@b",
+                       "--user=www:www",
+                       "--upstream=auth:8080",
+                       "/opt/secrets:/opt/lib/a.jar",
+                       "nginx:1.2@sha256:0abc",
+                       "hdfs/node.example@REALM",
+                       "mailto:ops@example.com",
+                       "-Dssl.client.key.store=/etc/ks",
+                       "-p8080",
                        "jdbc:oracle:thin:@h:1521/db"};
   EXPECT_EQ(arguments(plain), plain);
   for (const char* text :
@@ -188,7 +258,7 @@ RC_GTEST_PROP(Redact, APlantedSecretIsFoundNowhere, (const std::string& noise)) 
 RC_GTEST_PROP(Redact, AnyTextStaysValid, ()) {
   const auto pieces = *rc::gen::container<Words>(rc::gen::element<std::string>(
       "password", "--token", "=", ":", " ", "\"", "'", "{", "}", "\\", "://", "@", "&", "?", "é",
-      "日本語日本語", "Bearer ", "\n", "thin", "/"));
+      "日本語日本語", "Bearer ", "\n", "thin", "/", "Cookie", "[", "<", ">", "-u", "mysql", "-p"));
   std::string text;
   for (const std::string& piece : pieces) text += piece;
   for (const std::string& masked :
