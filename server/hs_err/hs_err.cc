@@ -44,18 +44,6 @@ void cut_to_size(v1::Attachment& attachment) {
   attachment.set_truncated(true);
 }
 
-void note_missing(const Log& log, v1::Report& report) {
-  const auto note = [&](const char* what, const char* why) {
-    v1::Missing& missing = *report.add_missing();
-    missing.set_what(what);
-    missing.set_why(why);
-  };
-  if (log.from("END.").empty() && log.from("elapsed time:").empty())
-    note("the end of the log", "it was cut off");
-  if (report.threads_size() > 1)
-    note("the other threads' stacks", "an hs_err log does not have them");
-}
-
 std::optional<v1::Report> parse_one(std::string text, int64_t fallback_time_us) {
   const Log log(text);
   v1::Report report;
@@ -68,7 +56,10 @@ std::optional<v1::Report> parse_one(std::string text, int64_t fallback_time_us) 
   hs_err::read_system(log, report);
   hs_err::read_modules(log, report);
   hs_err::read_threads(log, *site, report);
-  note_missing(log, report);
+  if (log.from("END.").empty() && log.from("elapsed time:").empty())
+    hs_err::note_missing(report, "the end of the log", "it was cut off");
+  if (report.threads_size() > 1)
+    hs_err::note_missing(report, "the other threads' stacks", "an hs_err log does not have them");
 
   v1::Attachment& attachment = *report.add_attachments();
   attachment.set_name("hs_err");
@@ -111,14 +102,15 @@ std::string from_utf16(std::string_view content) {
 Result<std::vector<v1::Report>> parse_hs_err(std::string_view content, int64_t fallback_time_us) {
   if (content.size() > kMaxHsErrBytes)
     return failure("it is larger than {} MiB", kMaxHsErrBytes >> 20);
-  if (content.starts_with("\x1f\x8b"))
-    return failure("it is compressed with gzip: unpack it first");
+  for (const char* magic : {"\x1f\x8b", "PK\3\4", "\x28\xb5\x2f\xfd", "\xfd\x37zXZ", "BZh"}) {
+    if (content.starts_with(magic)) return failure("it is compressed: unpack it first");
+  }
   const bool wide = content.starts_with("\xff\xfe") || content.starts_with("\xfe\xff");
-  std::vector<std::string> logs =
-      hs_err::find_logs(wide ? from_utf16(content) : std::string(content));
+  auto logs = hs_err::find_logs(wide ? from_utf16(content) : std::string(content));
+  if (!logs) return logs.error();
 
   std::vector<v1::Report> reports;
-  for (std::string& text : logs) {
+  for (std::string& text : *logs) {
     auto report = parse_one(std::move(text), fallback_time_us);
     if (!report) continue;
     if (!reports.empty() && repeats(*report, reports.back())) continue;
@@ -127,7 +119,7 @@ Result<std::vector<v1::Report>> parse_hs_err(std::string_view content, int64_t f
   }
   if (!reports.empty()) return reports;
   if (trimmed(content).empty()) return failure("it is empty");
-  if (!logs.empty()) return failure("the hs_err log in it ends before it names the error");
+  if (!logs->empty()) return failure("the hs_err log in it ends before it names the error");
   return failure(
       "it is no hs_err log: no line says \"# A fatal error has been detected\" or "
       "\"# There is insufficient memory\"");

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "schema/text/text.h"
+#include "server/hs_err/json_lines.h"
 #include "server/hs_err/pattern.h"
 
 namespace epitaph::hs_err {
@@ -30,16 +31,19 @@ size_t find_error_line(std::string_view line) {
 }
 
 // A prefix such as "2025-01-02T03:04:05.678Z stdout F " is the same on each line but for its
-// numbers.
+// numbers, and the spaces that pad them.
 std::string_view without_prefix(std::string_view line, std::string_view prefix) {
   std::string_view rest = line;
-  const auto drop_number = [](std::string_view& text) {
-    text.remove_prefix(std::ranges::find_if_not(text, is_digit) - text.begin());
+  // Zero unless the text starts with a number.
+  const auto number_size = [](std::string_view text) -> size_t {
+    const size_t start = text.find_first_not_of(' ');
+    if (start == kNowhere || !is_digit(text[start])) return 0;
+    return std::min(text.find_first_not_of("0123456789", start), text.size());
   };
   while (!prefix.empty() && !rest.empty()) {
-    if (is_digit(prefix[0]) && is_digit(rest[0])) {
-      drop_number(prefix);
-      drop_number(rest);
+    if (const size_t ours = number_size(prefix), theirs = ours ? number_size(rest) : 0; theirs) {
+      prefix.remove_prefix(ours);
+      rest.remove_prefix(theirs);
     } else if (prefix[0] == rest[0]) {
       prefix.remove_prefix(1);
       rest.remove_prefix(1);
@@ -76,14 +80,28 @@ struct Gathering {
 
   // The console gets the header alone, and what follows it there is the application's.
   std::string finish() && {
+    static const Pattern double_spaced(R"(^#\n#[^\n]*\n\n#[^\n]*\n\n#)");
+    static const Pattern two_line_ends(R"(\n\n)");
     if (!has_sections) text.resize(header_size);
+    // Mail and chat programs do this.
+    if (double_spaced.find(text)) two_line_ends.replace_all(text, "\n");
     return std::move(text);
   }
 };
 
 }  // namespace
 
-std::vector<std::string> find_logs(std::string saved) {
+Result<std::vector<std::string>> find_logs(std::string saved) {
+  static const Pattern quoted(
+      R"(# [AT][\w ]+ Java Runtime Environment(?::| to continue\.)(?:"|\\[rn]| ?#))");
+  if (const size_t banner = find_banner(saved); banner != kNowhere)
+    saved = without_json(std::move(saved), banner);
+  if (quoted.find(saved)) {
+    return failure(
+        "the hs_err log in it is in quotes or all on one line, as in a CSV export: save its lines "
+        "as plain text");
+  }
+
   // What editors, terminals and web pages do to a log on its way here.
   static const Pattern line_end(R"(\r+\n|\r)");
   static const Pattern colour(R"(\x1b\[[0-9;]*[mK])");
@@ -139,7 +157,10 @@ std::string_view Log::value(std::string_view label) const {
 Log::Lines Log::block(std::string_view label) const {
   const Lines found = from(label);
   if (found.empty()) return {};
-  return {found.begin() + 1, std::ranges::find(found, "")};
+  // journald drops blank lines, so the next heading ends a block too.
+  return {found.begin() + 1, std::ranges::find_if(found.subspan(1), [](std::string_view line) {
+            return line.empty() || (line.ends_with(':') && line.find('=') == kNowhere);
+          })};
 }
 
 }  // namespace epitaph::hs_err

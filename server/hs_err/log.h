@@ -6,11 +6,13 @@
 #include <string_view>
 #include <vector>
 
+#include "schema/base/result.h"
+
 namespace epitaph::hs_err {
 
 // Each log in the text, from its banner to its end, with LF line ends, and without what a log
-// collector put before each line.
-std::vector<std::string> find_logs(std::string saved);
+// collector put around each line. Fails where that cannot be taken off.
+Result<std::vector<std::string>> find_logs(std::string saved);
 
 // Finds a log's parts by how their lines start, as their order differs between versions.
 class Log {
@@ -29,7 +31,7 @@ class Log {
   Lines from(std::string_view label) const;
   // What follows `label` on that line.
   std::string_view value(std::string_view label) const;
-  // The lines after that line, up to a blank one.
+  // The lines after that line, up to a blank one or a heading.
   Lines block(std::string_view label) const;
 
  private:

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "epitaph/v1/report.pb.h"
@@ -16,6 +17,12 @@ struct ErrorSite {
   int32_t tid = 0;
   std::string_view frame;
 };
+
+inline void note_missing(v1::Report& report, const char* what, const std::string& why) {
+  v1::Missing& missing = *report.add_missing();
+  missing.set_what(what);
+  missing.set_why(why);
+}
 
 // The kind, message, signal and pid. Nothing if the header names no error.
 std::optional<ErrorSite> read_error(const Log& log, v1::Report& report);

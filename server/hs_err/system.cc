@@ -113,6 +113,16 @@ std::string distribution(const Log& log) {
   return name.find('=') == kNowhere ? valid_utf8(name) : "";
 }
 
+// For a log that names no distribution or version.
+std::string system_name(std::string_view family, std::string_view uname) {
+  if (family == "bsd")
+    return uname.empty() ? "BSD or macOS" : valid_utf8(uname.substr(0, uname.find(' ')));
+  if (family == "aix") return "AIX";
+  std::string name(family);
+  if (!name.empty()) name[0] -= 'a' - 'A';
+  return name;
+}
+
 void read_host(const Log& log, v1::Host& host) {
   static const Pattern platform(R"(\b(linux|windows|bsd|solaris|aix)-(\w+))");
   static const Pattern summary(R"(^(?:([\w.-]+), )?(.+), (\d+) cores, \d+[GM], (.*))");
@@ -138,8 +148,11 @@ void read_host(const Log& log, v1::Host& host) {
   host.set_name(name);
   host.set_cpu(valid_utf8(cpu));
   host.set_cpu_count(cpus);
-  host.set_os(os.empty() ? family : valid_utf8(trimmed(os)));
-  host.set_kernel(first_group(kernel, log.value("uname:")));
+  // JDK 8 on macOS writes "OS:Bsduname:Darwin 25.3.0".
+  std::string_view uname = log.value("uname:");
+  if (uname.empty()) uname = log.value("OS:Bsduname:");
+  host.set_os(os.empty() || os == "Bsd" ? system_name(family, uname) : valid_utf8(trimmed(os)));
+  host.set_kernel(first_group(kernel, uname));
 }
 
 void read_memory(const Log& log, v1::MemoryUse& memory) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "schema/render/names.h"
 #include "schema/text/text.h"
@@ -41,17 +42,24 @@ std::string method_in_compilation(const Log& log) {
 
 // The frames under the heading that is the first of `lines`.
 Walk read_block(Log::Lines lines, FrameReader& reader, std::optional<uint64_t> pc) {
+  // A wrapped line or another thread's output is a few lines among the frames.
+  constexpr int kMostUnread = 3;
   Walk walk;
+  int unread = 0;
   for (const std::string_view line : lines.subspan(std::min<size_t>(1, lines.size()))) {
-    // Blank lines alone end nothing: a log that went through mail or a chat may be double-spaced.
     if (line.empty()) continue;
     auto frame = reader.read(line, walk.frames.empty() ? pc : std::nullopt);
-    if (frame) walk.frames.push_back(std::move(*frame));
+    if (frame) {
+      if (std::exchange(unread, 0) > 0) frame->set_gap("a line of the log could not be read");
+      walk.frames.push_back(std::move(*frame));
+    }
     if (line.starts_with("...<more frames>")) walk.end = v1::Stack::FRAME_LIMIT;
     if (line.find("[error occurred during error reporting (printing native") != kNowhere) {
       walk.end = v1::Stack::BAD_FRAME;
     }
-    if (!frame) break;
+    if (!frame && (walk.frames.empty() || walk.end != v1::Stack::END_UNSPECIFIED ||
+                   line.starts_with("Java frames:") || ++unread > kMostUnread))
+      break;
   }
   return walk;
 }

@@ -43,12 +43,6 @@ std::optional<int> minutes_east(std::string_view zone) {
   return known == kZones.end() ? std::nullopt : std::optional(known->minutes_east);
 }
 
-void note(v1::Report& report, const char* what, const std::string& why) {
-  v1::Missing& missing = *report.add_missing();
-  missing.set_what(what);
-  missing.set_why(why);
-}
-
 }  // namespace
 
 void read_time(const Log& log, int64_t fallback_time_us, v1::Report& report) {
@@ -60,7 +54,7 @@ void read_time(const Log& log, int64_t fallback_time_us, v1::Report& report) {
   const char* rest = strptime(text.c_str(), "%a %b %d %H:%M:%S %Y", &local);
   if (!rest) {
     report.set_time_us(fallback_time_us);
-    note(report, "time", "the log states none, so this is the file's");
+    note_missing(report, "time", "the log states none, so this is the file's");
     return;
   }
   std::string_view zone = rest;
@@ -68,11 +62,11 @@ void read_time(const Log& log, int64_t fallback_time_us, v1::Report& report) {
       summary.empty() ? log.value("timezone:") : trimmed(zone.substr(0, zone.find("elapsed time")));
   const std::optional<int> offset = minutes_east(zone);
   if (!offset) {
-    note(report, "time zone",
-         fmt::format("the log's local time is taken as UTC, since {}",
-                     zone.empty()
-                         ? "it names no zone"
-                         : fmt::format("\"{}\" gives no certain offset", valid_utf8(zone))));
+    note_missing(report, "time zone",
+                 fmt::format("the log's local time is taken as UTC, since {}",
+                             zone.empty() ? "it names no zone"
+                                          : fmt::format("\"{}\" gives no certain offset",
+                                                        valid_utf8(zone))));
   }
   report.set_time_us((timegm(&local) - offset.value_or(0) * int64_t{60}) * 1'000'000);
 

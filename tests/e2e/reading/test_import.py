@@ -13,6 +13,8 @@ from support.server import Crashctl
 
 PUBLIC_LOGS = ROOT.parent / "shared/hs_err"
 LETTERS = {"native": "C", "vm": "V", "interpreted": "j", "compiled": "J", "stub": "v"}
+# A report names the distribution, where the table has the family.
+SYSTEMS = {"linux": "Linux|Ubuntu", "bsd": "Darwin", "windows": "Windows", "solaris": "Solaris"}
 
 
 def public_logs():
@@ -35,6 +37,8 @@ def test_a_public_log(tmp_path, expected):
         "arch": report["host_info"]["arch"].replace("x86_64", "amd64"),
         "thread_name": crashed.get("name", ""), "truncated": "yes" if cut_off else "no",
     }.items() <= expected.items()
+    assert [family for family, names in SYSTEMS.items()
+            if re.search(names, report["host_info"]["os"])] == [expected["os"]]
 
     frames = crashed["frames"]
     native = int(expected["native_frame_lines"] or bool(expected["problematic_frame"]))

@@ -4,6 +4,7 @@
 #include <rapidcheck/gtest.h>
 
 #include <regex>
+#include <sstream>
 
 #include "schema/render/names.h"
 #include "schema/render/render.h"
@@ -126,12 +127,30 @@ TEST(HsErr, RestoresTheJavaFramesThatTheNativeWalkSkipped) {
   EXPECT_EQ(frames[3]->function(), "com.acme.Cart.fill");
 }
 
+TEST(HsErr, MarksALineThatIsNoFrameAndReadsOn) {
+  const v1::Report report =
+      parse_one(replaced(whole_log(), "\nj  com", "\ncustomer 12 paid\nj  com"));
+  const auto frames = crashed_frames(report);
+  ASSERT_EQ(frames.size(), 6U);
+  EXPECT_THAT(frames[4]->gap(), HasSubstr("could not be read"));
+}
+
 TEST(HsErr, IsTheSameReportHoweverItWasSaved) {
   const std::string log = whole_log();
   std::string wide = "\xff\xfe";
   for (const char c : log) wide += {c, '\0'};
+  std::string numbered;
+  std::string json;
+  std::istringstream lines(log);
+  int number = 0;
+  for (std::string line; std::getline(lines, line);) {
+    numbered += fmt::format("{:6}\t{}\n", ++number, line);
+    json +=
+        fmt::format(R"({{"log":"{}\n","stream":"stdout"}})", replaced(line, "\"", "\\\"")) + '\n';
+  }
   for (const std::string& variant :
-       {replaced(log, "\n", "\r\n"), replaced(log, "\n", "\r"), replaced(log, "  ", " \u00a0"),
+       {numbered, json, replaced(log, "\n", "\n\n"), replaced(log, "\n", "\r\n"),
+        replaced(log, "\n", "\r"), replaced(log, "  ", " \u00a0"),
         replaced(log, "\n#", "\x1b[0m\n\x1b[31m#"), "\xef\xbb\xbf" + log, wide,
         "starting\n# a comment\n" + log + "Aborted\n",
         replaced("\n" + log, "\n", "\n2023-11-14T22:13:20.5Z stdout F "),
@@ -139,6 +158,14 @@ TEST(HsErr, IsTheSameReportHoweverItWasSaved) {
         kHeader + ("Aborted\n$ cat hs_err_pid100.log\n" + log), log + kHeader}) {
     EXPECT_EQ(parse_one(variant).DebugString(), parse_one(log).DebugString());
   }
+}
+
+TEST(HsErr, NeedsNoBlankLines) {
+  v1::Report report = parse_one(replaced(whole_log(), "\n\n", "\n"));
+  v1::Report expected = parse_one(whole_log());
+  report.clear_attachments();
+  expected.clear_attachments();
+  EXPECT_EQ(report.DebugString(), expected.DebugString());
 }
 
 TEST(HsErr, ReadsEachLogOfAFile) {
@@ -164,6 +191,11 @@ TEST(HsErr, SaysWhyAFileIsNoLog) {
   EXPECT_THAT(parse_hs_err("\n", 0).error().message, HasSubstr("empty"));
   EXPECT_THAT(parse_hs_err("hello", 0).error().message, HasSubstr("no hs_err log"));
   EXPECT_THAT(parse_hs_err(whole_log().substr(0, 72), 0).error().message, HasSubstr("ends before"));
+  EXPECT_THAT(parse_hs_err("PK\3\4", 0).error().message, HasSubstr("compressed"));
+  for (const char* line_end : {"\"\n\"", "#012", "\\n"}) {
+    EXPECT_THAT(parse_hs_err(replaced(whole_log(), "\n", line_end), 0).error().message,
+                HasSubstr("plain text"));
+  }
 }
 
 RC_GTEST_PROP(HsErr, ADamagedLogGivesASoundReport, (const std::string& noise)) {
