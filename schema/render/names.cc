@@ -40,10 +40,12 @@ constexpr std::array kRaisingFunctions = {"__GI_"sv,
                                           "JNIEnv_::FatalError"sv,
                                           "std::__throw_"sv};
 
-// The ways from the application's Java to native code that JNA and our own jar take.
+// The ways from the application's Java to native code that JNA, the foreign function API and our
+// own jar take.
 constexpr std::array kBridgingFunctions = {
-    "ffi_call"sv,  "Java_com_sun_jna_"sv, "com.sun.jna."sv,    "com.sun.proxy."sv,
-    "jdk.proxy"sv, "epitaph.Native."sv,   "epitaph.Epitaph."sv};
+    "ffi_call"sv,         "Java_com_sun_jna_"sv, "com.sun.jna."sv,
+    "com.sun.proxy."sv,   "jdk.proxy"sv,         "epitaph.Native."sv,
+    "epitaph.Epitaph."sv, "java.lang.invoke."sv, "jdk.internal.foreign."sv};
 
 }  // namespace
 

@@ -7,10 +7,6 @@
 
 namespace epitaph {
 
-namespace v1 {
-class Thread;
-}
-
 // Text for a terminal. All that comes from a report goes through styled() or block(), which escape.
 class Page {
  public:
@@ -31,28 +27,6 @@ class Page {
  private:
   BufferedSink& output_;
   bool colour_;
-};
-
-// The stacks of a checked report.
-class ThreadPrinter {
- public:
-  ThreadPrinter(const v1::Report& report, Page& page);
-
-  void print_crashed(const v1::Thread& thread);
-  // Every thread but `crashed`, those with the same stack together.
-  void print_others(const v1::Thread* crashed, bool in_full);
-
- private:
-  using Threads = std::vector<const v1::Thread*>;
-
-  std::string frame_line(uint32_t index) const;
-  void print_stack(const v1::Thread& thread);
-  void print_heading(const Threads& threads);
-  void print_summary(const Threads& threads);
-
-  const v1::Report& report_;
-  Page& page_;
-  RenderedFrames frames_;
 };
 
 }  // namespace epitaph

@@ -7,6 +7,7 @@
 #include "schema/render/names.h"
 #include "schema/render/page.h"
 #include "schema/render/render.h"
+#include "schema/render/thread_printer.h"
 
 namespace epitaph {
 namespace {
@@ -43,7 +44,7 @@ double seconds_between(int64_t start_us, int64_t end_us) {
   return (static_cast<double>(end_us) - static_cast<double>(start_us)) / 1e6;
 }
 
-std::string signal_text(const v1::Signal& signal) {
+std::string signal_text(const v1::Signal& signal, int32_t pid) {
   std::string text = signal.name();
   if (!signal.code_name().empty()) text += fmt::format(" ({})", signal.code_name());
   if (signal.has_fault_address()) text += fmt::format(" at address {:#x}", signal.fault_address());
@@ -53,7 +54,9 @@ std::string signal_text(const v1::Signal& signal) {
         fmt::format(", in {} ({})", mapping.path().empty() ? "anonymous memory" : mapping.path(),
                     mapping.permissions());
   }
-  if (signal.has_sender_pid()) text += fmt::format(", sent by pid {}", signal.sender_pid());
+  if (!signal.has_sender_pid()) return text;
+  if (signal.sender_pid() == pid) return text + ", raised by the process itself";
+  text += fmt::format(", sent by pid {}", signal.sender_pid());
   if (signal.has_sender_uid()) text += fmt::format(" (uid {})", signal.sender_uid());
   return text;
 }
@@ -83,10 +86,10 @@ void print_facts(Page& page, const v1::Report& report, const Triage& triage) {
   const v1::Jvm& jvm = report.jvm();
   const v1::MemoryUse& memory = report.memory();
 
-  fact("Signal", signal_text(report.signal()));
+  fact("Signal", signal_text(report.signal(), process.pid()));
   fact("Instruction", report.signal().instruction());
   for (const v1::Signal& later : report.later_signals()) {
-    fact("Then", fmt::format("{} on thread {}", signal_text(later), later.tid()));
+    fact("Then", fmt::format("{} on thread {}", signal_text(later, process.pid()), later.tid()));
   }
   fact("Exception", report.exception_type());
   std::string_view message = trimmed(report.message());

@@ -1,3 +1,5 @@
+#include "schema/render/thread_printer.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -6,7 +8,6 @@
 #include <utility>
 
 #include "schema/render/names.h"
-#include "schema/render/page.h"
 #include "schema/text/text.h"
 
 namespace epitaph {

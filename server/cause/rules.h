@@ -14,9 +14,11 @@ struct Death {
   explicit Death(const v1::Report& of)
       : report(of), signal(of.signal()), frames(crashed_frames(of)) {}
 
-  // The CPU raised this signal: nobody sent it.
+  // The CPU raised this signal: nobody sent it. macOS gives raise() the siginfo of a fault at zero.
   bool faulted_with(std::string_view name) const {
-    return report.kind() == v1::Report::SIGNAL && signal.name() == name && !signal.has_sender_pid();
+    return report.kind() == v1::Report::SIGNAL && signal.name() == name &&
+           !signal.has_sender_pid() &&
+           (frames.empty() || frames[0]->function() != "__pthread_kill");
   }
   bool bad_access() const {
     return faulted_with("SIGSEGV") || faulted_with("EXCEPTION_ACCESS_VIOLATION");

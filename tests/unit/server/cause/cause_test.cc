@@ -23,6 +23,8 @@ TEST(Cause, SaysNothingWithoutEvidence) {
        R"(kind: SIGNAL signal { name: "SIGABRT" sender_pid: 7 } process { pid: 7 })",
        R"(kind: SIGNAL signal { name: "SIGILL" instruction: "ud2" })",
        R"(kind: SIGNAL signal { name: "SIGBUS" code_name: "BUS_ADRALN" fault_address: 1 })",
+       R"(kind: SIGNAL signal { name: "SIGSEGV" fault_address: 0 } frames { function: "__pthread_kill" }
+          stacks { frames: 0 } threads { crashed: true stack: 0 })",
        R"(kind: KILLED signal { name: "SIGKILL" })",
        R"(kind: SNAPSHOT threads { crashed: true compiling: "a.B.c" })",
        R"(kind: INTERNAL_ERROR threads { crashed: true stack: 9 })"}) {
@@ -44,6 +46,16 @@ TEST(Cause, ExcludesTheMethodThatWasCompiledNotTheInlinedOne) {
       frames { kind: COMPILED function: "a.B.inner" inlined: true } frames { kind: COMPILED function: "a.B.outer" }
       stacks { frames: [0, 1] } threads { crashed: true stack: 0 })");
   EXPECT_THAT(cause.next_step, HasSubstr("exclude,a.B::outer"));
+}
+
+TEST(Cause, BlamesTheCallerOfAForeignFunction) {
+  const LikelyCause cause = cause_of(R"(kind: SIGNAL signal { name: "SIGSEGV" fault_address: 0 }
+      modules { path: "/lib/libc.so.6" } frames { kind: NATIVE module: 0 function: "strlen" }
+      frames { kind: INTERPRETED function: "java.lang.invoke.LambdaForm$MH.invoke" }
+      frames { kind: INTERPRETED function: "jdk.internal.foreign.abi.DowncallStub.invoke" }
+      frames { kind: INTERPRETED function: "a.B.c" }
+      stacks { frames: [0, 1, 2, 3] } threads { crashed: true stack: 0 })");
+  EXPECT_EQ(cause.next_step, "Find where a.B.c gets the pointer.");
 }
 
 TEST(Cause, ComparesMemoryWithTheCgroupLimit) {

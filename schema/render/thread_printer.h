@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "epitaph/v1/report.pb.h"
+#include "schema/render/page.h"
+
+namespace epitaph {
+
+// The stacks of a checked report.
+class ThreadPrinter {
+ public:
+  ThreadPrinter(const v1::Report& report, Page& page);
+
+  void print_crashed(const v1::Thread& thread);
+  // Every thread but `crashed`, those with the same stack together.
+  void print_others(const v1::Thread* crashed, bool in_full);
+
+ private:
+  using Threads = std::vector<const v1::Thread*>;
+
+  std::string frame_line(uint32_t index) const;
+  void print_stack(const v1::Thread& thread);
+  void print_heading(const Threads& threads);
+  void print_summary(const Threads& threads);
+
+  const v1::Report& report_;
+  Page& page_;
+  RenderedFrames frames_;
+};
+
+}  // namespace epitaph
