@@ -148,7 +148,7 @@ class HttpServer::Listener {
     }
     // Closing with bytes unread resets the connection, and the peer may lose the last answer.
     stream.socket().shutdown(tcp::socket::shutdown_send);
-    stream.expires_after(std::chrono::seconds(2));
+    stream.expires_after(kReadTime);
     std::string unread(kMaxHeaderBytes, '\0');
     for (error_code error; !error;)
       co_await stream.async_read_some(asio::buffer(unread), into(error));

@@ -98,7 +98,7 @@ Response series(Api& api, std::string_view token, const Request& request) {
 
 Response rendered(const v1::GetReportResponse& found, bool as_json) {
   Triage triage{found.group().id(),
-                found.title(),
+                found.group().title(),
                 {found.group().signature().begin(), found.group().signature().end()}};
   if (found.has_cause()) {
     const v1::LikelyCause& cause = found.cause();

@@ -56,9 +56,9 @@ def test_get_and_post_give_what_crashctl_gives(server):
 
     prefix = server.report["id"][:8]
     flat = ask(server, f"/api/v1/reports/{prefix}.json").data
-    assert flat | {"title": server.report["title"]} == server.report
+    assert flat == server.report
     text = ask(server, f"/api/v1/reports/{prefix}.txt").data.decode()
-    assert text.split("\n")[1:] == server.crashctl("show", prefix, "--all-threads").split("\n")[1:]
+    assert text == server.crashctl("show", prefix, "--all-threads")
 
 
 @pytest.mark.parametrize("path, body, status, words", [
