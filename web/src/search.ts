@@ -13,15 +13,30 @@ export type Range = keyof typeof RANGES;
 
 export const DEFAULT_RANGE: Range = "7d";
 
-const TIME_TERMS = /(^|\s)(since|after|until|before):("[^"]*"|\S*)/gi;
+const TERM = /(?:\\.?|"(?:\\.?|[^"\\])*"?|[^\s"\\])+/g;
+const TIME_KEYS = ["since", "after", "until", "before"];
+const JVM_KEYS = ["jvm", "jdk", "java", "jvm_version"];
 
-export function withoutTimes(query: string): string {
-  return query.replace(TIME_TERMS, "").trim();
+function typedTerms(): string[] {
+  return parameter("q").match(TERM) ?? [];
+}
+
+/** Empty for a word without a key. A negated term's starts with its sign. */
+function keyOf(term: string): string {
+  return term.slice(0, Math.max(0, term.indexOf(":"))).toLowerCase();
+}
+
+function typedWithout(keys: string[]): string[] {
+  return typedTerms().filter((term) => !keys.includes(keyOf(term)));
+}
+
+export function queryWithoutTimes(): string {
+  return typedWithout(TIME_KEYS).join(" ");
 }
 
 /** Null when the query states its own times. */
 export function currentRange(): Range | null {
-  if (parameter("q").search(TIME_TERMS) >= 0) return null;
+  if (typedTerms().some((term) => TIME_KEYS.includes(keyOf(term)))) return null;
   const range = parameter("range");
   return Object.hasOwn(RANGES, range) ? (range as Range) : DEFAULT_RANGE;
 }
@@ -31,12 +46,18 @@ export function period(): string {
   return range === null ? "the chosen time" : RANGES[range];
 }
 
-/** The request fields for the URL's search, narrowed by further terms. */
-export function search(...terms: string[]): { query: string; utc_offset_seconds: number } {
+/** Two terms of one key mean either, so a term that is to narrow replaces those of its key. */
+function narrowedBy(term: string): string[] {
+  const key = keyOf(term);
+  return typedWithout(JVM_KEYS.includes(key) ? JVM_KEYS : [key].filter(Boolean));
+}
+
+/** The request fields for the URL's search, narrowed by a further term. */
+export function search(term = ""): { query: string; utc_offset_seconds: number } {
   const range = currentRange();
   const since = range === null || range === "all" ? "" : `since:${range}`;
   return {
-    query: [since, ...terms, parameter("q")].filter(Boolean).join(" "),
+    query: [since, term, ...narrowedBy(term)].filter(Boolean).join(" "),
     utc_offset_seconds: -60 * new Date().getTimezoneOffset(),
   };
 }
@@ -47,12 +68,13 @@ export function searchLink(path: string): string {
 }
 
 export function hasTerm(term: string): boolean {
-  return ` ${parameter("q")} `.includes(` ${term} `);
+  return typedTerms().includes(term);
 }
 
 /** This view with the term added, or removed if it is there. */
 export function toggleTermLink(term: string): string {
-  const query = ` ${parameter("q")} `;
-  const changed = hasTerm(term) ? query.replace(` ${term} `, " ") : query + term;
-  return here({ q: changed.trim(), page: null });
+  const terms = hasTerm(term)
+    ? typedTerms().filter((each) => each !== term)
+    : [...narrowedBy(term), term];
+  return here({ q: terms.join(" "), page: null });
 }

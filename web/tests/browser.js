@@ -50,6 +50,8 @@ export function see(scope, text) {
 
 /** Waits until exactly that many elements match. */
 export async function counted(locator, count) {
-  await locator.nth(count).waitFor({ state: "detached" });
-  await locator.nth(count - 1).waitFor();
+  await locator
+    .nth(count - 1)
+    .and(locator.last())
+    .waitFor();
 }

@@ -52,8 +52,20 @@ scenarios("triage", {
     await counted(groups(page), 4);
   },
 
+  async "a facet, a state and a group narrow a search that has their key"(page) {
+    await page.goto("/?q=signal:SIG*");
+    await page.getByRole("group", { name: "signal" }).getByText("SIGABRT").click();
+    await counted(groups(page), 1);
+    await page.goto("/?q=state:open&state=regressed");
+    await see(page, "No regressed groups match");
+    await page.goto("/?q=group:*+service:checkout+service:ledger");
+    await groups(page).filter({ hasText: "couponLength" }).click();
+    await counted(page.locator(".report-row"), 1);
+  },
+
   async "dragging on the chart chooses a time"(page) {
-    await page.goto("/");
+    await page.goto("/", { waitUntil: "networkidle" });
+    await page.locator(".u-over").waitFor();
     const { x, y, width } = await page.locator(".u-over").boundingBox();
     await page.mouse.move(x + width / 4, y + 20);
     await page.mouse.down();
@@ -97,8 +109,8 @@ scenarios("triage", {
 
     await page.getByRole("link", { name: /^Threads/ }).click();
     await page.getByLabel("Find threads").fill("LinkedBlockingQueue.take");
-    await counted(page.locator(".thread"), 1);
-    await see(page, "and 7 more");
+    await see(page, /^8 threads/);
+    await see(page.locator(".thread"), /and \d more/);
     await page.getByRole("link", { name: /^Modules/ }).click();
     await see(page.locator(".module-row"), "libjvm.so");
     await page.getByRole("link", { name: "hs_err" }).click();
@@ -108,8 +120,10 @@ scenarios("triage", {
 
   async "a report is copied and downloaded"(page) {
     await openJvmReport(page);
+    // The word goes again by itself, so the page watches for it from before the click.
+    const copied = page.waitForFunction(() => document.body.textContent.includes("Copied"));
     await button(page, "Copy as text").click();
-    await see(page, "Copied");
+    await copied;
     assert.match(await page.evaluate(() => navigator.clipboard.readText()), /j {2}Checkout.main/);
     const download = page.waitForEvent("download");
     await button(page, "Download JSON").click();

@@ -1,12 +1,12 @@
 import type { JSX } from "preact";
 import { here, parameter } from "../location";
-import { DEFAULT_RANGE, RANGES, currentRange, period, withoutTimes } from "../search";
+import { DEFAULT_RANGE, RANGES, currentRange, period, queryWithoutTimes } from "../search";
 import { SearchBox } from "./search-box";
 import { Notice } from "./states";
 
 function rangeLink(range: string): string {
   return here({
-    q: withoutTimes(parameter("q")),
+    q: queryWithoutTimes(),
     range: range === DEFAULT_RANGE ? null : range,
     page: null,
   });

@@ -17,7 +17,7 @@ const ORDERS = {
 const STATES = [
   { name: "", label: "All", term: "" },
   { name: "unresolved", label: "Unresolved", term: "-state:resolved -state:ignored" },
-  { name: "regressed", label: "Regressed", term: "state:regressed" },
+  { name: "regressed", label: "Regressed", term: "-state:open -state:resolved -state:ignored" },
 ];
 
 function Sparkline({ counts }: { counts: number[] }) {

@@ -43,6 +43,13 @@ export function Badges({ group }: { group: Partial<Group> }): JSX.Element {
   );
 }
 
+/** Sets apart the JVM's flags and the `commands` in a text, which are there to be copied. */
+function withCode(text: string): ComponentChildren {
+  return text
+    .split(/(`[^`]+`|'-XX:[^']+'|-X\S*\w)/)
+    .map((part, index) => (index % 2 ? <code>{part.replaceAll("`", "")}</code> : part));
+}
+
 export function Cause({ cause }: { cause?: LikelyCause }): JSX.Element | null {
   if (!cause) return null;
   return (
@@ -57,7 +64,7 @@ export function Cause({ cause }: { cause?: LikelyCause }): JSX.Element | null {
       </ul>
       {cause.next_step && (
         <p>
-          <strong>Next step.</strong> {cause.next_step}
+          <strong>Next step.</strong> {withCode(cause.next_step)}
         </p>
       )}
     </section>

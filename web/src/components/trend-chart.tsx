@@ -4,8 +4,8 @@ import uPlot from "uplot";
 import type { Trend } from "../api/methods";
 import { useCall } from "../api/use-call";
 import { count, dateAndTime, duration, joined, plural } from "../format";
-import { here, navigate, parameter } from "../location";
-import { period, search, withoutTimes } from "../search";
+import { here, navigate } from "../location";
+import { period, queryWithoutTimes, search } from "../search";
 import { THEMED, themeColour } from "../theme";
 import { Card } from "./parts";
 import { Loaded } from "./states";
@@ -62,7 +62,7 @@ function zoomToSelection(plot: uPlot): void {
   if (width < 4) return;
   const at = (x: number) =>
     new Date(1e3 * Math.round(plot.posToVal(x, "x"))).toISOString().replace(".000", "");
-  const q = `${withoutTimes(parameter("q"))} since:${at(left)} until:${at(left + width)}`;
+  const q = `${queryWithoutTimes()} since:${at(left)} until:${at(left + width)}`;
   navigate(here({ q: q.trim(), range: null, page: null }));
 }
 

@@ -70,6 +70,7 @@ function Body({ found }: { found: FoundReport }) {
       view: <Attachment attachment={each} />,
     })),
   ].filter((tab) => tab.size !== 0);
+  const where = joined([joined([report.service, report.release], " "), report.host?.name], " on ");
   const current = tabs.find((tab) => tab.name === parameter("tab")) ?? tabs[0];
   return (
     <div class="stacked">
@@ -78,10 +79,8 @@ function Body({ found }: { found: FoundReport }) {
           <h1>{found.title}</h1>
           <p class="faint">
             <Badges group={group ?? {}} />
-            {joined(
-              [joined([report.service, report.release], " "), report.host?.name],
-              " on ",
-            )} · <Ago time={report.time_us ?? "0"} />
+            {where && <span>{where} · </span>}
+            <Ago time={report.time_us ?? "0"} />
             {group?.id && (
               <>
                 {" "}

@@ -21,7 +21,13 @@ export function Circumstances({ report }: { report: Report }): JSX.Element {
           ["Address", signal?.fault_address && <code>{hex(signal.fault_address)}</code>],
           ["Mapping", mapping && joined([mapping.path ?? "anonymous memory", mapping.permissions])],
           ["Instruction", signal?.instruction && <code>{signal.instruction}</code>],
-          ["Sent by", signal?.sender_pid !== undefined && `pid ${signal.sender_pid}`],
+          [
+            "Sent by",
+            signal?.sender_pid !== undefined &&
+              (signal.sender_pid === process?.pid
+                ? "The process itself"
+                : `pid ${signal.sender_pid}`),
+          ],
           [
             "Then",
             report.later_signals?.map((each) => (

@@ -18,7 +18,11 @@ export function CrashedThread({
   if (!thread) {
     return (
       <Card title="No crashed thread" extra={extra}>
-        <p class="inset faint">The process ended without a moment to look at its threads.</p>
+        <p class="inset faint">
+          {report.stacks
+            ? "The report's Threads tab has the stacks."
+            : "The process ended without a moment to look at its threads."}
+        </p>
       </Card>
     );
   }

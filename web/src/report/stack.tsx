@@ -113,7 +113,8 @@ function FrameRun({ report, run, marks }: { report: Report; run: Run; marks: Mar
     );
     return (
       <button class="fold" onClick={() => setOpened(true)}>
-        {plural(run.frames.length, "runtime frame")} <span>{joined([...origins], ", ")}</span>
+        {plural(run.frames.length, "runtime frame")}{" "}
+        <span class="clip">{joined([...origins], ", ")}</span>
       </button>
     );
   }
