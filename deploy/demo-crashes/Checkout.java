@@ -10,6 +10,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.locks.Condition;
+import java.util.concurrent.locks.LockSupport;
 
 /** A small service with one bug for each argument that it takes. */
 public final class Checkout {
@@ -74,8 +76,20 @@ public final class Checkout {
       keepEveryCart();
   }
 
-  public static void main(String[] arguments) throws Exception {
+  /** Returns once all of them wait for work. */
+  private static void startWorkers() throws Exception {
     ((ThreadPoolExecutor) Executors.newFixedThreadPool(8)).prestartAllCoreThreads();
+    for (int idle = 0; idle < 8; Thread.sleep(1)) {
+      idle = 0;
+      for (Thread thread : Thread.getAllStackTraces().keySet()) {
+        if (LockSupport.getBlocker(thread) instanceof Condition)
+          idle++;
+      }
+    }
+  }
+
+  public static void main(String[] arguments) throws Exception {
+    startWorkers();
     Epitaph.annotate("tenant", System.getProperty("tenant"));
     Epitaph.breadcrumb("ready");
     try {

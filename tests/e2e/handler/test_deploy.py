@@ -71,8 +71,10 @@ def test_the_pod(site, container, tmp_path):
         handler = as_container(site, container, sidecar, command, EPITAPH_SERVER=server.address)
         wait_for(lambda: "listening" in handler.err.read_text() or handler.poll(), "the sidecar")
         assert handler.poll() is None, handler.err.read_text()
+        # No compiler thread comes or goes, so every thread has a stack to show.
         jvm = as_container(site, container, application, java(
-            DEBIAN_JDK, "-Djava.io.tmpdir=/run/epitaph", "-cp", jar, "Extracts", library))
+            DEBIAN_JDK, "-XX:-UseDynamicNumberOfCompilerThreads",
+            "-Djava.io.tmpdir=/run/epitaph", "-cp", jar, "Extracts", library))
         jvm.stdin.close()
         jvm.wait(120)
         # As when the pod is deleted at once: the sidecar is PID 1, and its spool goes with it.
