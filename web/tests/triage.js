@@ -58,7 +58,10 @@ scenarios("triage", {
     await counted(groups(page), 1);
     await page.goto("/?q=state:open&state=regressed");
     await see(page, "No regressed groups match");
-    await page.goto("/?q=group:*+service:checkout+service:ledger");
+    await page.goto("/");
+    await counted(groups(page), 4);
+    const paths = await groups(page).evaluateAll((rows) => rows.map((row) => row.pathname));
+    await page.goto(`/?q=${paths.join("+").replaceAll("/groups/", "group:")}`);
     await groups(page).filter({ hasText: "couponLength" }).click();
     await counted(page.locator(".report-row"), 1);
   },
