@@ -5,9 +5,9 @@
 #include <time.h>
 
 #include "client/cpu/cpu.h"
+#include "client/safe/actions.h"
 #include "client/safe/interrupt.h"
 #include "client/safe/region.h"
-#include "client/safe/signals.h"
 #include "client/safe/thread_state.h"
 #include "schema/handoff/messages.h"
 

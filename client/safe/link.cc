@@ -33,18 +33,20 @@ int await(int fd, short events, int wait_ms) {
   return one.revents;
 }
 
-// These return minus an errno value when they fail.
-
 // A cmsghdr and its data.
 struct Rights {
   size_t size;
   int level;
   int type;
-  int fds[handoff::kDescriptorCount];
+  int fds[handoff::kLifeline];
 };
 
-int send_message(int socket, const void* message, size_t size, Rights& rights, size_t count) {
-  iovec bytes{const_cast<void*>(message), size};
+// These return minus an errno value when they fail.
+
+// `call` is sendmsg or recvmsg.
+[[gnu::noinline]] int transfer(long call, int socket, void* message, size_t size, Rights& rights,
+                               size_t count) {
+  iovec bytes{message, size};
   rights.size = CMSG_LEN(sizeof(int) * count);
   rights.level = SOL_SOCKET;
   rights.type = SCM_RIGHTS;
@@ -53,8 +55,15 @@ int send_message(int socket, const void* message, size_t size, Rights& rights, s
   header.msg_iovlen = 1;
   header.msg_control = &rights;
   header.msg_controllen = rights.size;
-  if (socket >= 0) await(socket, POLLOUT, kSendWaitMs);
-  return sys(SYS_sendmsg, socket, &header, MSG_NOSIGNAL);
+  return sys(call, socket, &header, MSG_NOSIGNAL | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+}
+
+int send_message(int socket, void* message, size_t size, Rights& rights, size_t count) {
+  for (bool waited = false;; waited = true) {
+    const int sent = transfer(SYS_sendmsg, socket, message, size, rights, count);
+    if (sent != -EAGAIN || waited) return sent;
+    await(socket, POLLOUT, kSendWaitMs);
+  }
 }
 
 [[gnu::noinline]] int open_at(int directory, const char* path, int flags) {
@@ -81,7 +90,7 @@ int say_hello(int socket) {
   rights.fds[handoff::kRoot] = open_at(AT_FDCWD, "/", O_PATH);
   rights.fds[handoff::kPidfd] = sys(kPidfdOpen, hello.pid, 0);
   size_t count = 0;
-  for (uint32_t n = 0; n < handoff::kDescriptorCount; ++n) {
+  for (uint32_t n = 0; n < handoff::kLifeline; ++n) {
     if (rights.fds[n] < 0) continue;
     hello.descriptors |= 1U << n;
     rights.fds[count++] = rights.fds[n];
@@ -168,7 +177,9 @@ LinkState link_state() {
 
 int attach(Spawn spawn) {
   int fd = find_handler(spawn);
-  if (fd >= 0) fd = unless_failed(fd, say_hello(fd));
+  if (fd < 0) return -fd;
+  sign_off();
+  fd = unless_failed(fd, say_hello(fd));
   if (fd < 0) return -fd;
   connection.hold(fd);
   has_connected = true;
@@ -181,10 +192,26 @@ void detach() {
 }
 
 int notify(handoff::Type type, int fd) {
-  const handoff::Notice notice{.type = type};
+  handoff::Notice notice{.type = type};
   Rights rights;
   rights.fds[0] = fd;
   return send_message(connection.get(), &notice, sizeof notice, rights, fd >= 0 ? 1 : 0);
+}
+
+bool sign_off() {
+  // Against the handler's store, which comes before it reads the ending.
+  __atomic_thread_fence(__ATOMIC_SEQ_CST);
+  if (mapped_region == nullptr || load(mapped_region->has_lifeline) == 0) return false;
+  for (;;) {
+    char byte = 0;
+    Rights rights;
+    rights.fds[0] = -1;
+    // A handler that died with messages unread has left an error, which comes once, and first.
+    const int size = transfer(SYS_recvmsg, connection.get(), &byte, 1, rights, 1);
+    if (size <= 0 && size != -ECONNRESET) return true;
+    sys(SYS_write, rights.fds[0], &byte, 1);
+    sys(SYS_close, rights.fds[0]);
+  }
 }
 
 void watch_link(int ms) {

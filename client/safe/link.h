@@ -51,6 +51,9 @@ void detach();
 // Sends a notice, with `fd` if that is not negative. Returns a negative number on failure.
 int notify(handoff::Type type, int fd = -1);
 
+// Marks the lifelines that wait in the connection. Returns whether a handler has ever sent one.
+bool sign_off();
+
 // Returns when the connection is no longer up, or after `ms`.
 void watch_link(int ms);
 

@@ -50,15 +50,21 @@ void start_child() {
 
 void promise_marks(bool promised) {
   marks_promised = promised;
-  if (handoff::Region* shared = region()) {
-    store(shared->ending, promised ? handoff::Ending::kRunning : handoff::Ending::kUnmarked);
-  }
+  run_on();
 }
 
 void mark_ordinary_end() {
-  if (own_process() && mapped_region != nullptr) {
-    store(mapped_region->ending, handoff::Ending::kOrdinary);
-  }
+  if (!own_process() || mapped_region == nullptr) return;
+  store(mapped_region->ending, handoff::Ending::kOrdinary);
+  // A crash that no handler heard is left for the next one to find.
+  if (!crash_reported()) sign_off();
+}
+
+void run_on() {
+  handoff::Region* shared = own_process() ? region() : nullptr;
+  if (shared == nullptr) return;
+  store(shared->ending, marks_promised ? handoff::Ending::kRunning : handoff::Ending::kUnmarked);
+  if (sign_off()) notify(handoff::Type::kRenew);
 }
 
 }  // namespace epitaph::client

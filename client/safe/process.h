@@ -19,5 +19,7 @@ void start_child();
 // Says whether every ordinary end of this process will be marked.
 void promise_marks(bool promised);
 void mark_ordinary_end();
+// Takes the mark back.
+void run_on();
 
 }  // namespace epitaph::client

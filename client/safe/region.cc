@@ -156,6 +156,7 @@ void take_region_in_child() {
   shared->turn = handoff::Turn::kIdle;
   shared->later_fault_count = 0;
   shared->exit_code = 0;
+  shared->has_lifeline = 0;
   for (uint32_t n = 0; n < at_most(shared->scoped_count, handoff::kScopedAnnotations); ++n) {
     handoff::ScopedAnnotation& slot = shared->scoped[n];
     if (slot.tid != parent_tid) slot.version = 0;

@@ -74,8 +74,9 @@ int exchange(handoff::Region& shared, Turn opening, handoff::Type notice) {
 
 int hand_off(const Incident& incident) {
   const bool snapshot = incident.cause == handoff::Cause::kSnapshot;
-  if (link_state() != LinkState::kUp) attach(snapshot ? Spawn::kIfNeeded : Spawn::kNever);
-  if (link_state() == LinkState::kDown) return ENOTCONN;
+  const LinkState state = link_state();
+  const Spawn spawn = snapshot ? Spawn::kIfNeeded : Spawn::kNever;
+  if (state != LinkState::kUp && attach(spawn) != 0 && state == LinkState::kDown) return ENOTCONN;
 
   handoff::Region& shared = *mapped_region;
   handoff::Request& request = shared.request;

@@ -1,7 +1,7 @@
 #include "client/safe/stopping.h"
 
+#include "client/safe/actions.h"
 #include "client/safe/process.h"
-#include "client/safe/signals.h"
 #include "client/safe/system.h"
 
 namespace epitaph::client {
@@ -34,12 +34,13 @@ bool is_caught_stop(int signal) {
   return false;
 }
 
-void after_change(int signal, sighandler_t handler, int flags) {
-  if (handler == SIG_DFL && is_fatal(signal)) report_undecided();
-  if (!is_caught_stop(signal)) return;
-  if (handler == SIG_DFL) catch_if_default(signal);
+// As follow_fatal.
+sighandler_t follow(int signal, sighandler_t before, sighandler_t now, int flags) {
+  if (!is_caught_stop(signal)) return follow_fatal(signal, before, now);
+  if (now == SIG_DFL) catch_if_default(signal);
   // The kernel will restore the default behind our back.
   if ((flags & SA_RESETHAND) != 0 && own_process()) promise_marks(false);
+  return before == on_stop ? SIG_DFL : before;
 }
 
 }  // namespace
@@ -56,17 +57,19 @@ int hooked_sigaction(int signal, const struct sigaction* action, struct sigactio
   // The two may be the same.
   const sighandler_t handler = action != nullptr ? action->sa_handler : SIG_ERR;
   const int flags = action != nullptr ? action->sa_flags : 0;
+  struct sigaction unwanted;
+  if (before == nullptr) before = &unwanted;
   const int result = real_sigaction(signal, action, before);
   if (result != 0) return result;
-  if (before != nullptr && before->sa_handler == on_stop) *before = {};
-  after_change(signal, handler, flags);
+  const sighandler_t told = follow(signal, before->sa_handler, handler, flags);
+  if (told == SIG_DFL && told != before->sa_handler) *before = {};
+  before->sa_handler = told;
   return 0;
 }
 
 sighandler_t hooked_signal(int signal, sighandler_t handler) {
   const sighandler_t before = real_signal(signal, handler);
-  if (before != SIG_ERR) after_change(signal, handler, 0);
-  return before == on_stop ? SIG_DFL : before;
+  return before != SIG_ERR ? follow(signal, before, handler, 0) : before;
 }
 
 }  // namespace epitaph::client

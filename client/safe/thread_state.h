@@ -19,6 +19,7 @@ struct ThreadState {
   uint32_t scoped_order;
   uint16_t scoped_hint;
   bool in_callback;
+  uint8_t hook;  // the number of the one that it has just come through
 };
 
 // With any other model glibc may allocate at the first use. musl never does, and refuses this one

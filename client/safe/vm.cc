@@ -3,11 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "client/safe/actions.h"
 #include "client/safe/crash.h"
 #include "client/safe/link.h"
 #include "client/safe/process.h"
 #include "client/safe/region.h"
-#include "client/safe/signals.h"
 #include "client/safe/stopping.h"
 
 namespace epitaph::client {
@@ -109,7 +109,7 @@ const char* vm_last_words() {
 }
 
 int vm_sigaction(int signal, const struct sigaction* action, struct sigaction* before) {
-  if (!is_fatal(signal) || signal == SIGABRT || signal == SIGSYS) {
+  if (layers_of(signal) == nullptr || signal == SIGABRT || signal == SIGSYS) {
     return hooked_sigaction(signal, action, before);
   }
   const bool again = (signals_of_vm >> signal & 1) != 0;

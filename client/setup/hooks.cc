@@ -1,13 +1,15 @@
 #include "client/setup/hooks.h"
 
 #include <dlfcn.h>
+#include <stdarg.h>
 #include <string.h>
 
 #include "client/cpu/cpu.h"
 #include "client/safe/crash.h"
+#include "client/safe/fault.h"
 #include "client/safe/process.h"
-#include "client/safe/signals.h"
 #include "client/safe/stopping.h"
+#include "client/safe/thread_state.h"
 #include "client/safe/vm.h"
 #include "client/setup/modules.h"
 #include "client/setup/stacks.h"
@@ -17,14 +19,18 @@
 namespace epitaph::client {
 namespace {
 
-// By the number of their forwarder. From kFirstEnd on, each ends this process image.
-constexpr char kForwarded[][12] = {"abort",  "dlsym",  "_exit",  "_Exit",   "quick_exit",
-                                   "daemon", "execve", "execv",  "execvp",  "execvpe",
-                                   "execl",  "execle", "execlp", "fexecve", "execveat"};
+// By the number of their forwarder. From kFirstEnd on, each ends this process image, and from
+// kFirstAttempt on it may fail to. The last three take a list, where the three before take an
+// array.
+constexpr char kForwarded[][12] = {"abort",  "dlsym",   "_exit",    "_Exit",   "quick_exit",
+                                   "daemon", "fexecve", "execveat", "execvpe", "execv",
+                                   "execve", "execvp",  "execl",    "execle",  "execlp"};
 enum : size_t {
   kAbort,
   kDlsym,
   kFirstEnd,
+  kFirstAttempt = 5,
+  kLists = 3,
   kForwardedCount = sizeof kForwarded / sizeof *kForwarded
 };
 static_assert(kForwardedCount <= kForwarders);
@@ -114,6 +120,30 @@ void* before_dlsym(void* handle, const char* name, uintptr_t caller) {
   return hooks[kDlsym].real;
 }
 
+// Each argument of these functions takes one register.
+[[gnu::noinline]] int attempt_end(const void* a, const void* b, const void* c, const void* d,
+                                  const void* e) {
+  const int result =
+      reinterpret_cast<decltype(&attempt_end)>(hooks[this_thread.hook].real)(a, b, c, d, e);
+  run_on();
+  return result;
+}
+
+int attempt_exec_of_list(const char* path, ...) {
+  va_list list;
+  va_start(list, path);
+  size_t count = 1;
+  while (va_arg(list, char*) != nullptr) ++count;
+  va_end(list);
+  // And the word after the null, which for execle is the environment.
+  auto** words = static_cast<char**>(__builtin_alloca((count + 1) * sizeof(char*)));
+  va_start(list, path);
+  for (size_t n = 0; n <= count; ++n) words[n] = va_arg(list, char*);
+  va_end(list);
+  this_thread.hook -= kLists;
+  return attempt_end(path, static_cast<void*>(words), words[count], nullptr, nullptr);
+}
+
 }  // namespace
 
 bool install_hooks() {
@@ -144,6 +174,9 @@ extern "C" void* epitaph_before_call(void* first, const char* second, uintptr_t 
                                      uintptr_t caller) {
   if (number == kDlsym) return before_dlsym(first, second, caller);
   if (number >= kFirstEnd) before_ordinary_end();
+  this_thread.hook = number;
+  if (number >= kForwardedCount - kLists) return reinterpret_cast<void*>(attempt_exec_of_list);
+  if (number >= kFirstAttempt) return reinterpret_cast<void*>(attempt_end);
   for (const CxxRuntime& runtime : cxx_runtimes) {
     if (number == kAbort && runtime.span.contains(caller)) note_exception(runtime.current);
   }

@@ -7,11 +7,12 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "client/safe/actions.h"
 #include "client/safe/crash.h"
+#include "client/safe/fault.h"
 #include "client/safe/link.h"
 #include "client/safe/process.h"
 #include "client/safe/region.h"
-#include "client/safe/signals.h"
 #include "client/safe/stopping.h"
 #include "client/safe/vm.h"
 #include "client/setup/hooks.h"
@@ -119,7 +120,7 @@ void serve_vm() {
   if (under_run() || (settings.socket == nullptr && link_state() != LinkState::kUp)) return;
   const BlockSignals blocked;
   pthread_t thread;
-  if (real_pthread_create(&thread, nullptr, keep_connected, nullptr) == 0) pthread_detach(thread);
+  real_pthread_create(&thread, nullptr, keep_connected, nullptr);
 }
 
 }  // namespace epitaph::client

@@ -17,9 +17,9 @@
 // A listener sets SO_PASSCRED. A sender is who SCM_CREDENTIALS says, on each message. Workers
 // descend from the process that listens, which the client names in PR_SET_PTRACER.
 //
-// A CONNECTION serves one process image. The handler never writes to it: answers go through the
-// region. Its first message is a Hello, which is not answered; every other one is a Notice. The
-// handler closes a connection that sends anything else, and descriptors that it did not expect.
+// A CONNECTION serves one process image. Its first message is a Hello, which is not answered; every
+// other one is a Notice. The handler closes a connection that sends anything else, and descriptors
+// that it did not expect. Answers go through the region: the handler writes only lifelines.
 //
 // A REQUEST is for a crash or a snapshot, one at a time.
 //  1. The client fills Region::request, sets Region::turn to kRequested, sends kRequest and waits
@@ -63,6 +63,13 @@
 // waitpid, PIDFD_GET_INFO or a zombie's stat), tells an exit from a kill. Where it cannot, as in a
 // sibling PID namespace, Region::ending does.
 //
+// A LIFELINE tells the next handler of an end that this one does not live to see. It is a FIFO in
+// the state directory. The handler sets Region::has_lifeline, sends one byte with the descriptor,
+// and then reads Region::ending. The client leaves the message unread, so the FIFO has a writer for
+// as long as the connection is open. Whenever it changes `ending` or connects anew, it takes the
+// descriptor and writes a byte: it signs off. If it runs on, as after a failed exec, kRenew asks
+// for another lifeline. One that loses its writer with no sign-off stands for a death.
+//
 // RECONNECTING. A client that has lost its handler finds one anew and sends a Hello with the same
 // region: at a request, at a fork, in epitaph_start, and in a JVM, where one more thread does no
 // harm, as soon as the handler is back. A crash never starts a handler.
@@ -92,6 +99,7 @@ enum class Type : uint16_t {
   kRequest = 3,
   kErrorFile = 4,  // with one descriptor
   kFarewell = 5,
+  kRenew = 6,
 };
 
 struct Notice {
@@ -109,6 +117,7 @@ enum Descriptor : uint32_t {
   kProc,    // the directory /proc/self
   kRoot,    // the client's root directory, O_PATH
   kPidfd,
+  kLifeline,  // in no Hello: the handler's own end
   kDescriptorCount,
 };
 

@@ -157,6 +157,7 @@ struct Region {
   uint32_t range_count;
   uint32_t blob_count;  // also the progress of the callbacks
   uint32_t parked_count;
+  uint32_t has_lifeline;
   Request request;
   Fault later_faults[kLaterFaults];  // `signal` is written last
   alignas(64) uint64_t breadcrumb_count;

@@ -145,6 +145,17 @@ static void execs(void) {
   execl("/bin/echo", "echo", "1", "2", "3", "4", "5", "6", "7", "8", "9", "10", (char*)NULL);
 }
 
+static void execs_with_environment(void) {
+  execle("/usr/bin/env", "env", "-u", "A", "-u", "B", "-u", "C", (char*)NULL,
+         (char*[]){"C=1", "D=2", NULL});
+}
+
+static void execs_from_path(void) {
+  if (execlp("absent", "absent", (char*)NULL) == -1) printf("%s\n", strerror(errno));
+  fflush(stdout);
+  execlp("echo", "echo", "found", (char*)NULL);
+}
+
 static void execs_then_null(void) { execl(arguments[0], arguments[0], "null", (char*)NULL); }
 
 static void leaves_stray_child(void) {
@@ -208,6 +219,8 @@ int main(int count, char** words) {
                                                  SITUATION(clones),
                                                  SITUATION(daemonizes),
                                                  SITUATION(execs),
+                                                 SITUATION(execs_with_environment),
+                                                 SITUATION(execs_from_path),
                                                  SITUATION(execs_then_null),
                                                  SITUATION(leaves_stray_child),
                                                  SITUATION(undumpable),

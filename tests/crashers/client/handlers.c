@@ -52,6 +52,19 @@ HANDLER(chaining) {
   displaced.sa_sigaction(number, info, context);
 }
 
+// As Python's faulthandler does.
+HANDLER(restoring) {
+  say("theirs");
+  sigaction(number, &displaced, NULL);
+  raise(number);
+}
+
+HANDLER(resetting) {
+  say("theirs");
+  signal(number, SIG_DFL);
+}
+
+HANDLER(leaving) { _exit(0); }
 HANDLER(unguarding) { mprotect((void*)guarded, 1, PROT_READ | PROT_WRITE); }
 HANDLER(jumping) { siglongjmp(recovery, 1); }
 
@@ -101,6 +114,38 @@ static void later_chains(void) { after(chaining, 0); }
 static void later_chains_reinstalled(void) { after(chaining, 1); }
 static void later_reraises_reinstalled(void) { after(reraising, 1); }
 
+static void later(void (*handler)(int, siginfo_t*, void*), int flags) {
+  epitaph_start(NULL);
+  install(SIGSEGV, handler, flags);
+  nowhere = (int*)0x1230;
+  dereference_null();
+}
+
+static void later_restores(void) { later(restoring, 0); }
+static void later_restores_unblocked(void) { later(restoring, SA_NODEFER | SA_ONSTACK); }
+static void later_reraises(void) { later(reraising, 0); }
+static void later_resets(void) { later(resetting, 0); }
+static void later_aborts(void) { later(aborting, SA_ONSTACK); }
+
+// It recovers from a fault by a jump, and later exits from another handler on the same stack.
+static void later_recovers(void) {
+  epitaph_start(NULL);
+  install(SIGSEGV, jumping, SA_ONSTACK);
+  if (sigsetjmp(recovery, 1) == 0) dereference_null();
+  install(SIGSEGV, unguarding, 0);
+  if (displaced.sa_sigaction == jumping) say("told of its own");
+  install(SIGUSR1, leaving, SA_ONSTACK);
+  raise(SIGUSR1);
+}
+
+// As Rust's runtime does: it handles overflows only where nobody else handles the signal.
+static void overflows_like_rust(void) {
+  epitaph_start(NULL);
+  sigaction(SIGSEGV, NULL, &displaced);
+  if (displaced.sa_handler == SIG_DFL) install(SIGSEGV, aborting, SA_ONSTACK);
+  recurse(0);
+}
+
 static void with_stack(size_t size) {
   stack_t stack = {.ss_sp = malloc(size), .ss_size = size};
   sigaltstack(&stack, NULL);
@@ -132,6 +177,13 @@ int main(int count, char** words) {
                                                  SITUATION(later_chains),
                                                  SITUATION(later_chains_reinstalled),
                                                  SITUATION(later_reraises_reinstalled),
+                                                 SITUATION(later_restores),
+                                                 SITUATION(later_restores_unblocked),
+                                                 SITUATION(later_reraises),
+                                                 SITUATION(later_resets),
+                                                 SITUATION(later_aborts),
+                                                 SITUATION(later_recovers),
+                                                 SITUATION(overflows_like_rust),
                                                  SITUATION(big_stack),
                                                  SITUATION(small_stack),
                                                  SITUATION(starts_again),

@@ -122,6 +122,11 @@ int main(int argc, char** argv) {
       forbid_ptrace();
     } else if (!strcmp(step, "exec")) {
       return execvp(argv[at], argv + at);
+    } else if (!strcmp(step, "failed-exec")) {
+      execv("/absent", argv);
+      execlp("absent", "absent", (char*)NULL);
+    } else if (!strcmp(step, "close-all")) {
+      closefrom(3);
     } else if (!strcmp(step, "raise")) {
       raise(number(argv[at++]));
     } else if (!strcmp(step, "exit")) {

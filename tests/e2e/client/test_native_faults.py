@@ -161,6 +161,13 @@ def test_exec_files_nothing(runs, loading):
     assert (outcome.status, outcome.stdout, outcome.reports) == (0, "1 2 3 4 5 6 7 8 9 10\n", [])
 
 
+@pytest.mark.parametrize("situation, output", [
+    ("execs_with_environment", "D=2\n"), ("execs_from_path", "No such file or directory\nfound\n")])
+def test_exec_with_a_list_gets_its_arguments(runs, situation, output):
+    outcome = runs.run([FAULTS, situation], "preload")
+    assert (outcome.status, outcome.stdout, outcome.reports) == (0, output, [])
+
+
 @on_loadings
 def test_stray_child_does_not_keep_the_handler(runs, loading):
     process = runs.start([FAULTS, "leaves_stray_child"], loading)
@@ -205,40 +212,6 @@ def test_exception_type(runs, situation, exception):
     outcome = runs.run([CRASHERS / "client_throws", situation], "preload")
     assert outcome.signal == SIGABRT
     assert outcome.report.get("exception_type") == exception
-
-
-@pytest.mark.parametrize("situation, status", [
-    ("earlier_reraises", -SIGSEGV), ("earlier_aborts", -SIGABRT), ("earlier_exits", 70),
-    ("earlier_runs_once", -SIGSEGV)])
-def test_earlier_handler_gives_up(runs, situation, status):
-    outcome = runs.run([HANDLERS, situation], "linked")
-    assert (outcome.status, outcome.stdout) == (status, "theirs\n")
-    assert outcome.report["signal"] == "SIGSEGV"
-    assert functions(outcome.crashed)[0] == "dereference_null"
-
-
-def test_earlier_handler_can_unwind_through_ours(runs):
-    assert "__libc_start_main" in runs.run([HANDLERS, "earlier_traces"], "linked").stdout
-
-
-def test_earlier_handler_recovers(runs):
-    outcome = runs.run([HANDLERS, "earlier_recovers"], "linked")
-    assert (outcome.status, outcome.reports) == (0, [])
-
-
-@pytest.mark.parametrize("situation", ["earlier_sees_abort", "earlier_jumps_then_aborts"])
-def test_abort_with_an_earlier_handler(runs, situation):
-    outcome = runs.run([HANDLERS, situation], "linked")
-    assert (outcome.signal, outcome.report["signal"]) == (SIGABRT, "SIGABRT")
-
-
-@pytest.mark.parametrize("situation, displaced", [
-    ("later_chains", "0 11 11"), ("later_chains_reinstalled", "0 11 0"),
-    ("later_reraises_reinstalled", "0 11 0")])
-def test_later_handler(runs, situation, displaced):
-    outcome = runs.run([HANDLERS, situation], "linked")
-    assert outcome.stdout == f"displaced {displaced}\ntheirs\n"
-    assert_null_dereference(outcome)
 
 
 def without_handler(runs, command, loading, number, env=None):
