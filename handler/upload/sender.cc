@@ -27,6 +27,15 @@ milliseconds pushback_of(const grpc::ClientContext& context) {
   return std::clamp(milliseconds(count), milliseconds(0), kMaxPushback);
 }
 
+// gRPC puts the layers of its own attempt before the reason why it could not connect.
+std::string reason_of(const grpc::Status& status) {
+  constexpr std::string_view kLast = "Failed to connect to remote host: ";
+  std::string message = status.error_message();
+  if (const size_t at = message.find(kLast); at != message.npos)
+    message.erase(0, at + kLast.size());
+  return message;
+}
+
 Receipt receipt_of(const v1::UploadResponse& result) {
   if (result.outcome() == v1::UploadResponse::REJECTED) {
     return {Receipt::kRejected, "the server rejected it: " + result.rejection()};
@@ -75,7 +84,7 @@ std::vector<Receipt> Sender::send(std::vector<v1::Report>& batch) {
     }
     pushback_ = std::max(pushback_, pushback_of(context));
     why += fmt::format("{}cannot upload to {}: {}", tried > 0 ? "; " : "", server.address,
-                       status.error_message());
+                       reason_of(status));
     std::ranges::rotate(servers_, servers_.begin() + 1);
   }
   return {{Receipt::kLater, why}};

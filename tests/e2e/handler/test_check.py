@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.server import Server, free_port
+from support.server import Server
 
 
 def check(site, *flags, through=(), **env):
@@ -42,13 +42,13 @@ def test_it_goes_through_the_sidecar(site):
 
 
 @pytest.mark.parametrize("flags, step, words", [
-    (lambda: ["--dir", "/dev/null/state"], "state directory", "Set EPITAPH_DIR"),
-    (lambda: ["--socket", "absent"], "sidecar", "epitaph serve --socket"),
-    (lambda: ["--server", f"127.0.0.1:{free_port()}"], "server", "cannot upload to 127.0.0.1"),
-    (lambda: ["--server", "127.0.0.1:1", "--token-file", "absent"], "server", "cannot open absent"),
+    ("--dir /dev/null/state", "state directory", "Set EPITAPH_DIR"),
+    ("--socket absent", "sidecar", "epitaph serve --socket"),
+    ("--server 127.0.0.1:1", "server", "cannot upload to 127.0.0.1:1: Connection refused"),
+    ("--server 127.0.0.1:1 --token-file absent", "server", "cannot open absent"),
 ])
 def test_it_names_what_is_broken(site, flags, step, words):
-    status, output = check(site, *flags())
+    status, output = check(site, *flags.split())
     assert status == 1
     assert re.search(f"^FAILED +{step} ", output, re.M) and words in output
 

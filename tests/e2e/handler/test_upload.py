@@ -9,11 +9,20 @@ import pytest
 from support.jdks import DEBIAN_JDK
 from support.paths import CRASHERS
 from support.runs import java
-from support.server import Crashctl, Server, free_port
+from support.server import Crashctl, Server
 from support.sites import assert_whole, crashes_in
 from support.waiting import wait_for
 
 TOKEN = "0123456789abcdef0123456789abcdef"
+
+
+@pytest.fixture
+def reserved_port():
+    """It refuses connections until a server takes it, and the kernel gives it to nobody else."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
 
 
 def delivered(site):
@@ -35,8 +44,9 @@ def crash_a_jvm(site, *wrapper, **env):
 
 
 @pytest.mark.parametrize("handler", ["run", "own handler", "sidecar"])
-def test_a_report_made_while_the_server_was_down_arrives_once_it_is_up(site, tmp_path, handler):
-    server = Server(tmp_path, port=free_port())
+def test_a_report_made_while_the_server_was_down_arrives_once_it_is_up(
+        site, tmp_path, reserved_port, handler):
+    server = Server(tmp_path, port=reserved_port)
     if handler == "sidecar":
         site.serve("--server", server.address)
     start = {"run": site.under_run, "own handler": site.preloaded, "sidecar": site.with_sidecar}
@@ -100,8 +110,8 @@ def test_a_silent_server_does_not_keep_a_container(site, container):
 
 def test_the_second_server_is_tried(site, tmp_path):
     with Server(tmp_path) as server:
-        site.under_run("crash", EPITAPH_SERVER=f"127.0.0.1:{free_port()}, {server.address}",
-                       http_proxy=f"http://127.0.0.1:{free_port()}").wait(60)
+        site.under_run("crash", EPITAPH_SERVER=f"127.0.0.1:1, {server.address}",
+                       http_proxy="http://127.0.0.1:1").wait(60)
         delivered(site)
         assert len(server.crashctl.json("list")) == 1
 
