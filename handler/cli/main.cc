@@ -98,14 +98,28 @@ size_t command_start(std::span<char* const> arguments) {
   return std::min(at, arguments.size());
 }
 
+// The command of an `epitaph run` that has no options, with its null; or nothing.
+std::span<char* const> plain_command(int argc, char** argv) {
+  if (argc < 3 || argv[1] != std::string_view("run")) return {};
+  const bool dashes = argv[2] == std::string_view("--");
+  if (dashes ? argc == 3 : argv[2][0] == '-') return {};
+  return std::span(argv, argc + 1).subspan(dashes ? 3 : 2);
+}
+
+// The constructors of protobuf, libstdc++ and the rest take a third of a millisecond, so they run
+// while the command starts.
+[[gnu::constructor(101)]] void start_plain_command(int argc, char** argv) {
+  if (const auto command = plain_command(argc, argv); !command.empty())
+    start_command_early(command);
+}
+
 int parse_and_run(int argc, char** argv) {
-  // The parser never sees the command's own words. With no options it is not even built, since
-  // that would delay the program.
+  if (const auto command = plain_command(argc, argv); !command.empty()) run(command, false);
+  // The parser never sees the command's own words.
   const bool runs = argc > 1 && argv[1] == std::string_view("run");
   const size_t own_words = runs ? command_start(std::span(argv, argc)) : argc;
   const auto command = std::span(argv, argc + 1).subspan(own_words);
   const bool has_command = command.size() > 1;
-  if (has_command && (own_words == 2 || argv[2] == std::string_view("--"))) run(command, false);
 
   CLI::App app("Epitaph reports every death of a JVM or a native program.", "epitaph");
   app.set_version_flag("--version", "epitaph " EPITAPH_VERSION);

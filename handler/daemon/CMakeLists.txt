@@ -1,1 +1,4 @@
-epitaph_layer(daemon PUBLIC epitaph_worker PRIVATE epitaph_live epitaph_process Boost::headers)
+epitaph_layer(daemon
+  PUBLIC epitaph_worker epitaph_spool
+  PRIVATE epitaph_capture epitaph_live epitaph_process epitaph_redact epitaph_report epitaph_text
+          Boost::headers)

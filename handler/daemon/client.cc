@@ -55,7 +55,7 @@ Result<std::shared_ptr<Client>> Client::from_hello(Packet& packet) {
   std::memcpy(&hello, packet.bytes.data(), sizeof hello);
   Subject subject = {.service = text_of(hello.service), .release = text_of(hello.release)};
   auto next = packet.descriptors.begin();
-  for (uint32_t which = 0; which < handoff::kDescriptorCount; ++which) {
+  for (uint32_t which = 0; which < handoff::kLifeline; ++which) {
     if ((hello.descriptors >> which & 1) == 0) continue;
     if (next == packet.descriptors.end()) return failure("a hello without its descriptors");
     subject.descriptors[which] = std::move(*next++);
@@ -176,6 +176,38 @@ MemoryFacts Client::memory() const { return cgroup_ ? cgroup_->read() : MemoryFa
 
 void Client::discount_oom_kill(const Client& victim, const MemoryFacts& now) {
   if (cgroup_name_hash_ == victim.cgroup_name_hash_ && oom_kill_since_hello(now)) ++oom_kills_;
+}
+
+void Client::outlive_oom_kills(uint64_t count) {
+  if (count > oom_kills_ && !is_being_killed(subject_.descriptor(handoff::kProc))) {
+    oom_kills_ = count;
+  }
+}
+
+Result<> Client::make_will(const HandlerSettings& settings, int connection, bool bound) {
+  if (will_) return {};
+  auto will = Will::begin(settings, subject_);
+  if (!will) return will.error();
+  if (connection >= 0) {
+    region_.announce_lifeline();
+    if (!(*will)->send_lifeline(connection)) return {};
+  }
+  const handoff::Ending ending = region_.ending();
+  if (ending == handoff::Ending::kOrdinary) return {};
+  auto written = (*will)->write(settings, subject_, bound || ending == handoff::Ending::kRunning);
+  if (!written) return written;
+  will_ = std::move(*will);
+  will_id_ = will_->id();
+  return {};
+}
+
+void Client::withdraw_will() {
+  will_.reset();
+  will_id_.clear();
+}
+
+void Client::leave_will() {
+  if (will_) will_->leave();
 }
 
 }  // namespace epitaph

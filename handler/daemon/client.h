@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "handler/daemon/will.h"
 #include "handler/live/cgroup.h"
 #include "handler/process/packet.h"
 #include "handler/worker/job.h"
@@ -41,15 +42,28 @@ class Client {
   // Once it has ended, and where the kernel tells us.
   std::optional<int> wait_status() const;
 
+  const MemoryCgroup* cgroup() const { return cgroup_ ? &*cgroup_ : nullptr; }
   MemoryFacts memory() const;
   // Whether its cgroup has counted an out-of-memory kill that no other client accounts for.
   bool oom_kill_since_hello(const MemoryFacts& now) const {
     return now.cgroup_oom_kills > oom_kills_;
   }
   void discount_oom_kill(const Client& victim, const MemoryFacts& now);
+  // The kills up to that count have been sent. Unless it is dying, none of them was for it.
+  void outlive_oom_kills(uint64_t count);
+
+  // Does nothing if it has one. A stand-in has no `connection`. `bound` says that the process
+  // cannot outlive the handler.
+  Result<> make_will(const HandlerSettings& settings, int connection, bool bound);
+  void withdraw_will();
+  void leave_will();
+  // The id that the report of its death is to have, if it has a will. It is given out once.
+  std::string take_will_id() { return std::exchange(will_id_, {}); }
 
   // The job that its last request began. Only that one may release it.
   std::string current_job;
+  // Keeps its cgroup watched.
+  std::shared_ptr<void> oom_watch;
 
  private:
   explicit Client(SharedRegion region) : region_(std::move(region)) {}
@@ -62,6 +76,8 @@ class Client {
   std::optional<MemoryCgroup> cgroup_;
   size_t cgroup_name_hash_ = 0;
   uint64_t oom_kills_ = 0;
+  std::unique_ptr<Will> will_;
+  std::string will_id_;
 };
 
 }  // namespace epitaph

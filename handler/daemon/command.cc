@@ -55,13 +55,15 @@ Result<Command> Command::start(std::span<char* const> arguments, const Inherited
   return system_failure("cannot run {}", arguments[0]);
 }
 
-void Command::forward(const signalfd_siginfo& signal) {
+void Command::forward(const signalfd_siginfo& signal, GroupWitness& witness) {
   const int number = static_cast<int>(signal.ssi_signo);
   // The terminal signals the whole group, except that a hang-up goes to the session's leader alone.
   const bool from_terminal = signal.ssi_code == SI_KERNEL && number != SIGALRM &&
                              ((number != SIGHUP && number != SIGCONT) || getsid(0) != getpid());
   const auto sender = static_cast<pid_t>(signal.ssi_pid);
-  if (!status_ && !from_terminal && sender != pid_ && sender != getpid()) {
+  const bool to_group =
+      signal.ssi_code == SI_USER && witness.heard(signal) && getpgid(pid_) == getpgrp();
+  if (!status_ && !from_terminal && !to_group && sender != pid_ && sender != getpid()) {
     if (signal.ssi_code == SI_QUEUE) {
       sigqueue(pid_, number, {.sival_ptr = reinterpret_cast<void*>(signal.ssi_ptr)});
     } else {

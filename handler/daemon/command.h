@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 
+#include "handler/daemon/group_witness.h"
 #include "handler/daemon/signals.h"
 #include "schema/base/result.h"
 
@@ -25,7 +26,7 @@ class Command {
   std::optional<int> status() const { return status_; }
 
   // Passes a signal on, unless the command has had it too.
-  void forward(const signalfd_siginfo& signal);
+  void forward(const signalfd_siginfo& signal, GroupWitness& witness);
   void note_child(pid_t pid, int status);
 
  private:

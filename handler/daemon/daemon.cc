@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <tuple>
 
 #include "handler/daemon/process_table.h"
 #include "handler/daemon/signals.h"
@@ -20,8 +21,11 @@ using namespace std::chrono_literals;
 
 // How long a handler that is leaving waits for HotSpot to finish an hs_err.
 constexpr auto kErrorReporterTime = 10s;
-// A command that ends sooner than this does not pay for a waiting worker.
+// A process that ends sooner than this does not pay for a waiting worker, or for a will.
 constexpr auto kStartUpTime = 20ms;
+// An unread descriptor counts against the open files of every process of the sender's user, when
+// it passes one of its own. Their limit may be 1,024.
+constexpr size_t kMostLifelinesOfOurUser = 256;
 constexpr auto kAcceptRetry = 100ms;
 // Kept free, so that clients who connect cannot leave none for a worker.
 constexpr rlim_t kReservedDescriptors = 96;
@@ -46,15 +50,18 @@ bool is_allowed(int connection, std::optional<uid_t> only_uid) {
 Daemon::Daemon(const HandlerSettings& settings, Options options)
     : settings_(settings),
       options_(std::move(options)),
-      workers_(loop_, settings,
-               [this] {
-                 filed_any_ = true;
-                 upload();
-               }),
+      workers_(loop_, settings, [this] { note_filed(); }),
+      oom_watch_(loop_),
+      succession_(loop_, settings),
       owner_{.loop = loop_,
              .workers = workers_,
              .adopt = [this](UniqueFd connection) { adopt(std::move(connection)); },
-             .greeted = [this](Session& session) { retire_earlier(session); },
+             .greeted =
+                 [this](Session& session) {
+                   retire_earlier(session);
+                   settle_soon();
+                 },
+             .lacks_will = [this] { settle_soon(); },
              .finished = [this](Session& session) { finished_.push_back(&session); },
              .dies_with =
                  [this](const Client& client) {
@@ -62,16 +69,54 @@ Daemon::Daemon(const HandlerSettings& settings, Options options)
                  },
              .ended = [this](const auto& client, auto status) { record_death(client, status); }},
       descriptor_limit_(raise_descriptor_limit()) {
-  settling_ = loop_.after(kStartUpTime, [this] {
-    workers_.prepare();
-    shed_program_pages();
-  });
+  settle_soon();
   signals_ = open_signal_queue();
   signal_wait_ = loop_.while_readable(signals_.get(), [this] { read_signals(); });
   if (settings_.spool.outbound) {
     if (const auto spool = Spool::open(settings_.directory); spool && !spool->list().empty())
       upload();
   }
+}
+
+void Daemon::settle_soon() {
+  shedding_.reset();
+  if (!settling_) settling_ = loop_.after(kStartUpTime, [this] { settle(); });
+}
+
+void Daemon::settle() {
+  settling_.reset();
+  size_t lifelines = 0;
+  bool child_greeted = false;
+  for (Session& session : sessions_) {
+    if (!session.client()) continue;
+    child_greeted |= child_ && session.client()->sender_pid() == child_pid_;
+    oom_watch_.add(session.client());
+    make_will(session, lifelines);
+  }
+  if (child_) oom_watch_.add(child_);
+  if (child_ && !child_greeted) std::ignore = child_->make_will(settings_, -1, true);
+  if (workers_.jobs() == 0) workers_.prepare();
+  shedding_ = loop_.after(kStartUpTime, shed_program_pages);
+}
+
+void Daemon::make_will(Session& session, size_t& lifelines) {
+  const Client& client = *session.client();
+  const bool our_user = client.subject().identity.uid == geteuid();
+  if (our_user && geteuid() != 0 && ++lifelines > kMostLifelinesOfOurUser) return;
+  // A command that changes its user loses its parent-death signal.
+  const bool bound =
+      client.pid() != 0 && (getpid() == 1 || (client.pid() == child_pid_ && our_user));
+  const auto made = session.make_will(settings_, bound);
+  // Any other handler says nothing of its directory until it has a report to lose.
+  if (!made && options_.resident && made.error().message != will_problem_) {
+    will_problem_ = made.error().message;
+    log_line(will_problem_ + "; a death while no handler runs will go unrecorded");
+  }
+}
+
+void Daemon::watch_child(std::shared_ptr<Client> child) {
+  child_pid_ = child->pid();
+  child_ = std::move(child);
 }
 
 void Daemon::listen(UniqueFd listener) {
@@ -104,6 +149,7 @@ void Daemon::adopt(UniqueFd connection) {
 }
 
 void Daemon::retire_earlier(const Session& session) {
+  if (child_ && session.client()->sender_pid() == child_pid_) child_->withdraw_will();
   for (Session& earlier : sessions_) {
     if (&earlier != &session && earlier.client() != nullptr &&
         earlier.client()->same_process(*session.client())) {
@@ -122,7 +168,7 @@ void Daemon::record_death(const std::shared_ptr<Client>& client, std::optional<i
   if (death == Death::kNone) return;
   if (death == Death::kOomKilled) {
     for (Session& session : sessions_) {
-      if (session.client() != nullptr && session.client() != client.get()) {
+      if (session.client() != nullptr && session.client() != client) {
         session.client()->discount_oom_kill(*client, memory);
       }
     }
@@ -149,6 +195,7 @@ void Daemon::reap() {
     if (options_.on_child) options_.on_child(pid, status);
     if (WIFSTOPPED(status)) continue;
     workers_.reaped(pid, status);
+    if (succession_.reaped(pid)) note_filed();
     if (pid == uploader_) {
       uploader_ = 0;
       if (upload_again_ || status == W_EXITCODE(kUploaderGaveUp, 0)) upload();
@@ -170,6 +217,11 @@ void Daemon::reap_client(pid_t pid, int status) {
       session.reaped(status);
   }
   if (is_child && child_) record_death(std::exchange(child_, nullptr), status);
+}
+
+void Daemon::note_filed() {
+  filed_any_ = true;
+  upload();
 }
 
 void Daemon::upload() {
@@ -198,8 +250,13 @@ void Daemon::finish(bool last_chance) {
     for (Session& session : sessions_) session.retire();
   });
   run_until([this] {
-    return workers_.jobs() == 0 && std::ranges::none_of(sessions_, &Session::awaits_status);
+    return workers_.jobs() == 0 && !succession_.busy() &&
+           std::ranges::none_of(sessions_, &Session::awaits_status);
   });
+  // The clients of any other handler end with it, or go on to another.
+  for (const Session& session : sessions_) {
+    if (options_.resident && session.client()) session.client()->leave_will();
+  }
 
   // A resident's uploader writes to its stderr, and its successor will start another.
   if (options_.resident && uploader_ != 0 && kill(uploader_, SIGKILL) == 0) {

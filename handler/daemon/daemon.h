@@ -6,7 +6,9 @@
 #include <functional>
 #include <list>
 
+#include "handler/daemon/oom_watch.h"
 #include "handler/daemon/session.h"
+#include "handler/daemon/succession.h"
 
 namespace epitaph {
 
@@ -33,7 +35,7 @@ class Daemon {
   void listen(UniqueFd listener);
   void adopt(UniqueFd connection);
   // Its death is recorded even if it never says hello.
-  void watch_child(std::shared_ptr<Client> child) { child_ = std::move(child); }
+  void watch_child(std::shared_ptr<Client> child);
 
   bool has_sessions() const { return !sessions_.empty(); }
 
@@ -44,6 +46,9 @@ class Daemon {
   void finish(bool last_chance);
 
  private:
+  void settle_soon();
+  void settle();
+  void make_will(Session& session, size_t& lifelines);
   void accept_all();
   void read_all_sessions();
   void read_signals();
@@ -51,25 +56,31 @@ class Daemon {
   void reap_client(pid_t pid, int status);
   void retire_earlier(const Session& session);
   void record_death(const std::shared_ptr<Client>& client, std::optional<int> wait_status);
+  void note_filed();
   void upload();
 
   const HandlerSettings& settings_;
   Options options_;
   EventLoop loop_;
   WorkerPool workers_;
+  OomWatch oom_watch_;
+  Succession succession_;
   Session::Owner owner_;
   rlim_t descriptor_limit_;
   std::list<Session> sessions_;
   std::vector<const Session*> finished_;
   std::shared_ptr<Client> child_;
+  pid_t child_pid_ = 0;
   UniqueFd listener_;
   UniqueFd signals_;
   pid_t uploader_ = 0;
   bool upload_again_ = false;
   bool filed_any_ = false;
+  std::string will_problem_;  // the last one logged
   EventLoop::Wait connections_;
   EventLoop::Wait signal_wait_;
   EventLoop::Wait settling_;
+  EventLoop::Wait shedding_;
 };
 
 }  // namespace epitaph

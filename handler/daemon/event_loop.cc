@@ -17,6 +17,7 @@ struct Watch {
   }
 
   asio::posix::stream_descriptor descriptor;
+  asio::posix::descriptor_base::wait_type what = asio::posix::descriptor_base::wait_read;
   std::function<void()> callback;
 };
 
@@ -31,12 +32,11 @@ std::function<void()> callback_of(const std::weak_ptr<State>& weak) {
 void arm(const std::weak_ptr<Watch>& weak) {
   const auto watch = weak.lock();
   if (!watch) return;
-  watch->descriptor.async_wait(asio::posix::descriptor_base::wait_read,
-                               [weak](const boost::system::error_code& error) {
-                                 if (error) return;
-                                 callback_of(weak)();
-                                 arm(weak);
-                               });
+  watch->descriptor.async_wait(watch->what, [weak](const boost::system::error_code& error) {
+    if (error) return;
+    callback_of(weak)();
+    arm(weak);
+  });
 }
 
 struct Timer {
@@ -54,7 +54,17 @@ EventLoop::EventLoop() : asio_(std::make_unique<Asio>()) {}
 EventLoop::~EventLoop() = default;
 
 EventLoop::Wait EventLoop::while_readable(int fd, std::function<void()> callback) {
+  return watch(fd, false, std::move(callback));
+}
+
+EventLoop::Wait EventLoop::while_changed(int fd, std::function<void()> callback) {
+  return watch(fd, true, std::move(callback));
+}
+
+EventLoop::Wait EventLoop::watch(int fd, bool for_change, std::function<void()> callback) {
   const auto watch = std::make_shared<Watch>(asio_->context, std::move(callback));
+  // Asio's name for POLLPRI.
+  if (for_change) watch->what = asio::posix::descriptor_base::wait_error;
   boost::system::error_code error;
   Wait wait;
   if (watch->descriptor.assign(fd, error); error) return wait;

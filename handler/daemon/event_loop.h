@@ -26,6 +26,8 @@ class EventLoop {
 
   // Calls back again and again, for as long as the descriptor is readable.
   [[nodiscard]] Wait while_readable(int fd, std::function<void()> callback);
+  // The same for a file of the kernel's, which is always readable, until it has been read anew.
+  [[nodiscard]] Wait while_changed(int fd, std::function<void()> callback);
   [[nodiscard]] Wait after(std::chrono::milliseconds delay, std::function<void()> callback);
 
   // Waits for one callback, and runs it.
@@ -33,6 +35,8 @@ class EventLoop {
 
  private:
   struct Asio;
+  Wait watch(int fd, bool for_change, std::function<void()> callback);
+
   std::unique_ptr<Asio> asio_;
 };
 

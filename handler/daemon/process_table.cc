@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include <array>
+#include <csignal>
 #include <cstdlib>
 #include <vector>
 
@@ -82,6 +83,11 @@ bool in_container() {
 bool is_readable(int fd) {
   pollfd entry = {.fd = fd, .events = POLLIN};
   return poll(&entry, 1, 0) > 0;
+}
+
+bool is_being_killed(int proc_directory) {
+  const std::string pending(line_after(read_text(proc_directory, "status"), "ShdPnd:"));
+  return pending.empty() || (std::strtoull(pending.c_str(), nullptr, 16) >> (SIGKILL - 1) & 1) != 0;
 }
 
 std::optional<int> exit_status(int pidfd, int proc_directory) {

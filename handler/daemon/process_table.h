@@ -22,6 +22,9 @@ bool in_container();
 
 bool is_readable(int fd);
 
+// Whether it has been sent SIGKILL, or is gone.
+bool is_being_killed(int proc_directory);
+
 // The wait status of a process that has ended, whether or not its parent has reaped it.
 std::optional<int> exit_status(int pidfd, int proc_directory);
 

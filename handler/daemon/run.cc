@@ -47,6 +47,21 @@ void let_go_of_descriptors(UniqueFd& kept) {
   if (null > STDERR_FILENO) close(null);
 }
 
+struct Launch {
+  UniqueFd listener;
+  Result<Command> command;
+};
+
+Launch launch(std::span<char* const> arguments) {
+  const InheritedSignals signals = take_over_signals();
+  auto door = open_door();
+  if (!door) log_line(door.error().message + "; crashes will be recorded without stacks");
+  return {door ? std::move(*door) : UniqueFd(), Command::start(arguments, signals)};
+}
+
+// A pointer, which no constructor resets.
+Launch* early_launch = nullptr;
+
 }  // namespace
 
 Result<> preload_client() {
@@ -65,33 +80,40 @@ Result<> preload_client() {
   return {};
 }
 
+void start_command_early(std::span<char* const> arguments) {
+  early_launch = new Launch(launch(arguments));
+}
+
 int run_command(const HandlerSettings& settings, std::span<char* const> arguments,
                 const std::string& token) {
-  const InheritedSignals signals = take_over_signals();
-  auto door = open_door();
-  if (!door) log_line(door.error().message + "; crashes will be recorded without stacks");
-  UniqueFd listener = door ? std::move(*door) : UniqueFd();
-  auto command = Command::start(arguments, signals);
-  if (!command) {
-    log_line(command.error().message);
-    return W_EXITCODE(command.error().system_code == ENOENT ? kNotFound : kNotExecutable, 0);
+  Launch launched = early_launch != nullptr ? std::move(*early_launch) : launch(arguments);
+  if (!launched.command) {
+    const Error& error = launched.command.error();
+    log_line(error.message);
+    return W_EXITCODE(error.system_code == ENOENT ? kNotFound : kNotExecutable, 0);
   }
-  let_go_of_descriptors(listener);
+  Command& command = *launched.command;
+  let_go_of_descriptors(launched.listener);
   // The uploader is not to be our client.
   unsetenv("LD_PRELOAD");
   if (!token.empty()) setenv("EPITAPH_TOKEN", token.c_str(), 1);
 
+  GroupWitness witness;
   // Root's command may drop to any user.
   Daemon daemon(settings,
                 {.only_uid = geteuid() == 0 ? std::nullopt : std::optional(geteuid()),
-                 .on_signal = [&](const auto& signal) { command->forward(signal); },
-                 .on_child = [&](pid_t pid, int status) { command->note_child(pid, status); }});
-  if (auto child = Client::for_child(command->pid(), arguments)) daemon.watch_child(*child);
-  daemon.listen(std::move(listener));
-  daemon.run_until([&] { return command->status().has_value(); });
+                 .on_signal = [&](const auto& signal) { command.forward(signal, witness); },
+                 .on_child =
+                     [&](pid_t pid, int status) {
+                       command.note_child(pid, status);
+                       if (!WIFSTOPPED(status)) witness.reaped(pid);
+                     }});
+  if (auto child = Client::for_child(command.pid(), arguments)) daemon.watch_child(*child);
+  daemon.listen(std::move(launched.listener));
+  daemon.run_until([&] { return command.status().has_value(); });
   // systemd, too, ends all of a unit's processes when its main one has ended.
   daemon.finish(std::getenv("INVOCATION_ID") != nullptr || in_container());
-  return *command->status();
+  return *command.status();
 }
 
 }  // namespace epitaph

@@ -11,6 +11,9 @@ namespace epitaph {
 // Has the programs that this process starts load the client.
 Result<> preload_client();
 
+// Starts the command that run_command will be given. It needs no static constructor to have run.
+void start_command_early(std::span<char* const> arguments);
+
 // Runs a command under a handler, and returns its wait status once any report is durable.
 // `arguments` ends with a null. If no handler can be set up, the command runs all the same.
 // Closes the standard input and output and all other inherited descriptors but stderr.

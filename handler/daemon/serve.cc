@@ -1,6 +1,7 @@
 #include "handler/daemon/serve.h"
 
 #include <csignal>
+#include <cstdlib>
 
 #include "handler/daemon/daemon.h"
 #include "handler/daemon/listener.h"
@@ -42,7 +43,11 @@ int serve_socket(HandlerSettings settings, const std::string& socket) {
                              stopping |= asks_to_stop(signal);
                            }});
   daemon.listen(std::move(*listener));
-  log_line(fmt::format("listening; reports go to {}/spool", settings.directory));
+  const char* server = settings.spool.outbound ? std::getenv("EPITAPH_SERVER") : nullptr;
+  log_line(fmt::format("listening on {}; reports go to {}/spool{}{}",
+                       std::getenv("LISTEN_PID") != nullptr ? "the socket from systemd" : socket,
+                       settings.directory, server ? ", and from there to " : "",
+                       server ? server : ""));
   daemon.run_until([&] { return stopping; });
   daemon.finish(true);
   return 0;

@@ -37,7 +37,10 @@ Session::Session(const Owner& owner, UniqueFd connection)
 void Session::read() {
   for (int count = 0; connection_ && count < kMessagesAtOnce; ++count) {
     char buffer[sizeof(handoff::Hello)];
+    errno = 0;
     Packet packet = receive_packet(connection_.get(), buffer, false);
+    // A client that ends with its lifeline unread leaves this error, ahead of its last messages.
+    if (errno == ECONNRESET) continue;
     if (packet.state == Packet::kNotYet) return;
     if (packet.state == Packet::kClosed) return disconnect();
     if (const auto taken = take(packet); !taken) {
@@ -84,6 +87,10 @@ Result<> Session::take(Packet& packet) {
     case Type::kFarewell:
       conclude(true);
       return {};
+    case Type::kRenew:
+      client_->withdraw_will();
+      owner_.lacks_will();
+      return {};
     default:
       return failure("a message of unknown type {}", static_cast<int>(notice.type));
   }
@@ -99,11 +106,22 @@ Result<> Session::greet(Packet& hello) {
   return {};
 }
 
+Result<> Session::make_will(const HandlerSettings& settings, bool bound) {
+  if (!client_ || !connection_ || crashed_) return {};
+  return client_->make_will(settings, connection_.get(), bound);
+}
+
 // The application may have closed the descriptor and be running still.
 void Session::disconnect() {
   messages_.reset();
   connection_.reset();
   if (!client_) return owner_.finished(*this);
+  // Its lifeline went with the connection, so it could not sign off.
+  if (!crashed_ && client_->image_lives()) client_->withdraw_will();
+  look_later();
+}
+
+void Session::look_later() {
   if (looks_for_status_ > 0) return;
   next_look_ = owner_.loop.after(milliseconds(handoff::kWakePollMs), [this] { look_at_region(); });
 }
@@ -118,7 +136,7 @@ void Session::look_at_region() {
   } else if (++looks_without_image_ > kLooksBeforeExec) {
     return retire();
   }
-  disconnect();
+  look_later();
 }
 
 void Session::take_request() {

@@ -19,6 +19,7 @@ class Session {
     WorkerPool& workers;
     std::function<void(UniqueFd)> adopt;
     std::function<void(Session&)> greeted;
+    std::function<void()> lacks_will;
     std::function<void(Session&)> finished;
     std::function<bool(const Client&)> dies_with;
     // For every client whose process has ended. After a crash request, the status is given as 0.
@@ -28,11 +29,13 @@ class Session {
   Session(const Owner& owner, UniqueFd connection);
 
   // Null before the hello, and once there is nothing more to do for it.
-  Client* client() const { return client_.get(); }
+  const std::shared_ptr<Client>& client() const { return client_; }
   // The client has ended, and we may yet learn how.
   bool awaits_status() const { return client_ && looks_for_status_ > 0; }
 
   void read();
+  // As Client::make_will, for a client that is connected and has not crashed.
+  Result<> make_will(const HandlerSettings& settings, bool bound);
 
   // Deals with whatever has happened and has not been dealt with.
   void catch_up();
@@ -45,6 +48,7 @@ class Session {
   Result<> take(Packet& packet);
   Result<> greet(Packet& hello);
   void disconnect();
+  void look_later();
   void look_at_region();
   void take_request();
   void conclude(bool farewell);

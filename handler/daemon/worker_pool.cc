@@ -78,7 +78,9 @@ void WorkerPool::submit(std::shared_ptr<Client> client, const Job::Event& event)
     return client->region().release();
   }
   const int64_t now_us = std::chrono::system_clock::now().time_since_epoch() / 1us;
-  Task& task = tasks_.emplace_back(Task{std::move(client), {new_report_id(), now_us, event}});
+  std::string id = event.request && event.request->snapshot() ? "" : client->take_will_id();
+  if (id.empty()) id = new_report_id();
+  Task& task = tasks_.emplace_back(Task{std::move(client), {std::move(id), now_us, event}});
   task.client->current_job = task.job.id;
   dispatch();
 }

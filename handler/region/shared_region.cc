@@ -151,9 +151,13 @@ bool SharedRegion::run_callbacks(pid_t pid, pid_t tid) {
   return true;
 }
 
+handoff::Ending SharedRegion::ending() const { return std::atomic_ref(region_->ending).load(); }
+
+void SharedRegion::announce_lifeline() { std::atomic_ref(region_->has_lifeline).store(1); }
+
 Death SharedRegion::death(std::optional<int> wait_status, bool oom_kill) const {
   // After an exec, the status is another program's.
-  const handoff::Ending ending = load(region_->ending);
+  const handoff::Ending ending = this->ending();
   if (ending == handoff::Ending::kOrdinary) return Death::kNone;
   if (!wait_status) {
     if (oom_kill) return Death::kOomKilled;

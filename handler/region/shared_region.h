@@ -64,6 +64,10 @@ class SharedRegion {
   // came back from them; a crashed client then has to be killed.
   bool run_callbacks(pid_t pid, pid_t tid);
 
+  handoff::Ending ending() const;
+  // Before one is sent.
+  void announce_lifeline();
+
   // For a client that has ended without a crash request. `wait_status` is as from waitpid, and
   // `oom_kill` says that its cgroup has counted one more. kSignal is a fault that the client never
   // saw, as on a thread without an alternate stack.

@@ -12,6 +12,7 @@
 #include "epitaph/v1/report.pb.h"
 #include "handler/spool/quota.h"
 #include "handler/spool/report_file.h"
+#include "handler/spool/watch_list.h"
 
 namespace epitaph {
 namespace {
@@ -101,6 +102,7 @@ Result<Filed> file_report(const Spool& spool, const SpoolPolicy& policy, v1::Rep
     auto written =
         spool.write(report_file_name(report.id(), policy.outbound), encode_report_file(report));
     if (!written) return written.error();
+    WatchList(spool).remove(report.id());
     return Filed{};
   }
 
@@ -114,6 +116,7 @@ Result<Filed> file_report(const Spool& spool, const SpoolPolicy& policy, v1::Rep
     report.clear_suppressed();
     return written.error();
   }
+  WatchList(spool).remove(report.id());
   return Filed{key};
 }
 

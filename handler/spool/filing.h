@@ -22,7 +22,7 @@ struct Filed {
 // 32 random hex digits.
 std::string new_report_id();
 
-// Returns once the report is durable. May set its `suppressed`.
+// Returns once the report is durable. May set its `suppressed`. Its process is off the watch list.
 Result<Filed> file_report(const Spool& spool, const SpoolPolicy& policy, v1::Report& report);
 
 // Files a fuller copy of a filed report, whether or not the first has left the spool. Does nothing

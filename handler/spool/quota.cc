@@ -3,18 +3,16 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <vector>
 
 #include "epitaph/v1/report.pb.h"
-#include "handler/spool/filing.h"
+#include "handler/spool/losses.h"
 #include "handler/spool/report_file.h"
 
 namespace epitaph {
 namespace {
 
 constexpr const char* kCrowdedMark = ".crowded";
-constexpr int kMaxServices = 64;
 constexpr uint64_t kLossReportBytes = 4096;
 
 int64_t ns_before_now(std::chrono::nanoseconds age) {
@@ -26,52 +24,6 @@ void remove_older(const Spool& spool, std::string_view suffix, std::chrono::nano
     if (entry.written_ns < ns_before_now(age)) unlinkat(spool.directory(), entry.name.c_str(), 0);
   }
 }
-
-// Stands for every crash whose report was removed. Like a crash loop's report it is held, so it can
-// grow until a drain claims it.
-class LossReport {
- public:
-  LossReport(const Spool& spool, bool outbound)
-      : spool_(spool), name_(report_file_name("held-losses", outbound)) {
-    if (auto earlier = read_report_file(name_, spool.directory())) {
-      report_ = std::move(*earlier);
-      crashes_ = report_.suppressed() + 1;
-    }
-  }
-
-  void add(const v1::Report& lost) {
-    const uint64_t crashes = lost.suppressed() + 1;
-    crashes_ += crashes;
-    auto& counts = *report_.mutable_annotations();
-    const std::string key = "lost." + lost.service();
-    auto count = std::ranges::find(counts, key, &v1::Annotation::key);
-    if (count == counts.end() && counts.size() >= kMaxServices) return;
-    v1::Annotation& annotation = count != counts.end() ? *count : *counts.Add();
-    annotation.set_key(key);
-    annotation.set_value(
-        std::to_string(std::strtoull(annotation.value().c_str(), nullptr, 10) + crashes));
-    if (!report_.has_host()) *report_.mutable_host() = lost.host();
-  }
-
-  Result<> write() {
-    if (crashes_ == 0) return {};
-    report_.set_format_version(1);
-    report_.set_id(new_report_id());
-    report_.set_time_us(ns_before_now({}) / 1000);
-    report_.set_kind(v1::Report::VANISHED);
-    report_.set_source(v1::Report::LIVE);
-    report_.set_service("epitaph");
-    report_.set_message("reports were removed from a spool that was past its size or age limit");
-    report_.set_suppressed(crashes_ - 1);
-    return spool_.write(name_, encode_report_file(report_));
-  }
-
- private:
-  const Spool& spool_;
-  std::string name_;
-  v1::Report report_;
-  uint64_t crashes_ = 0;
-};
 
 }  // namespace
 
@@ -102,7 +54,7 @@ Result<> enforce_quota(const Spool& spool, const SpoolPolicy& policy) {
   }
   if (entries.empty()) return {};
 
-  LossReport losses(spool, policy.outbound);
+  LossReport losses(spool, policy.outbound, Loss::kRemoved);
   for (const SpoolEntry& entry : entries) {
     if (const auto lost = read_report_file(entry.name, spool.directory())) losses.add(*lost);
   }

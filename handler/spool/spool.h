@@ -5,6 +5,7 @@
 //   *.outbound.report    either of those, written by a handler that has a server
 //   .KEY.loop            how often one kind of crash has come lately
 //   rejected/            files that no retry would help, each with a NAME.why beside it
+//   watched/             the processes that are running under a handler: see watch_list.h
 //
 // This class is the directory alone. filing.h puts reports in, drain.h takes them out and quota.h
 // bounds them.

@@ -12,6 +12,7 @@ import signal
 import subprocess
 import time
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from support.paths import CLIENT, CRASHCTL, EPITAPH
@@ -48,6 +49,41 @@ def handlers_environment(process):
                 return environment.split(b"\0")
             time.sleep(0.002)
     return []
+
+
+def listed(directory):
+    """Empty for a directory of a process that has ended."""
+    with contextlib.suppress(OSError):
+        return [Path(directory, name) for name in os.listdir(directory)]
+    return []
+
+
+def open_files(pid):
+    """Leaves out those that it closes meanwhile."""
+    files = set()
+    for link in listed(f"/proc/{pid}/fd"):
+        with contextlib.suppress(OSError):
+            files.add(os.readlink(link))
+    return files
+
+
+def size_of(path):
+    """None for a file that has gone."""
+    with contextlib.suppress(FileNotFoundError):
+        return path.stat().st_size
+
+
+def wait_until_idle(pid):
+    """Until the process has slept through half a second without a wake-up."""
+    def activity():
+        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+        return [line for line in lines if line.startswith("State") or "ctxt_switches" in line]
+
+    def slept():
+        before = activity()
+        time.sleep(0.5)
+        return "sleeping" in before[0] and activity() == before
+    wait_for(slept, f"process {pid} to be idle")
 
 
 @dataclass
@@ -147,9 +183,22 @@ class Runs:
         return [int(process.name) for process in Path("/proc").glob("[0-9]*")
                 if ours in handlers_environment(process)]
 
+    def daemon(self):
+        """The pid of the one handler. Its children have its name too, for a moment."""
+        def alone():
+            with contextlib.suppress(OSError):
+                pids = [pid for pid in self.handlers()
+                        if Path(f"/proc/{pid}/comm").read_text() == "epitaph\n"]
+                return len(pids) == 1 and pids[0]
+        return wait_for(alone, "one handler")
+
+    def wills(self):
+        """One file for each process whose death the next handler would find."""
+        return [path for path in self.state.glob("spool/watched/*.record") if size_of(path)]
+
     def report_files(self):
         return sorted(self.state.glob("spool/*.report"))
 
     def reports(self):
         found = [{**json.loads(show(path, "--json")), "path": path} for path in self.report_files()]
-        return sorted(found, key=lambda report: report["time"])
+        return sorted(found, key=lambda report: datetime.fromisoformat(report["time"]))

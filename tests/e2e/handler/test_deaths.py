@@ -1,13 +1,12 @@
 """Deaths that run no signal handler."""
 
 import os
-import re
 import signal
-from pathlib import Path
 
 import pytest
 
 from support.paths import CRASHERS
+from support.runs import open_files, wait_until_idle
 from support.sites import as_user, assert_whole, status_field
 from support.waiting import wait_for
 
@@ -28,39 +27,11 @@ def settled(site, process):
     return site.finish(process)
 
 
-@pytest.fixture
-def in_small_cgroup(site):
-    """The start of a command that runs another in a new memory cgroup beneath ours."""
-    lines = Path("/proc/self/cgroup").read_text()
-    if version1 := re.search(r"^\d+:memory:(.*)$", lines, re.M):
-        parent, limit, swap = f"memory{version1[1]}", "memory.limit_in_bytes", "memory.swappiness"
-    else:
-        parent = "." + re.search(r"^0::(.*)$", lines, re.M)[1]
-        limit, swap = "memory.max", "memory.swap.max"
-    cgroup = Path("/sys/fs/cgroup", parent, site.directory.name)
-    try:
-        cgroup.mkdir()
-    except OSError as error:
-        pytest.skip(f"cannot make a cgroup: {error}")
-    try:
-        if not (cgroup / limit).exists():
-            pytest.skip("our cgroup does not pass the memory controller on")
-        (cgroup / limit).write_text(str(LIMIT))
-        if (cgroup / swap).exists():
-            (cgroup / swap).write_text("0")
-        yield ["sh", "-c", f'echo $$ >{cgroup}/cgroup.procs && exec "$@"', "sh"]
-    finally:
-        site.end_all()
-        wait_for(lambda: not (cgroup / "cgroup.procs").read_text(), "the cgroup to empty")
-        cgroup.rmdir()
-
-
 def greeted(site, pid):
     """Waits until a handler holds the process's /proc directory, and so has read its hello."""
     def holds(handler):
-        links = [os.path.realpath(fd) for fd in Path(f"/proc/{handler}/fd").glob("*")]
-        return any(link.endswith(f"/{pid}/mem") for link in links) and (
-            status_field(handler, "State").startswith("S"))
+        return any(file.endswith(f"/{pid}/mem") for file in open_files(handler)) and (
+            status_field(handler, "State") == "S (sleeping)")
     wait_for(lambda: any(map(holds, site.handlers("epitaph"))), "the hello to be read")
 
 
@@ -83,6 +54,23 @@ def test_sigkill(site, start):
                                    ["exec", "true"]])
 def test_ordinary_ends(site, start, steps):
     assert settled(site, start(*steps)).reports == []
+
+
+def test_sigkill_after_a_failed_exec(site, start):
+    process = start("failed-exec", "wait")
+    pid = site.ready(process)
+    greeted(site, pid)
+    os.kill(pid, signal.SIGKILL)
+    report = settled(site, process).report
+    assert (report["kind"], report["pid"]) == ("killed", pid)
+
+
+def test_sigkill_after_a_failed_exec_out_of_sight(site, container):
+    site.serve(through=container)
+    process = site.with_sidecar("failed-exec", "wait")
+    greeted(site, site.ready(process))
+    process.kill()
+    assert settled(site, process).report["kind"] in ("killed", "vanished")
 
 
 def test_sigkill_at_once_is_still_labelled(site):
@@ -157,6 +145,67 @@ def test_one_oom_kill_explains_one_death(site, in_small_cgroup):
     bystander.kill()
     kinds = {report["pid"]: report["kind"] for report in settled(site, bystander).reports}
     assert kinds == {hog.pid: "oom_killed", bystander.pid: "killed"}
+
+
+@pytest.mark.parametrize("handler", ["run", "sidecar"])
+def test_an_oom_kill_of_a_stranger_explains_no_later_death(site, in_small_cgroup, handler):
+    if handler == "run":
+        process = site.launch(*in_small_cgroup, site.epitaph, "run", site.victim, "wait")
+    else:
+        site.serve()
+        process = site.with_sidecar("wait", through=in_small_cgroup)
+    pid = site.ready(process)
+    greeted(site, pid)
+    daemon = site.daemon()
+    wait_until_idle(daemon)
+    assert site.launch(*in_small_cgroup, site.victim, "fill", 512).wait(60) == -signal.SIGKILL
+    wait_until_idle(daemon)
+    os.kill(pid, signal.SIGKILL)
+    report = settled(site, process).report
+    assert (report["kind"], report["memory"]["cgroup_oom_kills"]) == ("killed", 1)
+
+
+REUSE = """
+"$0" serve --socket socket 2>log &
+sidecar=$!
+until grep -q listening log; do sleep 0.02; done
+kill -STOP $sidecar
+until grep -q stopped /proc/$sidecar/status; do sleep 0.02; done
+EPITAPH_SOCKET=socket LD_PRELOAD=$1 "$2" annotate who first $3 &
+first=$!
+while [ -e /proc/$first/exe ] && ! grep -q futex /proc/$first/wchan; do sleep 0.02; done
+kill -KILL $first
+wait $first
+echo $((first - 1)) >/proc/sys/kernel/ns_last_pid
+TZ=the-second "$2" threads 2 wait <&3 &
+second=$!
+echo pids $first $second
+until grep -q ready $4; do sleep 0.02; done
+kill -CONT $sidecar
+until ls state/spool/*.report >/dev/null; do sleep 0.02; done
+kill $sidecar
+wait $sidecar
+kill $second
+wait $second
+"""
+
+
+@pytest.mark.parametrize("end", ["crash", "raise 9"])
+def test_a_reused_pid_is_not_taken_for_the_client(site, container, end):
+    """The sidecar reads the hello only when the client is gone and another process has its pid.
+    One that crashed was killed while it waited, and has left its request behind."""
+    if not os.path.exists("/proc/sys/kernel/ns_last_pid"):
+        pytest.skip("this kernel cannot be told which pid to give out next")
+    process = site.launch(*container, "sh", "-c", "exec 3<&0" + REUSE, site.epitaph, site.client,
+                          site.victim, end, "0.out")
+    first, second = site.said(process, "pids").split()
+    assert process.wait(120) == 128 + signal.SIGTERM
+    report = site.finish(process).report
+    assert first == second == str(report["pid"])
+    assert report["annotations"] == {"who": "first"}
+    assert report.get("signal", "SIGKILL") == ("SIGSEGV" if end == "crash" else "SIGKILL")
+    assert "the-second" not in str(report) and "parked_here" not in str(report)
+    assert not report["process"].get("arguments")
 
 
 def test_a_large_process_dies_by_its_own_signal(site):

@@ -24,6 +24,16 @@ print(json.dumps([sys.argv[1:], sys.stdin.read(), status, os.getpgrp(), os.getsi
                   resource.getrlimit(resource.RLIMIT_NOFILE), os.environ.get("EPITAPH_TOKEN")]))
 print("to stderr", file=sys.stderr)
 """
+COUNT = """
+import os, signal, sys
+counted, last = map(int, sys.argv[1:])
+signal.pthread_sigmask(signal.SIG_BLOCK, [counted, last])
+print("ready", os.getpid(), flush=True)
+count = 0
+while signal.sigwait([counted, last]) == counted:
+    count += 1
+print("counted", count)
+"""
 
 
 def test_report_is_on_disk_when_it_returns(site):
@@ -118,6 +128,21 @@ def test_signals_are_forwarded(site, number):
     assert site.finish(process).status == 0
 
 
+@pytest.mark.parametrize("wrapper", [[], ["setsid"]], ids=["in the group", "outside it"])
+def test_a_signal_to_the_group_arrives_once(site, wrapper):
+    """Real-time signals are queued one by one, and the lower number is delivered first."""
+    counted, last = signal.SIGRTMIN + 3, signal.SIGRTMIN + 4
+    process = site.launch("setsid", site.epitaph, "run", *wrapper, sys.executable, "-c", COUNT,
+                          counted, last)
+    site.ready(process)
+    wait_for(lambda: site.handlers("signal-witness"), "the witness")
+    for kill in (os.killpg, os.kill, os.killpg, os.killpg, os.kill):
+        kill(process.pid, counted)
+    os.kill(process.pid, last)
+    assert site.said(process, "counted") == "5"
+    assert site.finish(process).status == 0
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_stop_files_nothing(site, number):
     process = site.launch("env", "--default-signal", site.epitaph, "run", site.victim, "wait")
@@ -193,8 +218,7 @@ def test_as_init_it_reaps_orphans_and_can_be_stopped(site, container):
               'while [ -e /proc/$orphan ]; do sleep 0.05; done; exec "$0" wait')
     process = site.launch(*container, site.epitaph, "run", "sh", "-c", script, site.victim)
     site.ready(process)
-    [init] = site.handlers("epitaph")
-    os.kill(init, signal.SIGTERM)
+    os.kill(site.daemon(), signal.SIGTERM)
     process.wait(60)
     outcome = site.finish(process)
     assert (outcome.status, outcome.reports) == (128 + signal.SIGTERM, [])

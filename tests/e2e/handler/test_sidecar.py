@@ -14,8 +14,8 @@ import pytest
 
 from support.jdks import DEBIAN_JDK
 from support.paths import CRASHERS, ROOT
-from support.runs import functions, java
-from support.sites import as_user, assert_whole, status_field
+from support.runs import functions, java, wait_until_idle
+from support.sites import as_user, assert_whole
 from support.waiting import wait_for
 
 MAGIC, VERSION, HELLO, ADOPT, REQUEST = 0x48545045, 1, 1, 2, 3
@@ -51,12 +51,7 @@ def test_500_clients_of_which_50_crash_at_once(site):
 def test_an_idle_sidecar_sleeps(site):
     sidecar = site.serve()
     site.ready(site.with_sidecar("wait"))
-
-    def sleeps_through_a_second():
-        before = status_field(sidecar.pid, "voluntary_ctxt_switches")
-        subprocess.run(["sleep", "1"], check=True)
-        return before == status_field(sidecar.pid, "voluntary_ctxt_switches")
-    wait_for(sleeps_through_a_second, "a second without a wake-up", 20)
+    wait_until_idle(sidecar.pid)
 
 
 def test_an_application_starts_without_it_and_finds_it_later(site):

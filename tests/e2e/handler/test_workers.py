@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from support.runs import listed, open_files
 from support.sites import assert_whole, status_field
 from support.waiting import wait_for
 
 
 def tracers(pid):
-    tasks = Path(f"/proc/{pid}/task").glob("*")
+    tasks = listed(f"/proc/{pid}/task")
     return {int(status_field(task.name, "TracerPid") or 0) for task in tasks} - {0}
 
 
@@ -60,7 +61,7 @@ def test_threads_run_on_after_a_hung_snapshot(site):
     wait_for(site.report_files, "the report")
     wait_for(lambda: not tracers(process.pid), "the threads to be let go")
     states = {status_field(task.name, "State")[0]
-              for task in Path(f"/proc/{process.pid}/task").glob("*")}
+              for task in listed(f"/proc/{process.pid}/task")}
     assert not states & {"t", "T"}
     outcome = site.finish(process, reports=1)
     assert (outcome.status, outcome.report["kind"]) == (0, "snapshot")
@@ -118,9 +119,9 @@ def test_a_self_started_handler_keeps_nothing_of_the_application(site):
     process = site.preloaded("wait", through=["sh", "-c", 'exec "$@" 7>held', "sh"])
     site.ready(process)
     [worker] = wait_for(lambda: site.handlers("epitaph-worker"), "the waiting worker")
-    [daemon] = site.handlers("epitaph")
+    daemon = site.daemon()
     for pid in (daemon, worker):
-        files = {os.path.realpath(fd) for fd in Path(f"/proc/{pid}/fd").glob("*")}
+        files = open_files(pid)
         assert not files & {str(site.directory / "held"), str(process.out), str(process.err)}
         assert os.getsid(pid) != os.getsid(process.pid)
         assert "libepitaph" not in Path(f"/proc/{pid}/maps").read_text()

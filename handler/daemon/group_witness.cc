@@ -1,0 +1,104 @@
+#include "handler/daemon/group_witness.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include "handler/daemon/signals.h"
+#include "handler/live/proc_files.h"
+#include "schema/base/deadline.h"
+
+namespace epitaph {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A signal that it got alone must not stand for a later one.
+constexpr auto kMemory = 2s;
+// It may have been stopped with the group, and not continued with us.
+constexpr int kAnswerMs = 2000;
+constexpr int kChannelFd = 3;
+
+// Or `pkill epitaph` would look like a signal to the group, and never reach the command.
+void change_name() {
+  static constexpr std::string_view kName = "signal-witness";
+  prctl(PR_SET_NAME, kName.data());
+  const size_t size = read_text(AT_FDCWD, "/proc/self/cmdline").size();
+  std::memset(program_invocation_name, 0, size);
+  if (size > 0) kName.copy(program_invocation_name, size - 1);
+}
+
+struct Heard {
+  uint32_t sender = 0;
+  uint32_t count = 0;
+  Deadline forgotten = Deadline::after(0s);
+
+  bool from(uint32_t pid) const { return count > 0 && sender == pid && !forgotten.passed(); }
+};
+
+[[noreturn]] void bear_witness() {
+  change_name();
+  const UniqueFd signals = open_signal_queue();
+  std::array<Heard, NSIG> heard;
+  for (;;) {
+    std::array<pollfd, 2> waits = {{{kChannelFd, POLLIN}, {signals.get(), POLLIN}}};
+    poll(waits.data(), waits.size(), -1);
+    signalfd_siginfo signal;
+    while (read(signals.get(), &signal, sizeof signal) == sizeof signal) {
+      Heard& last = heard[signal.ssi_signo];
+      last = {signal.ssi_pid, last.from(signal.ssi_pid) ? last.count + 1 : 1,
+              Deadline::after(kMemory)};
+    }
+    if (waits[0].revents == 0) continue;
+    if (read(kChannelFd, &signal, sizeof signal) != sizeof signal) _exit(0);
+    Heard& last = heard[signal.ssi_signo];
+    const bool answer = last.from(signal.ssi_pid);
+    if (answer) --last.count;
+    send(kChannelFd, &answer, sizeof answer, MSG_NOSIGNAL);
+  }
+}
+
+}  // namespace
+
+GroupWitness::GroupWitness() {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) return;
+  channel_.reset(ends[0]);
+  const UniqueFd theirs(ends[1]);
+  pid_ = fork();
+  if (pid_ != 0) return;
+  dup2(theirs.get(), kChannelFd);
+  closefrom(kChannelFd + 1);
+  close(STDERR_FILENO);
+  bear_witness();
+}
+
+GroupWitness::~GroupWitness() {
+  if (pid_ > 0 && kill(pid_, SIGKILL) == 0) waitpid(pid_, nullptr, 0);
+}
+
+bool GroupWitness::heard(const signalfd_siginfo& signal) {
+  bool answer = false;
+  // One that came too late.
+  while (recv(channel_.get(), &answer, sizeof answer, MSG_DONTWAIT) > 0) {
+  }
+  if (send(channel_.get(), &signal, sizeof signal, MSG_NOSIGNAL | MSG_DONTWAIT) < 0) return false;
+  pollfd wait = {channel_.get(), POLLIN};
+  if (poll(&wait, 1, kAnswerMs) > 0)
+    return read(channel_.get(), &answer, sizeof answer) > 0 && answer;
+  if (pid_ > 0) kill(pid_, SIGCONT);
+  return false;
+}
+
+void GroupWitness::reaped(pid_t pid) {
+  if (pid == pid_) pid_ = 0;
+}
+
+}  // namespace epitaph

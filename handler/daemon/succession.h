@@ -1,0 +1,38 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <list>
+#include <vector>
+
+#include "handler/daemon/event_loop.h"
+#include "handler/spool/watch_list.h"
+#include "handler/worker/settings.h"
+
+namespace epitaph {
+
+// Takes over the wills that earlier handlers left in the state directory, and settles each when its
+// process has ended. A child process does that, since it waits for the disk.
+class Succession {
+ public:
+  Succession(EventLoop& loop, const HandlerSettings& settings);
+
+  // For any child that has been reaped. Returns whether the spool may have gained something.
+  bool reaped(pid_t pid);
+  bool busy() const { return executor_ > 0; }
+
+ private:
+  struct Survivor {
+    Orphan orphan;
+    EventLoop::Wait end;
+  };
+
+  void start_executor();
+
+  const HandlerSettings& settings_;
+  std::list<Survivor> survivors_;
+  std::vector<Orphan> ended_;
+  pid_t executor_ = 0;
+};
+
+}  // namespace epitaph

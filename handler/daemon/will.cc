@@ -1,0 +1,56 @@
+#include "handler/daemon/will.h"
+
+#include <array>
+
+#include "epitaph/v1/report.pb.h"
+#include "handler/capture/facts.h"
+#include "handler/process/packet.h"
+#include "handler/spool/filing.h"
+#include "handler/worker/service_name.h"
+#include "schema/redact/redact.h"
+#include "schema/text/text.h"
+
+namespace epitaph {
+
+Result<std::unique_ptr<Will>> Will::begin(const HandlerSettings& settings, Subject& subject) {
+  const auto spool = Spool::open(settings.directory);
+  if (!spool) return spool.error();
+  WatchList list(*spool);
+  std::string id = new_report_id();
+  auto lifeline = list.add(id);
+  if (!lifeline) return lifeline.error();
+  subject.descriptors[handoff::kLifeline] = std::move(*lifeline);
+  return std::unique_ptr<Will>(new Will(std::move(list), std::move(id)));
+}
+
+Will::~Will() {
+  if (!left_) list_.remove(id_);
+}
+
+bool Will::send_lifeline(int connection) const {
+  const UniqueFd theirs = list_.open_lifeline(id_);
+  return send_packet(connection, "L", std::array{theirs.get()});
+}
+
+Result<> Will::write(const HandlerSettings& settings, const Subject& subject, bool certain) const {
+  v1::Report report;
+  start_report(report);
+  report.set_id(id_);
+  report.set_source(v1::Report::LIVE);
+  report.set_kind(v1::Report::VANISHED);
+  add_host(report);
+  add_process(subject.facts, report);
+  v1::Missing& missing = *report.add_missing();
+  missing.set_what("stacks, annotations and the time of death");
+  missing.set_why(
+      "the process died with its handler or after it, and a later handler found it gone");
+  Redactor().redact(report);
+
+  std::string service = subject.service.empty() ? settings.service : subject.service;
+  if (service.empty()) service = default_service(subject.facts, "");
+  report.set_service(valid_utf8(service));
+  report.set_release(valid_utf8(subject.release.empty() ? settings.release : subject.release));
+  return list_.describe(report, certain);
+}
+
+}  // namespace epitaph

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "handler/spool/watch_list.h"
+#include "handler/worker/job.h"
+#include "handler/worker/settings.h"
+
+namespace epitaph {
+
+// A client's entry in the watch list: what the next handler is to file if this one misses its
+// death. It is withdrawn when it is destroyed.
+class Will {
+ public:
+  // Gives the subject its kLifeline.
+  static Result<std::unique_ptr<Will>> begin(const HandlerSettings& settings, Subject& subject);
+  ~Will();
+
+  const std::string& id() const { return id_; }
+
+  bool send_lifeline(int connection) const;
+  // Masked like any report. `certain` is as for WatchList.
+  Result<> write(const HandlerSettings& settings, const Subject& subject, bool certain) const;
+  // For a handler that leaves while its client runs on.
+  void leave() { left_ = true; }
+
+ private:
+  Will(WatchList list, std::string id) : list_(std::move(list)), id_(std::move(id)) {}
+
+  WatchList list_;
+  std::string id_;
+  bool left_ = false;
+};
+
+}  // namespace epitaph
