@@ -1,5 +1,6 @@
 """A private installation that any user can run, with a sidecar and a view of its processes."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -25,6 +26,11 @@ def status_field(pid, name):
     except OSError:
         return None
     return next(line.split(":", 1)[1].strip() for line in lines if line.startswith(f"{name}:"))
+
+
+def signal_if_there(pid, number):
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, number)
 
 
 class Site(Runs):
@@ -96,7 +102,7 @@ class Site(Runs):
     def stop_sidecar(self):
         """It finishes its reports first."""
         for pid in self.handlers("epitaph"):
-            os.kill(pid, signal.SIGTERM)
+            signal_if_there(pid, signal.SIGTERM)
         wait_for(lambda: not self.handlers(), "the sidecar to end")
 
     def crashctl(self, *words, **env):
@@ -109,10 +115,7 @@ class Site(Runs):
     def remove(self):
         self.end_all()
         for pid in self.processes():
-            try:
-                os.kill(pid, signal.SIGKILL)
-            except ProcessLookupError:
-                continue
+            signal_if_there(pid, signal.SIGKILL)
         wait_for(lambda: not self.processes(), "the site's processes to end")
         shutil.rmtree(self.directory)
 
