@@ -28,12 +28,6 @@ struct CapturedThread {
   std::optional<JavaThreadFacts> java;
 };
 
-void add_lack(const Lack& lack, v1::Report& report) {
-  v1::Missing& missing = *report.add_missing();
-  missing.set_what(valid_utf8(lack.what));
-  missing.set_why(valid_utf8(lack.why));
-}
-
 void add_jvm(const JvmFacts& facts, v1::Report& report) {
   v1::Jvm& jvm = *report.mutable_jvm();
   jvm.set_version(valid_utf8(facts.version));

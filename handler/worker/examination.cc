@@ -14,7 +14,6 @@
 #include "handler/process/footprint.h"
 #include "handler/region/contents.h"
 #include "schema/redact/redact.h"
-#include "schema/text/text.h"
 
 namespace epitaph {
 namespace {
@@ -25,12 +24,6 @@ using namespace std::chrono_literals;
 constexpr auto kStopTime = 1s;
 constexpr auto kNamingTime = 20s;
 constexpr size_t kNamingBytes = 768 << 10;  // what a small program's DWARF takes
-
-void add_missing(v1::Report& report, const char* what, const std::string& why) {
-  v1::Missing& missing = *report.add_missing();
-  missing.set_what(what);
-  missing.set_why(valid_utf8(why));
-}
 
 void name_signal(v1::Signal& signal) {
   signal.set_name(signal_name(signal.number()));
@@ -129,7 +122,7 @@ class Examination {
     }
     const auto say = [&](v1::Report::Kind kind, const char* why) {
       report_.set_kind(kind);
-      add_missing(report_, "stacks", why);
+      add_lack({"stacks", why}, report_);
     };
     switch (event.death) {
       case Death::kSignal:
@@ -198,7 +191,7 @@ class Examination {
     v1::Stack& stack = *report_.add_stacks();
     stack.add_frames(0);
     stack.set_end(v1::Stack::UNREADABLE_MEMORY);
-    add_missing(report_, "stacks", why);
+    add_lack({"stacks", why}, report_);
     add_remembered_facts();
   }
 

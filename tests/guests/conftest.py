@@ -16,9 +16,7 @@ from support.paths import CRASHERS, ROOT
 
 HERE = Path(__file__).parent
 SOURCES = ROOT / "tests/crashers/stacks"
-LIBRARIES = sorted({
-    package for listed in ROOT.glob("deploy/dependencies/build*.txt")
-    for package in re.findall(r"^\S+-dev$", listed.read_text(), re.M)})
+LIBRARIES = re.findall(r"^\S+-dev$", (ROOT / "deploy/dependencies/build.txt").read_text(), re.M)
 MACHINES = {
     AARCH64: ("arm64", "ttyAMA0", ["qemu-system-aarch64", "-M", "virt",
                                    "-cpu", "max,pauth-impdef=on,sve=off"]),
