@@ -16,13 +16,16 @@ constexpr size_t kShortestToken = 16;
 constexpr size_t kNowhere = std::string_view::npos;
 
 constexpr std::array kTokenPrefixes = std::to_array<std::string_view>(
-    {"eyJ",      "AKIA",     "AIza",        "ya29.",    "ghp_",    "ghs_",  "gho_",
-     "ghu_",     "ghr_",     "github_pat_", "glpat-",   "xoxb-",   "xoxp-", "xapp-",
-     "sk_live_", "rk_live_", "whsec_",      "sk-proj-", "sk-ant-", "hvs."});
+    {"eyJ",    "AKIA",        "AIza",    "ya29.", "ghp_",     "ghs_",    "gho_",      "ghu_",
+     "ghr_",   "github_pat_", "glpat-",  "xoxb-", "xoxp-",    "xapp-",   "sk_live_",  "rk_live_",
+     "whsec_", "sk-proj-",    "sk-ant-", "hvs.",  "sk_test_", "dop_v1_", "dckr_pat_", "pypi-AgE"});
 // The rest of such a URL is all that it takes to post there.
 constexpr std::array kWebhooks = {"hooks.slack.com/"sv, "discord.com/api/webhooks/"sv,
                                   "api.telegram.org/bot"sv};
 constexpr std::array kSchemes = {"bearer"sv, "basic"sv, "token"sv, "apikey"sv, "negotiate"sv};
+
+// These take user/password@alias, which anywhere else is a package and its version.
+constexpr std::array kOraclePrograms = {"sqlplus"sv, "sqlldr"sv, "expdp"sv, "impdp"sv, "rman"sv};
 
 struct PasswordFlag {
   std::string_view program;
@@ -167,7 +170,7 @@ class Scanner {
     if (at(next_) != ':' && (at(next_) != '/' || syntax_ == Syntax::kProse)) return false;
     const size_t begin = next_ + 1;
     const std::string_view rest = authority_at(begin);
-    size_t end = rest.find(at(next_) == ':' ? "@tcp(" : "@//");
+    size_t end = rest.find(at(next_) == ':' ? "@tcp(" : after_oracle_ ? "@" : "@//");
     if (end == kNowhere && at(next_) == ':' && syntax_ != Syntax::kProse && word_[0] != '-') {
       const size_t sign = rest.find_first_of("@:/=");
       if (sign == kNowhere || rest[sign] != '@') return false;
@@ -207,6 +210,10 @@ class Scanner {
                         : word_.starts_with("X-") || word_.starts_with("x-") ||
                               (in_options && (quoted || begin > after_sign || word_ == "pass"));
     Secrecy secrecy = secrecy_of(word_, is_setting ? Syntax::kCommandLine : Syntax::kProse);
+    // OAuth's, or the key of an Azure function. A short one is a country's or an error's.
+    if (is_parameter && word_ == "code" && skip(begin, in_name) - begin >= kShortestToken) {
+      secrecy = Secrecy::kCertain;
+    }
     if (secrecy == Secrecy::kNone) return false;
 
     const char opener = quoted ? ' ' : before();
@@ -258,6 +265,7 @@ class Scanner {
   }
 
   void programs_flag() {
+    after_oracle_ |= at(next_) == ' ' && std::ranges::count(kOraclePrograms, word_) > 0;
     if (const auto* named = std::ranges::find(kPasswordFlags, word_, &PasswordFlag::program);
         named != kPasswordFlags.end() && at(next_) == ' ') {
       program_ = named;
@@ -304,6 +312,7 @@ class Scanner {
   size_t next_ = 0;                        // where the scan goes on
   size_t at_sign_ = 0;                     // the next '@'
   const PasswordFlag* program_ = nullptr;  // of the last program named
+  bool after_oracle_ = false;
   std::vector<Finding> findings_;
 };
 
