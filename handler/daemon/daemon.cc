@@ -79,7 +79,7 @@ Daemon::Daemon(const HandlerSettings& settings, Options options)
 }
 
 void Daemon::settle_soon() {
-  shedding_.reset();
+  resting_.reset();
   if (!settling_) settling_ = loop_.after(kStartUpTime, [this] { settle(); });
 }
 
@@ -96,7 +96,14 @@ void Daemon::settle() {
   if (child_) oom_watch_.add(child_);
   if (child_ && !child_greeted) std::ignore = child_->make_will(settings_, -1, true);
   if (workers_.jobs() == 0) workers_.prepare();
-  shedding_ = loop_.after(kStartUpTime, shed_program_pages);
+  resting_ = loop_.after(kStartUpTime, [this] { rest(); });
+}
+
+void Daemon::rest() {
+  shed_program_pages();
+  if (sessions_.empty() || !sessions_.back().client()) return;
+  sessions_.back().read();
+  if (const auto client = sessions_.back().client()) workers_.rehearse(client);
 }
 
 void Daemon::make_will(Session& session, size_t& lifelines) {

@@ -46,8 +46,10 @@ class Daemon {
   void finish(bool last_chance);
 
  private:
+  // What can wait until new clients have started, and then what can wait until none comes.
   void settle_soon();
   void settle();
+  void rest();
   void make_will(Session& session, size_t& lifelines);
   void accept_all();
   void read_all_sessions();
@@ -80,7 +82,7 @@ class Daemon {
   EventLoop::Wait connections_;
   EventLoop::Wait signal_wait_;
   EventLoop::Wait settling_;
-  EventLoop::Wait shedding_;
+  EventLoop::Wait resting_;
 };
 
 }  // namespace epitaph

@@ -13,6 +13,7 @@
 
 #include "handler/daemon/signals.h"
 #include "handler/live/proc_files.h"
+#include "handler/process/footprint.h"
 #include "schema/base/deadline.h"
 
 namespace epitaph {
@@ -47,6 +48,7 @@ struct Heard {
   change_name();
   const UniqueFd signals = open_signal_queue();
   std::array<Heard, NSIG> heard;
+  shed_program_pages();
   for (;;) {
     std::array<pollfd, 2> waits = {{{kChannelFd, POLLIN}, {signals.get(), POLLIN}}};
     poll(waits.data(), waits.size(), -1);

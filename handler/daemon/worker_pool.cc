@@ -1,12 +1,15 @@
 #include "handler/daemon/worker_pool.h"
 
+#include <malloc.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstring>
 #include <thread>
+#include <tuple>
 
 #include "handler/process/log.h"
 #include "handler/spool/filing.h"
@@ -28,12 +31,15 @@ constexpr milliseconds kForkRetry = 200ms;
 constexpr int kForkAttempts = 25;
 constexpr int kMostJobsOfOneClient = 64;
 constexpr int kChannelFd = 3;
+constexpr int kKeptHeapBytes = 1 << 20;
 
 // Workers spend much of their time waiting for threads to stop, for callbacks and for the disk.
 size_t most_captures() {
   static const size_t most = std::clamp(4 * std::thread::hardware_concurrency(), 8U, 32U);
   return most;
 }
+
+int64_t now_us() { return std::chrono::system_clock::now().time_since_epoch() / 1us; }
 
 bool awaits_release(Client& client, const Job& job) {
   const Turn turn = client.region().turn();
@@ -70,6 +76,18 @@ void WorkerPool::prepare() {
   if (wants_spare_ && spare_.pid == 0) spare_ = fork_worker(rehearses_);
 }
 
+void WorkerPool::rehearse(const std::shared_ptr<Client>& client) {
+  // So that the heap keeps the pages that this touches.
+  mallopt(M_TRIM_THRESHOLD, kKeptHeapBytes);
+  std::ignore = client->region().request();
+  // A request has been copied a few times on its way here.
+  std::array<Job::Event, 5> copies;
+  explicit_bzero(static_cast<void*>(copies.data()), sizeof copies);
+  std::list<Task> task;
+  task.push_back({client, {new_report_id(), now_us()}});
+  send_job(-1, task.front().job, client->subject());
+}
+
 void WorkerPool::wind_down() { wants_spare_ = false; }
 
 void WorkerPool::submit(std::shared_ptr<Client> client, const Job::Event& event) {
@@ -77,10 +95,9 @@ void WorkerPool::submit(std::shared_ptr<Client> client, const Job::Event& event)
     log_line(fmt::format("a report is lost: pid {} asks faster than they are made", client->pid()));
     return client->region().release();
   }
-  const int64_t now_us = std::chrono::system_clock::now().time_since_epoch() / 1us;
   std::string id = event.request && event.request->snapshot() ? "" : client->take_will_id();
   if (id.empty()) id = new_report_id();
-  Task& task = tasks_.emplace_back(Task{std::move(client), {std::move(id), now_us, event}});
+  Task& task = tasks_.emplace_back(Task{std::move(client), {std::move(id), now_us(), event}});
   task.client->current_job = task.job.id;
   dispatch();
 }
@@ -101,9 +118,8 @@ void WorkerPool::dispatch() {
     }
     ++capturing;
   }
-  next_fork_ = loop_.after(kSpareDelay, [this] {
-    if (std::ranges::all_of(tasks_, &Task::filed)) prepare();
-  });
+  next_fork_.reset();
+  if (capturing == 0) next_fork_ = loop_.after(kSpareDelay, [this] { prepare(); });
 }
 
 bool WorkerPool::start(Task& task) {

@@ -30,6 +30,9 @@ class WorkerPool {
 
   // Forks the waiting worker, if there is none.
   void prepare();
+  // Goes through the hand-off of a job to nobody. After a fork, each page that it writes would
+  // otherwise be copied while a crash waits.
+  void rehearse(const std::shared_ptr<Client>& client);
   // Does without one from now on.
   void wind_down();
 

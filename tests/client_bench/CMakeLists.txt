@@ -5,5 +5,5 @@ add_executable(client_calls calls.cc)
 add_executable(client_nothing nothing.c)
 set_target_properties(client_calls client_nothing PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${output})
 target_link_libraries(client_calls PRIVATE epitaph::client benchmark::benchmark)
-epitaph_jar(client_java_calls OUTPUT ${output}/client_calls.jar SOURCES Calls.java
+epitaph_jar(client_java_calls OUTPUT ${output}/client_calls.jar SOURCES Calls.java Starts.java
             CLASSPATH ${PROJECT_BINARY_DIR}/lib/epitaph.jar DEPENDS epitaph_client_jar)
