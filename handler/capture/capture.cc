@@ -58,9 +58,9 @@ struct Capture::State {
   CaptureOptions options;
   Modules modules{target};
   Unwinder unwinder{target.cpu(), target.memory(), modules};
-  ProcessFacts facts = target.facts();
   std::optional<JvmFacts> jvm = unwinder.jvm();
 
+  ProcessFacts facts;
   std::optional<Thread> crashed;
   std::string crashed_code;
   StackTable table;
@@ -158,9 +158,7 @@ struct Capture::State {
 };
 
 Capture::Capture(Target& target, v1::Report& report, Redactor& redactor, CaptureOptions options)
-    : state_(new State{target, report, redactor, std::move(options)}) {
-  add_memory(state_->facts.memory, report);
-}
+    : state_(new State{target, report, redactor, std::move(options)}) {}
 
 Capture::~Capture() = default;
 
@@ -195,7 +193,9 @@ void Capture::unwind(Deadline deadline) {
     if (!state.crashed || thread.tid != state.crashed->tid) order.push_back(&thread);
   }
   const size_t unwalked = state.walk_all(order, deadline);
-  // Last, so that a live target has had time to read them ahead.
+  // Last, so that a live target has had time to read these ahead.
+  state.facts = state.target.facts();
+  add_memory(state.facts.memory, state.report);
   for (size_t at = 0; at < order.size(); ++at) {
     if (!state.threads[at].name.empty()) continue;
     const bool is_crashed = state.crashed && at == 0;

@@ -5,6 +5,7 @@
 
 #include <deque>
 #include <future>
+#include <mutex>
 
 #include "handler/live/cgroup.h"
 #include "handler/live/live_memory.h"
@@ -128,15 +129,16 @@ class Process final : public LiveProcess {
   }
 
   std::vector<Thread> glance() override {
+    know_facts();
     memory_.forget();
     return threads_.glance();
   }
 
   void stop(std::span<const WaitingThread> waiting, Deadline deadline) override {
     if (!stopped_at_) stopped_at_ = Deadline::Clock::now();
-    threads_.stop(waiting, deadline, [this] { facts(); });
+    threads_.stop(waiting, deadline);
     if (mappings_) return read_again();
-    threads_.read_names_ahead([] {});
+    threads_.read_names_ahead([this] { know_facts(); });
     memory_.forget();
   }
 
@@ -147,8 +149,10 @@ class Process final : public LiveProcess {
   }
 
   ProcessFacts facts() override {
-    if (!facts_) facts_ = read_facts();
-    return *facts_;
+    know_facts();
+    if (facts_.executable.empty()) facts_.executable = first_program();
+    if (facts_.environment.empty()) facts_.environment = read_environment();
+    return facts_;
   }
 
   std::vector<Lack> lacks() const override {
@@ -174,20 +178,24 @@ class Process final : public LiveProcess {
     mappings_ = parse_mappings(maps_texts_.emplace_back(maps.get()));
   }
 
-  ProcessFacts read_facts() {
+  // For either thread.
+  void know_facts() {
+    std::call_once(facts_known_, [this] { facts_ = read_facts(); });
+  }
+
+  ProcessFacts read_facts() const {
     const int directory = in_.thread.get();
     const std::string link = read_link(directory, "exe");
     Mapping executable;
     executable.set_path(link);
     ProcessFacts facts{
         .pid = static_cast<int32_t>(own_pids_.empty() ? access_.pid : own_pids_.back()),
-        .executable = std::string(link.empty() ? first_program() : executable.path),
+        .executable = std::string(executable.path),
         .arguments = read_text(directory, "cmdline"),
         .environment = read_text(directory, "environ"),
         .uid = in_.status.empty() ? access_.uid : number_after(in_.status, "Uid:"),
         .start_time_us = start_time_us(read_text(in_.process.get(), "stat")),
         .memory = MemoryCgroup(directory, access_.root_fd).read()};
-    if (facts.environment.empty()) facts.environment = read_environment();
     facts.memory.resident_bytes = number_after(in_.status, "VmRSS:") * 1024;
     return facts;
   }
@@ -222,7 +230,8 @@ class Process final : public LiveProcess {
   std::vector<uint64_t> own_pids_;      // in each namespace, the target's own last
   std::deque<std::string> maps_texts_;  // which the paths of mappings point into
   std::optional<std::vector<Mapping>> mappings_;
-  std::optional<ProcessFacts> facts_;
+  std::once_flag facts_known_;
+  ProcessFacts facts_;
   LiveMemory memory_;
   MappedFiles files_;
   ThreadList threads_;

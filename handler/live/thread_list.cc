@@ -16,7 +16,6 @@ using State = Tracee::State;
 // Each round leaves fewer threads that can start others.
 constexpr int kMaxRounds = 16;
 constexpr size_t kMaxListedTids = 8;
-constexpr size_t kManyThreads = 8;
 constexpr size_t kGlancedThreads = 32;
 
 // What the kernel knows of a thread that is blocked: "NUMBER ARGUMENTS... SP PC".
@@ -48,8 +47,7 @@ std::vector<Thread> ThreadList::glance() {
   return seen;
 }
 
-void ThreadList::stop(std::span<const WaitingThread> waiting, Deadline deadline,
-                      const std::function<void()>& meanwhile) {
+void ThreadList::stop(std::span<const WaitingThread> waiting, Deadline deadline) {
   if (!names_.empty()) names_.back().cancel();
   std::unordered_map<int32_t, const WaitingThread*> unlisted;
   for (const WaitingThread& thread : waiting) unlisted[thread.tid] = &thread;
@@ -75,7 +73,7 @@ void ThreadList::stop(std::span<const WaitingThread> waiting, Deadline deadline,
     }
     if (threads_.size() == first) break;
     take_waiting_from(first);
-    trace_from(first, deadline, meanwhile);
+    trace_from(first, deadline);
     const size_t still = std::ranges::count_if(
         states_, [](const Task& task) { return task.waiting || task.state == State::kStopped; });
     if (still == thread_count(tasks_.get())) break;
@@ -102,15 +100,14 @@ int32_t ThreadList::own_tid(pid_t tid) const {
   return tids.empty() ? 0 : static_cast<int32_t>(tids.back());
 }
 
-void ThreadList::trace_from(size_t first, Deadline deadline,
-                            const std::function<void()>& meanwhile) {
+void ThreadList::trace_from(size_t first, Deadline deadline) {
   std::vector<Tracee> tracees;
   for (size_t index = first; index < threads_.size(); ++index) {
     if (states_[index].waiting) continue;
     tracees.push_back(
         {states_[index].tid, &threads_[index].registers, pid_ ? State::kGone : State::kRefused});
   }
-  if (pid_) tracer_->stop(pid_, tasks_.get(), tracees, deadline, meanwhile);
+  if (pid_) tracer_->stop(pid_, tasks_.get(), tracees, deadline);
   auto tracee = tracees.begin();
   for (size_t index = first; index < threads_.size(); ++index) {
     if (!states_[index].waiting) settle(*tracee++, index);
@@ -156,7 +153,7 @@ void ThreadList::drop_gone() {
 
 void ThreadList::read_names_ahead(std::function<void()> first) {
   ThreadNames& names = names_.emplace_back(tasks_.get(), tids());
-  if (!pid_ || threads_.size() < kManyThreads) return first();
+  if (!tracer_->has_thread()) return first();
   tracer_->run_aside([&names, first = std::move(first)] {
     first();
     names.read_ahead();

@@ -25,15 +25,15 @@ class ThreadList {
 
   ~ThreadList() { release(); }
 
-  // As in LiveProcess. `meanwhile` may be run, any number of times, while threads come to a stop.
+  // As in LiveProcess.
   std::vector<Thread> glance();
-  void stop(std::span<const WaitingThread> waiting, Deadline deadline,
-            const std::function<void()>& meanwhile);
+  void stop(std::span<const WaitingThread> waiting, Deadline deadline);
   Deadline::Clock::time_point release();  // returns when the last thread went on
   const std::string& refusal() const { return refusal_; }
 
   std::span<const Thread> threads() const { return threads_; }
-  // Follows each stop(). Starts another thread, where that pays, on `first` and then on the names.
+  // Follows each stop(). Starts the tracer's thread, if it has one, on `first` and then on the
+  // names.
   void read_names_ahead(std::function<void()> first);
   std::string name(size_t index) { return names_.back().get(index); }
   std::vector<Lack> lacks() const;
@@ -49,7 +49,7 @@ class ThreadList {
 
   void add(pid_t tid, int32_t own_tid);
   int32_t own_tid(pid_t tid) const;
-  void trace_from(size_t first, Deadline deadline, const std::function<void()>& meanwhile);
+  void trace_from(size_t first, Deadline deadline);
   void settle(const Tracee& tracee, size_t index);
   std::string explain_refusal(const Tracee& tracee) const;
   void drop_gone();

@@ -70,8 +70,7 @@ bool Tracer::prepare() {
   return true;
 }
 
-void Tracer::stop(pid_t pid, int tasks, std::span<Tracee> tracees, Deadline deadline,
-                  const std::function<void()>& meanwhile) {
+void Tracer::stop(pid_t pid, int tasks, std::span<Tracee> tracees, Deadline deadline) {
   if (tracees.empty()) return;
   if (!prepare()) {
     for (Tracee& tracee : tracees) tracee = {tracee.tid, nullptr, Tracee::State::kRefused, EAGAIN};
@@ -80,7 +79,6 @@ void Tracer::stop(pid_t pid, int tasks, std::span<Tracee> tracees, Deadline dead
   held_.reserve(held_.size() + tracees.size());
   const auto job = [&] { stop_all(pid, tasks, tracees, deadline); };
   run_aside(std::cref(job));
-  meanwhile();
   wait_until_idle();
 }
 

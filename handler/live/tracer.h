@@ -35,10 +35,10 @@ class Tracer {
   // Starts its thread ahead of need, which takes longer than stopping a small process does. If
   // there can be none, every tracee is refused.
   bool prepare();
+  bool has_thread() const { return thread_.joinable(); }
 
-  // `tasks` is /proc/`pid`/task. The calling thread runs `meanwhile`.
-  void stop(pid_t pid, int tasks, std::span<Tracee> tracees, Deadline deadline,
-            const std::function<void()>& meanwhile);
+  // `tasks` is /proc/`pid`/task.
+  void stop(pid_t pid, int tasks, std::span<Tracee> tracees, Deadline deadline);
 
   // Has its thread, which is idle while the others are held, do some work meanwhile. The next
   // call of anything waits for that.
