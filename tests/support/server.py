@@ -18,10 +18,21 @@ def clean_environment(**variables):
     return kept | {name: str(value) for name, value in variables.items()}
 
 
+def reserve_port():
+    """A socket that keeps the kernel from giving its port to anyone else. It refuses connections,
+    and a server that is told the port can still listen there."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that stays reserved until this process ends."""
+    holder = reserve_port()
+    port = holder.getsockname()[1]
+    holder.detach()
+    return port
 
 
 class Crashctl:
@@ -73,8 +84,10 @@ class Server:
         self.database = database or self.directory / "server.db"
         self.flags = [str(flag) for flag in flags]
         self.prefix = prefix
-        self.address = f"127.0.0.1:{port}"
-        self.http_address = "127.0.0.1:0" if http else None
+        self._reserved = [reserve_port(), reserve_port()]
+        rpc_port, http_port = (holder.getsockname()[1] for holder in self._reserved)
+        self.address = f"127.0.0.1:{port or rpc_port}"
+        self.http_address = f"127.0.0.1:{http_port}" if http else None
         self.url = self.metrics_url = self.process = self.log_path = None
 
     def start(self):
@@ -106,11 +119,13 @@ class Server:
         except BaseException:
             self.kill()
             raise
-        self.address = wait_for(lambda: self.logged(r"listening on (\S+)\n"), "its address")
         self.url = self.logged(r"dashboard at (\S+)/\n")
-        self.http_address = self.url and self.url.split("//")[1]
         self.metrics_url = self.logged(r"metrics at (\S+)\n")
         return self
+
+    def __del__(self):
+        for holder in self._reserved:
+            holder.close()
 
     def log(self):
         return Path(self.log_path).read_text(errors="replace")
