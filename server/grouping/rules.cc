@@ -145,8 +145,11 @@ Rules::~Rules() = default;
 Result<std::shared_ptr<const Rules>> Rules::parse(std::string_view custom) {
   if (custom.size() > kMaxRulesBytes) return failure("rules may take up to 64 KiB");
   if (custom.starts_with("\xEF\xBB\xBF")) custom.remove_prefix(3);
+  std::string plain(custom);
+  RE2::GlobalReplace(&plain, "\r\n?", "\n");
+  RE2::GlobalReplace(&plain, "\u00A0", " ");
   std::shared_ptr<const Rules> rules(new Rules);
-  for (std::string_view text : {custom, built_in_rules()}) {
+  for (std::string_view text : {std::string_view(plain), built_in_rules()}) {
     for (int number = 1; !text.empty(); ++number) {
       const std::string_view line = trimmed(take_line(text));
       if (line.empty() || line.starts_with('#')) continue;

@@ -71,9 +71,11 @@ Result<> run(ServerOptions& options, const std::string& backup, const std::strin
     if (auto made = make_state_directory(directory); !made) return made;
     options.database = directory + "/reports.db";
   }
-  if (!backup.empty()) return copy_database(options.database, backup);
-  if (!restore.empty()) return copy_database(restore, options.database);
-  return run_server(options);
+  if (backup.empty() && restore.empty()) return run_server(options);
+  Result<> copied = backup.empty() ? copy_database(restore, options.database)
+                                   : copy_database(options.database, backup);
+  if (copied) fmt::print("The database is {}\n", backup.empty() ? "restored" : "backed up");
+  return copied;
 }
 
 }  // namespace

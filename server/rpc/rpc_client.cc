@@ -26,6 +26,11 @@ Status call_once(const ServerChannel& server, std::string_view token, const Mess
   if (result.error_code() == grpc::UNAVAILABLE || result.error_code() == grpc::DEADLINE_EXCEEDED) {
     status = {Status::Code::kUnavailable,
               fmt::format("the server at {} is unavailable: {}", server.address, status.message)};
+    // Something listens there, and hung up on what it was sent.
+    const std::string& why = result.error_message();
+    if (why.find("Socket closed") != why.npos || why.find("reset by peer") != why.npos) {
+      status.message += "; if it uses TLS, write https://HOST:PORT";
+    }
   }
   const auto& trailers = context.GetServerTrailingMetadata();
   if (const auto pushback = trailers.find(kPushbackTrailer); pushback != trailers.end()) {

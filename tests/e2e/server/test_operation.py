@@ -158,8 +158,8 @@ def test_tls_and_mutual_tls(tmp_path):
     trust = ["--tls-ca", tmp_path / "ca.pem"]
     with Server(tmp_path, *own) as server:
         assert server.crashctl.json("list", *trust) == []
-        for flags in ([], ["--tls-ca", tmp_path / "other.pem"]):
-            assert "unavailable" in server.crashctl.error("list", *flags)
+        assert "if it uses TLS, write https://" in server.crashctl.error("list")
+        assert "unavailable" in server.crashctl.error("list", "--tls-ca", tmp_path / "other.pem")
     with Server(tmp_path, *own, "--tls-client-ca", tmp_path / "ca.pem") as server:
         assert server.crashctl.json("list", *trust, *client) == []
         for flags in ([], stranger):

@@ -53,6 +53,12 @@ Signature logged(const Frames& frames) {
   return signature_of(report, rules());
 }
 
+TEST(Rules, TakeAnyLineEndAndPastedSpaces) {
+  const auto custom = Rules::parse("# Ours.\rlabel\u00A0message shard\u00A0is gone => lost\r");
+  ASSERT_TRUE(custom);
+  EXPECT_EQ((*custom)->label("the shard is gone"), "lost");
+}
+
 TEST(Rules, SpellEachFunctionOneWay) {
   for (const auto& [given, wanted] : std::vector<std::pair<std::string, std::string>>{
            {"int ns::(anonymous namespace)::Map<A, B>::find<C>(C const&) const", "ns::Map::find"},
