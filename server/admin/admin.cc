@@ -1,12 +1,11 @@
 #include "server/admin/admin.h"
 
-#include <numeric>
-
 #include "schema/text/text.h"
 #include "server/admin/revision.h"
 #include "server/admin/transactions.h"
 #include "server/query/answers.h"
 #include "server/query/syntax.h"
+#include "server/store/rollup.h"
 
 namespace epitaph {
 namespace {
@@ -74,6 +73,20 @@ std::vector<int64_t> reports_lacking(Snapshot& snapshot, const std::string& buil
   return sequences_of(select_all(snapshot, filter));
 }
 
+// A regrouping goes through all shards abreast, so its position counts rows from each one's start.
+// Returns the reports of the next step, and moves the position past them.
+std::vector<int64_t> regrouping_step(const Snapshot& snapshot, int64_t& position) {
+  std::vector<int64_t> sequences;
+  const int64_t end = std::min(snapshot.longest_shard(), start_of_run(position) + kRunRows);
+  for (; position < end && sequences.size() < kRevisionStep; ++position) {
+    for (const int64_t shard_end : snapshot.frontier()) {
+      const int64_t sequence = start_of_shard(shard_of(shard_end)) + position;
+      if (sequence < shard_end) sequences.push_back(sequence);
+    }
+  }
+  return sequences;
+}
+
 }  // namespace
 
 Status Admin::run(const v1::SetGroupStateRequest& request, v1::SetGroupStateResponse& response) {
@@ -132,20 +145,21 @@ Status Admin::run(const v1::RegroupRequest& request, v1::RegroupResponse& respon
   if (const auto rules = Rules::parse(request.rules()); !rules) {
     return Status::invalid(rules.error().message);
   }
-  return writing(store_, [&](Edit& edit) -> Status {
+  Status status = writing(store_, [&](Edit& edit) -> Status {
     if (request.has_rules()) edit.set_custom_rules(request.rules());
-    const auto first =
-        static_cast<int64_t>(std::min<uint64_t>(request.position(), edit.next_sequence()));
-    std::vector<int64_t> sequences(std::min<size_t>(kRevisionStep, edit.next_sequence() - first));
-    std::iota(sequences.begin(), sequences.end(), first);
+    auto position =
+        static_cast<int64_t>(std::min<uint64_t>(request.position(), edit.longest_shard()));
     Revised revised;
-    revise(edit, *examiners_.of(edit), sequences, revised);
-    response.set_position(first + sequences.size());
-    response.set_end(edit.next_sequence());
+    revise(edit, *examiners_.of(edit), regrouping_step(edit, position), revised);
+    response.set_position(position);
+    response.set_end(edit.longest_shard());
     response.set_examined(revised.examined);
     response.set_moved(revised.moved);
     return {};
   });
+  const bool left_run =
+      response.position() % kRunRows == 0 || response.position() == response.end();
+  return status && left_run ? restore_rollups(store_) : status;
 }
 
 Status Admin::run(const v1::UploadSymbolsRequest& request, v1::UploadSymbolsResponse& response) {

@@ -4,6 +4,7 @@
 
 #include "epitaph/v1/report.pb.h"
 #include "handler/spool/report_file.h"
+#include "server/admin/transactions.h"
 #include "server/ingest/filing.h"
 #include "server/query/filter.h"
 
@@ -12,32 +13,40 @@ namespace {
 
 struct Exodus {
   uint32_t destination = 0;
-  int64_t stored_left = 0;  // those that were there, less those that went
-  std::vector<int64_t> expired;
+  int64_t stored_left = 0;  // those found so far, less those that went
 };
 
-void move_expired(Edit& edit, std::map<uint32_t, Exodus>& by_group) {
+Filter reports_of(const std::map<uint32_t, Exodus>& by_group, bool stored) {
   Filter filter;
+  filter.require(Field::kStored, stored);
   Filter::Condition& groups = filter.clauses.emplace_back().on(Field::kGroup);
   for (const auto& [group, exodus] : by_group) groups.accept(group);
-  for (const auto& [segment, rows] : select_all(edit, filter)) {
+  return filter;
+}
+
+// As a rule the newest reports show that a group has stored ones left, which ends the search.
+void keep_deserted(Edit& edit, std::map<uint32_t, Exodus>& by_group) {
+  Filter filter = reports_of(by_group, true);
+  for (const Segment& segment : edit.segments_newest_first()) {
+    if (by_group.empty()) return;
     const auto group_of = edit.column(segment, Field::kGroup);
-    const auto stored = edit.column(segment, Field::kStored);
-    for (const uint16_t row : rows) {
-      Exodus& exodus = by_group[group_of[row]];
-      exodus.stored_left += stored[row];
-      if (!stored[row]) exodus.expired.push_back(segment.sequence(row));
+    for (const uint16_t row : filter.select(edit, segment)) ++by_group[group_of[row]].stored_left;
+    if (std::erase_if(by_group, [](const auto& entry) { return entry.second.stored_left > 0; })) {
+      filter = reports_of(by_group, true);
     }
   }
-  for (const auto& [group, exodus] : by_group) {
-    if (exodus.stored_left > 0) continue;
-    for (const int64_t sequence : exodus.expired) {
-      const auto before = edit.report(sequence);
-      if (!before) continue;
-      ReportRecord after = *before;
-      after.group = exodus.destination;
-      edit.change(*before, after);
-    }
+}
+
+void move_expired(Edit& edit, std::map<uint32_t, Exodus>& by_group) {
+  keep_deserted(edit, by_group);
+  if (by_group.empty()) return;
+  for (const int64_t sequence : sequences_of(select_all(edit, reports_of(by_group, false)))) {
+    const auto before = edit.report(sequence);
+    const auto exodus = before ? by_group.find(before->group) : by_group.end();
+    if (!before || exodus == by_group.end()) continue;
+    ReportRecord after = *before;
+    after.group = exodus->second.destination;
+    edit.change(*before, after);
   }
 }
 
@@ -60,7 +69,7 @@ void revise(Edit& edit, const Examiner& examiner, std::span<const int64_t> seque
     by_group[record->group].destination = group;
     --by_group[record->group].stored_left;
   }
-  if (!by_group.empty()) move_expired(edit, by_group);
+  move_expired(edit, by_group);
 }
 
 }  // namespace epitaph

@@ -2,6 +2,8 @@
 
 #include <thread>
 
+#include "server/store/rollup.h"
+
 namespace epitaph {
 namespace {
 
@@ -26,6 +28,24 @@ Status writing(Store& store, const std::function<Status(Edit&)>& body) {
 
 void make_way() { std::this_thread::sleep_for(std::chrono::milliseconds(2)); }
 
+Status restore_rollups(Store& store) {
+  std::vector<int64_t> runs;
+  Status status = reading(store, [&](Snapshot& snapshot) -> Status {
+    for (size_t shard = 0; shard < snapshot.frontier().size(); ++shard) {
+      std::ranges::copy(snapshot.runs_to_roll_up(shard), std::back_inserter(runs));
+    }
+    return {};
+  });
+  for (size_t next = 0; status && next < runs.size(); ++next) {
+    make_way();
+    status = writing(store, [&](Edit& edit) -> Status {
+      if (!has_rollups(edit.sql(), runs[next])) save_rollups(edit.sql(), runs[next]);
+      return {};
+    });
+  }
+  return status;
+}
+
 std::vector<int64_t> sequences_of(const Selection& selection) {
   std::vector<int64_t> sequences;
   for (const auto& [segment, rows] : selection) {
@@ -43,7 +63,7 @@ Status in_steps(Store& store, std::span<const int64_t> sequences, size_t step,
       return outcome(written, {});
     }
   }
-  return {};
+  return restore_rollups(store);
 }
 
 }  // namespace epitaph

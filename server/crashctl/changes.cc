@@ -104,7 +104,7 @@ Result<> regroup(Session& session, const Arguments& arguments) {
     if (!text) return text.error();
     request.set_rules(valid_utf8(*text));
   }
-  Progress progress("reports");
+  Progress progress("percent");
   uint64_t examined = 0;
   uint64_t moved = 0;
   // Reports that arrive after the first step meet the new rules anyway.
@@ -115,7 +115,7 @@ Result<> regroup(Session& session, const Arguments& arguments) {
     moved += step->moved();
     end = std::min(end, step->end());
     request.set_position(step->position());
-    progress.show(step->position(), end);
+    progress.show(end ? std::min(step->position(), end) * 100 / end : 0, 0);
   }
   progress.clear();
   print_line(

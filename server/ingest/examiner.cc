@@ -9,6 +9,7 @@ Examined Examiner::examine(v1::Report& report, bool is_stored) const {
   const bool gained_symbols = files_.symbolize(report);
   return {generation_,
           report.id(),
+          report.service(),
           report.time_us(),
           static_cast<uint32_t>(report.suppressed() + 1),
           signature_of(report, *rules_),

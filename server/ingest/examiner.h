@@ -14,6 +14,7 @@ namespace epitaph {
 struct Examined {
   int64_t generation = 0;
   std::string id;
+  std::string service;
   int64_t time_us = 0;
   uint32_t weight = 1;
   Signature signature;

@@ -76,7 +76,7 @@ void file_report(Edit& edit, Examiners& examiners, Examined& examined, bool noti
     const bool adds = adds_to_stored(edit, record, examined);
     const uint32_t group = adds ? refile_report(edit, record, examined) : record.group;
     result.set_outcome(adds ? v1::UploadResponse::MERGED : v1::UploadResponse::DUPLICATE);
-    result.set_group(edit.group(group).value_or(GroupRecord{}).id);
+    result.set_group(edit.known_group(group).id);
     return;
   }
 
@@ -86,11 +86,14 @@ void file_report(Edit& edit, Examiners& examiners, Examined& examined, bool noti
                       .weight = examined.weight,
                       .group = group.number,
                       .terms = examined.facts.intern(edit)};
-  edit.add(record, examined.body);
-  const bool regressed = is_regression(edit, group, record);
+  edit.add(record, examined.body, examined.service);
+  // Another writer may have noticed first.
+  const bool regressed = is_regression(edit, group, record) &&
+                         (!edit.take_turn() || is_regression(edit, group, record));
   if (regressed) {
-    group.state = GroupState::kRegressed;
-    group.state_time_us = now_us();
+    GroupRecord& edited = edit.edit_group(group.number);
+    edited.state = GroupState::kRegressed;
+    edited.state_time_us = now_us();
   }
   if (notify && (is_new || regressed)) announce(edit, group, record);
   result.set_outcome(v1::UploadResponse::STORED);

@@ -78,7 +78,13 @@ Result<> Ingest::commit(Call& call) {
   committing_ = true;
   const std::vector<Call*> calls = std::exchange(waiting_, {});
   lock.unlock();
-  Result<> outcome = store_.write([&](Edit& edit) {
+  std::vector<Store::Arrival> arrivals;
+  for (const Call* waiter : calls) {
+    for (const auto& [examined, result] : waiter->reports) {
+      arrivals.push_back({examined.service, examined.id});
+    }
+  }
+  Result<> outcome = store_.write_beside(arrivals, [&](Edit& edit) {
     for (Call* waiter : calls) {
       for (auto& [examined, result] : waiter->reports) {
         file_report(edit, examiners_, examined, options_.notify, *result);

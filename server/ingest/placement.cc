@@ -18,8 +18,7 @@ void name_after(const Signature& signature, GroupRecord& group) {
 // The group that imported logs with this hash have made, unless a capture has joined them since.
 GroupRecord* group_of_logs(Edit& edit, uint64_t log_hash) {
   const auto number = edit.group_with_signature(log_hash);
-  GroupRecord* group = number ? &edit.edit_group(*number) : nullptr;
-  return group && !group->captured ? group : nullptr;
+  return number && !edit.known_group(*number).captured ? &edit.edit_group(*number) : nullptr;
 }
 
 struct Version {
@@ -53,15 +52,17 @@ struct Version {
 Placement place(Edit& edit, const Signature& signature) {
   auto known = edit.group_with_signature(signature.shape);
   if (!known && signature.loose_hash) known = edit.group_with_signature(*signature.loose_hash);
-  if (known) return {edit.edit_group(*known), false};
+  if (known) return {edit.known_group(*known), false};
+  if (edit.take_turn()) return place(edit, signature);
 
   known = edit.group_with_signature(signature.hash);
-  GroupRecord* group = known ? &edit.edit_group(*known) : nullptr;
+  const GroupRecord* group = known ? &edit.known_group(*known) : nullptr;
   const auto log_hashes = signature.log_hashes ? signature.log_hashes() : std::vector<uint64_t>();
   for (const uint64_t hash : log_hashes) {
     if (group) break;
-    group = group_of_logs(edit, hash);
-    if (group) name_after(signature, *group);
+    GroupRecord* of_logs = group_of_logs(edit, hash);
+    if (of_logs) name_after(signature, *of_logs);
+    group = of_logs;
   }
   const bool is_new = !group;
   if (is_new) {
@@ -83,15 +84,16 @@ Placement place(Edit& edit, const Signature& signature) {
 }
 
 uint32_t place_again(Edit& edit, const Signature& signature, uint32_t old_group) {
-  const auto [group, is_new] = place(edit, signature);
+  const auto [placed, is_new] = place(edit, signature);
   if (is_new) {
-    const GroupRecord& old = edit.edit_group(old_group);
+    const GroupRecord& old = edit.known_group(old_group);
+    GroupRecord& group = edit.edit_group(placed.number);
     group.state = old.state;
     group.state_time_us = old.state_time_us;
     group.resolved_in = old.resolved_in;
     group.known_releases = old.known_releases;
   }
-  return group.number;
+  return placed.number;
 }
 
 bool is_regression(Snapshot& snapshot, const GroupRecord& group, const ReportRecord& report) {

@@ -9,7 +9,7 @@
 namespace epitaph {
 
 struct Placement {
-  GroupRecord& group;
+  const GroupRecord& group;
   bool is_new;
 };
 

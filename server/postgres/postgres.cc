@@ -18,6 +18,8 @@ constexpr Oid kBytea = 17;
 constexpr Oid kBigint = 20;
 constexpr Oid kText = 25;
 constexpr int kBinary = 1;
+constexpr size_t kShards = 16;
+constexpr size_t kMostSentAhead = 512;
 
 using Reply = std::unique_ptr<PGresult, decltype(&PQclear)>;
 
@@ -57,6 +59,8 @@ struct Parameters {
     }
   }
 
+  int count() const { return static_cast<int>(types.size()); }
+
   void add(Oid type, std::string_view data) {
     types.push_back(type);
     starts.push_back(data.empty() ? "" : data.data());
@@ -87,6 +91,7 @@ class Postgres final : public Connection {
     if (!parsed) return failure("the PostgreSQL URL is malformed");
     PQconninfoFree(parsed);
     prepared_.clear();
+    sent_ahead_ = 0;
     connection_.reset(PQconnectdbParams(keys.data(), values.data(), 1));
     if (lost()) return last_error();
     PQsetNoticeProcessor(connection_.get(), [](void*, const char*) {}, nullptr);
@@ -95,16 +100,13 @@ class Postgres final : public Connection {
     const bool configured = script(
         "SELECT set_config('synchronous_commit', 'on', false) "
         "WHERE current_setting('synchronous_commit') = 'off';"
-        "SET lock_timeout = '30s'; SET idle_in_transaction_session_timeout = '5min'; SET jit = "
-        "off");
+        "SET lock_timeout = '30s'; SET idle_in_transaction_session_timeout = '5min';"
+        "SET jit = off");
     return configured ? Result<>() : last_error();
   }
 
   void begin(Access access) override {
-    const char* start = access == Access::kRead
-                            ? "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-                            : "BEGIN ISOLATION LEVEL READ COMMITTED;"
-                              "SELECT pg_advisory_xact_lock(x'45504954'::bigint)";
+    const char* start = opening(access);
     if (script(start)) return;
     if (lost()) {
       if (auto connected = connect(); !connected) return spoil(connected.error());
@@ -112,6 +114,13 @@ class Postgres final : public Connection {
     }
     spoil(last_error());
   }
+
+  // Locks with two keys are apart from the one that begin() takes.
+  void lock(int64_t number) override {
+    run("SELECT pg_advisory_xact_lock(x'45504954'::int, ?1::int)", {number});
+  }
+
+  size_t shards() const override { return kShards; }
 
   std::string in_dialect(std::string_view definition) const override {
     std::string text(definition);
@@ -125,8 +134,9 @@ class Postgres final : public Connection {
   // Freed rows keep their space on disk, so the bodies are counted by their own size.
   uint64_t used_bytes() override {
     return number(
-               "SELECT pg_database_size(current_database()) - pg_table_size('bodies') + body_bytes "
-               "FROM state")
+               "SELECT CAST(pg_database_size(current_database()) + "
+               "(SELECT sum(body_bytes) FROM shards) - sum(pg_table_size(relid)) AS BIGINT) FROM "
+               "(SELECT relid FROM pg_partition_tree('bodies') UNION SELECT 'bodies') AS parts")
         .value_or(0);
   }
 
@@ -134,29 +144,77 @@ class Postgres final : public Connection {
   void shrink() override {}
 
  private:
+  static const char* opening(Access access) {
+    switch (access) {
+      case Access::kRead:
+        return "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
+      case Access::kWriteBeside:
+        return "BEGIN ISOLATION LEVEL READ COMMITTED;"
+               "SELECT pg_advisory_xact_lock_shared(x'45504954'::bigint)";
+      default:
+        return "BEGIN ISOLATION LEVEL READ COMMITTED;"
+               "SELECT pg_advisory_xact_lock(x'45504954'::bigint)";
+    }
+  }
+
+  // The statement's name, or null if the transaction is spoiled.
+  const std::string* prepare(std::string_view statement, const Parameters& parameters) {
+    if (const auto known = prepared_.find(statement); known != prepared_.end()) {
+      return &known->second;
+    }
+    catch_up();
+    std::string text(statement);
+    std::ranges::replace(text, '?', '$');
+    // SQLite's LIKE ignores the case of ASCII letters, as ILIKE does in the C collation.
+    RE2::GlobalReplace(&text, " LIKE ", " ILIKE ");
+    const std::string name = fmt::format("s{}", prepared_.size());
+    const Reply reply(PQprepare(connection_.get(), name.c_str(), text.c_str(), parameters.count(),
+                                parameters.types.data()),
+                      PQclear);
+    if (succeeded(reply)) return &prepared_.emplace(statement, name).first->second;
+    spoil(last_error());
+    return nullptr;
+  }
+
+  // Statements go into a pipeline, so only one whose rows are wanted costs a round trip.
   void execute(std::string_view statement, Values values, const OnRow& on_row) override {
     const Parameters parameters(values);
-    const auto count = static_cast<int>(values.size());
-    auto known = prepared_.find(statement);
-    if (known == prepared_.end()) {
-      std::string text(statement);
-      std::ranges::replace(text, '?', '$');
-      // SQLite's LIKE ignores the case of ASCII letters, as ILIKE does in the C collation.
-      RE2::GlobalReplace(&text, " LIKE ", " ILIKE ");
-      const std::string name = fmt::format("s{}", prepared_.size());
-      const Reply reply(
-          PQprepare(connection_.get(), name.c_str(), text.c_str(), count, parameters.types.data()),
-          PQclear);
-      if (!succeeded(reply)) return spoil(last_error());
-      known = prepared_.emplace(statement, name).first;
+    const std::string* name = prepare(statement, parameters);
+    if (!name) return;
+    if (!PQenterPipelineMode(connection_.get()) ||
+        !PQsendQueryPrepared(connection_.get(), name->c_str(), parameters.count(),
+                             parameters.starts.data(), parameters.sizes.data(),
+                             parameters.formats.data(), kBinary)) {
+      return spoil(last_error());
     }
-    const Reply reply(
-        PQexecPrepared(connection_.get(), known->second.c_str(), count, parameters.starts.data(),
-                       parameters.sizes.data(), parameters.formats.data(), kBinary),
-        PQclear);
-    if (!succeeded(reply)) return spoil(last_error());
-    for (int row = 0; on_row && row < PQntuples(reply.get()); ++row)
+    if (++sent_ahead_ < kMostSentAhead && !on_row) return;
+    const Reply reply = last_reply();
+    for (int row = 0; on_row && !spoiled() && row < PQntuples(reply.get()); ++row)
       on_row(PostgresRow(reply.get(), row));
+  }
+
+  void catch_up() override { last_reply(); }
+
+  // Waits for the replies to all that was sent, and leaves the pipeline.
+  Reply last_reply() {
+    PGconn* connection = connection_.get();
+    Reply reply(nullptr, PQclear);
+    if (PQpipelineStatus(connection) == PQ_PIPELINE_OFF) return reply;
+    bool sound = PQpipelineSync(connection);
+    for (; sound && sent_ahead_ > 0; --sent_ahead_) {
+      reply.reset(PQgetResult(connection));
+      if (!succeeded(reply)) spoil(last_error());
+      // A null ends each statement's results.
+      sound = !lost() && !Reply(PQgetResult(connection), PQclear);
+    }
+    if (sound) PQclear(PQgetResult(connection));
+    if (!sound || !PQexitPipelineMode(connection)) {
+      spoil(last_error());
+      // The next transaction connects again.
+      connection_.reset();
+      sent_ahead_ = 0;
+    }
+    return reply;
   }
 
   static bool succeeded(const Reply& reply) {
@@ -177,6 +235,7 @@ class Postgres final : public Connection {
   std::string url_;
   std::unique_ptr<PGconn, decltype(&PQfinish)> connection_{nullptr, PQfinish};
   std::map<std::string, std::string, std::less<>> prepared_;
+  size_t sent_ahead_ = 0;
 };
 
 }  // namespace

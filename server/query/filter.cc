@@ -19,12 +19,23 @@ void keep_if(Rows& rows, auto wanted) {
 
 void apply(const Filter::Clause& clause, Snapshot& snapshot, const Segment& segment, Rows& rows) {
   std::array<uint8_t, kSegmentRows> holds{};
-  for (const auto& [field, accepted] : clause.conditions) {
-    if (accepted.empty()) continue;
-    const auto column = snapshot.column(segment, field);
-    const uint8_t* marks = accepted.data();
-    const auto beyond = static_cast<uint32_t>(accepted.size() - 1);
+  bool any = !clause.sequences.empty();
+  for (const Filter::Condition& condition : clause.conditions) {
+    if (condition.accepted.empty()) continue;
+    const auto column = snapshot.column(segment, condition.field);
+    if (column.is_constant()) {
+      if (!condition.accepts(column[0])) continue;
+      if (clause.negated) rows.clear();
+      return;
+    }
+    any = true;
+    const uint8_t* marks = condition.accepted.data();
+    const auto beyond = static_cast<uint32_t>(condition.accepted.size() - 1);
     for (const uint16_t row : rows) holds[row] |= marks[std::min(column[row], beyond)];
+  }
+  if (!any) {
+    if (!clause.negated) rows.clear();
+    return;
   }
   for (auto listed = std::ranges::lower_bound(clause.sequences, segment.sequence(0));
        listed != clause.sequences.end() && *listed < segment.sequence(kSegmentRows); ++listed) {
@@ -47,11 +58,33 @@ Filter::Condition& Filter::Clause::on(Field field) {
   return found != conditions.end() ? *found : conditions.emplace_back(Condition{field});
 }
 
+// One that looks at nothing, and so matches no report, counts as a clause on the group.
+bool Filter::Clause::is_only_on(Field field) const {
+  return sequences.empty() && conditions.size() <= 1 &&
+         field == (conditions.empty() ? Field::kGroup : conditions[0].field);
+}
+
+size_t Filter::clauses_on(Field field) const {
+  return std::ranges::count_if(clauses, [&](const Clause& one) { return one.is_only_on(field); });
+}
+
+bool Filter::allows(Field field, uint32_t value) const {
+  return std::ranges::all_of(clauses, [&](const Clause& clause) {
+    return !clause.is_only_on(field) ||
+           clause.negated != (!clause.conditions.empty() && clause.conditions[0].accepts(value));
+  });
+}
+
+std::pair<int64_t, int64_t> Filter::sequences_in(const Segment& segment) const {
+  const size_t shard = shard_of(segment.start);
+  return {std::max(segment.start, shard < from.size() ? from[shard] : 0),
+          std::min(segment.sequence(kSegmentRows), shard < to.size() ? to[shard] : INT64_MAX)};
+}
+
 Rows Filter::select(Snapshot& snapshot, const Segment& segment) const {
   const int64_t since = since_us.value_or(std::numeric_limits<int64_t>::min());
   const int64_t until = until_us.value_or(std::numeric_limits<int64_t>::max());
-  const int64_t first = std::max(first_sequence, segment.sequence(0));
-  const int64_t end = std::min(end_sequence, segment.sequence(kSegmentRows));
+  const auto [first, end] = sequences_in(segment);
   if (segment.last_us < since || segment.first_us >= until || first >= end) return {};
 
   static const Rows all = [] {

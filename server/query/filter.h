@@ -22,6 +22,7 @@ struct Filter {
     std::vector<uint8_t> accepted;  // by value
 
     void accept(uint32_t value);
+    bool accepts(uint32_t value) const { return value < accepted.size() && accepted[value]; }
   };
   // Holds when one of its conditions does or it lists the report; or, negated, when neither is so.
   struct Clause {
@@ -30,16 +31,25 @@ struct Filter {
     bool negated = false;
 
     Condition& on(Field field);
+    bool is_only_on(Field field) const;
   };
 
   std::vector<Clause> clauses;
   std::optional<int64_t> since_us;  // [since_us, until_us)
   std::optional<int64_t> until_us;
-  int64_t first_sequence = 0;  // [first_sequence, end_sequence)
-  int64_t end_sequence = std::numeric_limits<int64_t>::max();
+  // The reports that arrived between two moments. An empty one sets no bound.
+  Frontier from;
+  Frontier to;
 
   void require(Field field, uint32_t value) { clauses.emplace_back().on(field).accept(value); }
 
+  // How many clauses look at this field and at nothing else.
+  size_t clauses_on(Field field) const;
+  // Whether those clauses hold for the value.
+  bool allows(Field field, uint32_t value) const;
+
+  // The segment's sequence numbers, [first, end), that lie between `from` and `to`.
+  std::pair<int64_t, int64_t> sequences_in(const Segment& segment) const;
   // The segment's rows that match, in order.
   Rows select(Snapshot& snapshot, const Segment& segment) const;
 };
@@ -51,7 +61,7 @@ struct Matches {
 };
 using Selection = std::vector<Matches>;
 
-// In order of arrival, without the segments that have no match.
+// In order of sequence, without the segments that have no match.
 Selection select_all(Snapshot& snapshot, const Filter& filter);
 
 // A mistake in the query is kInvalidArgument, with its position.

@@ -1,13 +1,13 @@
 #include "server/query/paging.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 
 namespace epitaph {
 
 std::string Cursor::token() const {
-  return fmt::format("{:x}.{:x}.{:x}.{:x}.", now_us, end_sequence, rank, tie);
+  return fmt::format("{:x}.{:x}.{:x}.{:x}.", now_us, rank, tie, fmt::join(frontier, "."));
 }
 
 Status Cursor::resume(std::string_view token) {
@@ -15,7 +15,9 @@ Status Cursor::resume(std::string_view token) {
   const char* at = token.data();
   const char* end = at + token.size();
   bool sound = true;
-  for (int64_t* part : {&now_us, &end_sequence, &rank, &tie}) {
+  std::vector<int64_t*> parts = {&now_us, &rank, &tie};
+  for (int64_t& sequence : frontier) parts.push_back(&sequence);
+  for (int64_t* part : parts) {
     const auto [next, error] = std::from_chars(at, end, *part, 16);
     sound = sound && error == std::errc() && next != end && *part >= 0;
     if (sound) at = next + 1;

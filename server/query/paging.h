@@ -5,19 +5,20 @@
 #include <string_view>
 
 #include "server/api/status.h"
+#include "server/store/shards.h"
 
 namespace epitaph {
 
 // Where a listing stands. Its later pages see the reports and the clock that the first one saw.
 struct Cursor {
   int64_t now_us = 0;
-  int64_t end_sequence = 0;
+  Frontier frontier;
   // The sort key of the last row given out. Rows come in descending order of both.
   int64_t rank = INT64_MAX;
   int64_t tie = INT64_MAX;
 
   std::string token() const;
-  // An empty token leaves it as it is.
+  // An empty token leaves it as it is. Any other must be for as many shards as it has.
   Status resume(std::string_view token);
 };
 

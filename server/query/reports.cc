@@ -1,5 +1,7 @@
 // Listing reports, and fetching one.
 #include <algorithm>
+#include <deque>
+#include <map>
 
 #include "handler/spool/report_file.h"
 #include "schema/render/render.h"
@@ -19,10 +21,8 @@ using Position = std::pair<int64_t, int64_t>;
 // segment that is too old to matter, so the first page costs the same whatever the store holds.
 std::vector<Position> newest(Snapshot& snapshot, Filter filter, Position after, size_t count) {
   filter.require(Field::kStored, 1);
-  std::vector<Segment> segments(snapshot.segments().begin(), snapshot.segments().end());
-  std::ranges::sort(segments, std::greater(), &Segment::last_us);
   std::vector<Position> found;
-  for (const Segment& segment : segments) {
+  for (const Segment& segment : snapshot.segments_newest_first()) {
     if (found.size() == count && segment.last_us < found.back().first) break;
     if (segment.first_us > after.first) continue;
     const Rows rows = filter.select(snapshot, segment);
@@ -60,19 +60,27 @@ void summarize(Snapshot& snapshot, int64_t sequence, v1::ReportSummary& summary)
   summary.set_message(message.substr(0, message.find('\n')));
 }
 
-// Adds the matches that arrived from the cursor on, and moves it past them.
+// Adds the matches that arrived from the cursor on, and moves it past them. Each shard's come in
+// order of arrival, and between shards the earlier crash comes first.
 void follow(Snapshot& snapshot, Filter filter, size_t limit, Cursor& cursor,
             v1::ListReportsResponse& response) {
   filter.require(Field::kStored, 1);
-  filter.first_sequence = cursor.end_sequence;
+  filter.from = std::exchange(cursor.frontier, snapshot.frontier());
+  std::map<size_t, std::deque<Position>> waiting;
   for (const auto& [segment, rows] : select_all(snapshot, filter)) {
-    for (const uint16_t row : rows) {
-      cursor.end_sequence = segment.sequence(row);
-      if (std::cmp_equal(response.reports_size(), limit)) return;
-      summarize(snapshot, segment.sequence(row), *response.add_reports());
-    }
+    std::deque<Position>& queue = waiting[shard_of(segment.start)];
+    if (queue.size() > limit) continue;
+    const auto times = snapshot.times(segment);
+    for (const uint16_t row : rows) queue.emplace_back(times[row], segment.sequence(row));
   }
-  cursor.end_sequence = snapshot.next_sequence();
+  while (!waiting.empty() && std::cmp_less(response.reports_size(), limit)) {
+    const auto next =
+        std::ranges::min_element(waiting, {}, [](auto& entry) { return entry.second.front(); });
+    summarize(snapshot, next->second.front().second, *response.add_reports());
+    next->second.pop_front();
+    if (next->second.empty()) waiting.erase(next);
+  }
+  for (const auto& [shard, queue] : waiting) cursor.frontier[shard] = queue.front().second;
 }
 
 // A group's id stands for its newest report.
@@ -113,7 +121,7 @@ Status answer(Snapshot& snapshot, const v1::ListReportsRequest& request,
               v1::ListReportsResponse& response) {
   const bool follows = !request.follow_token().empty();
   const size_t limit = bounded(request.limit(), 50, 1000);
-  Cursor cursor{now_us(), snapshot.next_sequence()};
+  Cursor cursor{now_us(), snapshot.frontier()};
   Filter filter;
   Status status = cursor.resume(follows ? request.follow_token() : request.page_token());
   if (status) {
@@ -125,7 +133,7 @@ Status answer(Snapshot& snapshot, const v1::ListReportsRequest& request,
   if (follows) {
     follow(snapshot, filter, limit, cursor, response);
   } else {
-    filter.end_sequence = cursor.end_sequence;
+    filter.to = cursor.frontier;
     auto found = newest(snapshot, filter, {cursor.rank, cursor.tie}, limit + 1);
     if (found.size() > limit) {
       found.pop_back();

@@ -21,20 +21,20 @@ constexpr size_t kMostFields = 32;
 constexpr size_t kDistinctions = 10;
 constexpr size_t kReportsSearchedForKeys = 50;
 
-struct ReleaseSighting {
-  uint32_t service = 0;
-  uint32_t release = 0;
-  int64_t first_us = INT64_MAX;
-  uint64_t count = 0;
-};
-
 // Three numbers for each release of each service: both codes, the first time and the count.
-Numbers sight_releases(Snapshot& snapshot, std::span<const Matches* const> part) {
+Numbers sight_releases(Snapshot& snapshot, const Part& part) {
   Numbers sightings;
+  for (const Rollup& rollup : part.rollups) {
+    for (const auto& [service, release, first_us, count] : rollup.sightings()) {
+      sightings.insert(sightings.end(),
+                       {uint64_t{service} << 32 | release, static_cast<uint64_t>(first_us), count});
+    }
+  }
+  if (part.matches.empty()) return sightings;
   std::unordered_map<uint64_t, size_t> places;
   // A small direct-mapped cache in front of `places`.
   std::vector<std::pair<uint64_t, size_t>> recent(4096);
-  for (const Matches* matches : part) {
+  for (const Matches* matches : part.matches) {
     const auto services = snapshot.column(matches->segment, Field::kService);
     const auto releases = snapshot.column(matches->segment, Field::kRelease);
     const auto weights = snapshot.column(matches->segment, Field::kWeight);
@@ -59,25 +59,28 @@ Numbers sight_releases(Snapshot& snapshot, std::span<const Matches* const> part)
 // Looks back before the range too: a release that was there already did not appear within it.
 void mark_releases(Snapshot& snapshot, Filter filter, v1::CountOverTimeResponse& response) {
   const int64_t since_us = std::exchange(filter.since_us, std::nullopt).value_or(0);
-  std::map<uint64_t, ReleaseSighting> by_key;
-  Scan(snapshot, filter)
-      .for_each_part(
-          "releases", [&](auto part) { return sight_releases(snapshot, part); },
-          [&](const Numbers& part) {
-            for (size_t at = 0; at < part.size(); at += 3) {
-              ReleaseSighting& known = by_key[part[at]];
-              known = {static_cast<uint32_t>(part[at] >> 32), static_cast<uint32_t>(part[at]),
-                       std::min<int64_t>(known.first_us, part[at + 1]), known.count + part[at + 2]};
-            }
-          });
-  std::vector<ReleaseSighting> sightings;
+  std::map<uint64_t, Sighting> by_key;
+  Scan scan(snapshot, filter);
+  scan.for_each_part(
+      {"releases", scan.matching_rollups()},
+      [&](const Part& part) { return sight_releases(snapshot, part); },
+      [&](const Numbers& part) {
+        for (size_t at = 0; at < part.size(); at += 3) {
+          const Sighting first{static_cast<uint32_t>(part[at] >> 32),
+                               static_cast<uint32_t>(part[at]), INT64_MAX};
+          Sighting& known = by_key.try_emplace(part[at], first).first->second;
+          known.first_us = std::min<int64_t>(known.first_us, part[at + 1]);
+          known.count += part[at + 2];
+        }
+      });
+  std::vector<Sighting> sightings;
   for (const auto& [key, sighting] : by_key) {
     if (sighting.first_us >= since_us) sightings.push_back(sighting);
   }
-  std::ranges::stable_sort(sightings, std::greater(), &ReleaseSighting::count);
+  std::ranges::stable_sort(sightings, std::greater(), &Sighting::count);
   sightings.resize(std::min(sightings.size(), kReleasesMarked));
-  std::ranges::stable_sort(sightings, {}, &ReleaseSighting::first_us);
-  for (const ReleaseSighting& sighting : sightings) {
+  std::ranges::stable_sort(sightings, {}, &Sighting::first_us);
+  for (const Sighting& sighting : sightings) {
     auto& release = *response.add_releases();
     release.set_service(snapshot.value({Field::kService, sighting.service}));
     release.set_release(snapshot.value({Field::kRelease, sighting.release}));
@@ -102,12 +105,11 @@ std::vector<NamedField> fields_to_compare(Snapshot& snapshot, const Filter& grou
   std::set<Field> annotations;
   const size_t wanted = std::min(crashes, kReportsSearchedForKeys);
   size_t searched = 0;
-  const auto segments = snapshot.segments();
-  for (auto segment = segments.rbegin(); segment != segments.rend() && searched < wanted;
-       ++segment) {
-    const Rows rows = group.select(snapshot, *segment);
+  for (const Segment& segment : snapshot.segments_newest_first()) {
+    if (searched == wanted) break;
+    const Rows rows = group.select(snapshot, segment);
     for (auto row = rows.rbegin(); row != rows.rend() && searched < wanted; ++row, ++searched) {
-      const auto record = snapshot.report(segment->sequence(*row)).value_or(ReportRecord{});
+      const auto record = snapshot.report(segment.sequence(*row)).value_or(ReportRecord{});
       for (const Term& term : record.terms) {
         if (term.field > Field::kAnnotation && !seen.insert(term).second)
           annotations.insert(term.field);
@@ -142,13 +144,17 @@ Status answer(Snapshot& snapshot, const v1::CountOverTimeRequest& request,
   if (Status sound = compile_query(snapshot, request.query(), clock, filter); !sound) return sound;
   Scan scan(snapshot, filter);
   Timeline timeline(scan, clock, bounded(request.buckets(), 60, 1000));
-  const Numbers counts = scan.fold(
-      "counts " + timeline.name(), timeline.size(), [&](const Matches& matches, Numbers& totals) {
-        const auto weights = snapshot.column(matches.segment, Field::kWeight);
-        const auto times = snapshot.times(matches.segment);
-        for (const uint16_t row : matches.rows)
-          totals[timeline.bucket_of(times[row])] += weights[row];
-      });
+  Question question{"counts " + timeline.name()};
+  if (timeline.suits_rollups()) question.rollups = scan.matching_rollups();
+  const auto add_rows = [&](const Matches& matches, Numbers& totals) {
+    const auto weights = snapshot.column(matches.segment, Field::kWeight);
+    const auto times = snapshot.times(matches.segment);
+    for (const uint16_t row : matches.rows) totals[timeline.bucket_of(times[row])] += weights[row];
+  };
+  const auto add_rollup = [&](const Rollup& rollup, Numbers& totals) {
+    timeline.add(rollup, totals.data());
+  };
+  const Numbers counts = scan.fold(question, {timeline.size(), add_rows, add_rollup});
   timeline.describe(*response.mutable_buckets());
   response.mutable_counts()->Add(counts.begin(), counts.end());
   response.set_count(std::reduce(counts.begin(), counts.end()));

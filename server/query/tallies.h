@@ -14,7 +14,7 @@ class Buckets;
 
 uint64_t total_of(Scan& scan);
 
-// Counts by the field's value, where zero stands for none.
+// Counts by the field's value. Reports that have none are left out.
 Numbers tally(Scan& scan, Field field);
 
 // The values other than zero that have the highest counts, highest first.
@@ -27,6 +27,10 @@ class Timeline {
   Timeline(Scan& scan, QueryClock clock, size_t most_buckets);
 
   size_t size() const { return size_; }
+  // Whether no quarter of an hour lies in two buckets, so that roll-ups can fill them.
+  bool suits_rollups() const { return start_us_ % kQuarterUs == 0 && width_us_ % kQuarterUs == 0; }
+  // Adds the crashes of a roll-up of matches to `size()` counts.
+  void add(const Rollup& rollup, uint64_t* counts);
   // For a question whose answer depends on the buckets.
   std::string name() const;
   void describe(v1::Buckets& buckets) const;
@@ -35,7 +39,7 @@ class Timeline {
   // division.
   size_t bucket_of(int64_t time_us) {
     if (static_cast<uint64_t>(time_us - recent_start_us_) >= static_cast<uint64_t>(width_us_)) {
-      recent_ = (time_us - start_us_) / width_us_;
+      recent_ = std::min<size_t>((time_us - start_us_) / width_us_, size_ - 1);
       recent_start_us_ = start_us_ + static_cast<int64_t>(recent_) * width_us_;
     }
     return recent_;

@@ -8,9 +8,8 @@
 #include <limits>
 #include <map>
 #include <memory>
-#include <mutex>
+#include <span>
 #include <string>
-#include <unordered_map>
 
 #include "server/store/records.h"
 #include "server/store/sql.h"
@@ -22,35 +21,62 @@ static_assert(std::endian::native == std::endian::little,
 
 inline constexpr int64_t kSegmentRows = 4096;
 
-// The reports whose sequence numbers are number * kSegmentRows + row.
+// The reports whose sequence numbers are start + row.
 struct Segment {
-  int64_t number = 0;
+  int64_t start = 0;  // a multiple of kSegmentRows
   int64_t version = 0;
   int64_t first_us = std::numeric_limits<int64_t>::max();
   int64_t last_us = std::numeric_limits<int64_t>::min();
   int64_t reports = 0;
 
-  int64_t sequence(uint32_t row) const { return number * kSegmentRows + row; }
+  int64_t sequence(uint32_t row) const { return start + row; }
 };
 
+inline int64_t start_of_segment(int64_t sequence) { return sequence - sequence % kSegmentRows; }
+
+// The least value in eight bytes, a width in one, and then by how much each row exceeds the least,
+// in that many bytes. Eight spare bytes end it, so that any row can be read as a whole word.
 using ColumnBytes = std::shared_ptr<const std::string>;
+inline constexpr size_t kColumnHeaderBytes = 9;
 
 // One field of every row of a segment.
 template <typename T>
 class Column {
  public:
-  explicit Column(ColumnBytes bytes) : bytes_(std::move(bytes)), data_(bytes_->data()) {}
+  explicit Column(ColumnBytes bytes)
+      : bytes_(std::move(bytes)),
+        rows_(bytes_->data() + kColumnHeaderBytes),
+        width_(static_cast<uint8_t>(rows_[-1])),
+        least_(word_at(bytes_->data())),
+        mask_(width_ == 0 ? 0 : UINT64_MAX >> (64 - 8 * width_)) {}
 
-  T operator[](uint32_t row) const {
+  T operator[](uint32_t row) const { return least_ + (word_at(rows_ + row * width_) & mask_); }
+  // Whether all rows have one value.
+  bool is_constant() const { return width_ == 0; }
+
+ private:
+  static T word_at(const char* place) {
     T value;
-    std::memcpy(&value, data_ + row * sizeof(T), sizeof(T));
+    std::memcpy(&value, place, sizeof value);
     return value;
   }
 
- private:
   ColumnBytes bytes_;
-  const char* data_;
+  const char* rows_;
+  size_t width_;
+  T least_;
+  T mask_;
 };
+
+struct Cell {
+  uint16_t row;
+  uint64_t value;
+};
+
+// Rows without a cell are zero. Only times may need more than 32 bits.
+std::string encode_column(std::span<const Cell> cells);
+// Always has kSegmentRows values, even if `encoded` is empty or damaged.
+ColumnBytes decode_column(std::string_view encoded);
 
 struct EncodedSegment {
   Segment segment;
@@ -58,34 +84,9 @@ struct EncodedSegment {
 };
 
 // Reads the segment's rows from the table of reports.
-EncodedSegment encode_segment(sql::Connection& sql, int64_t number, int64_t version);
-
-// Always has kSegmentRows values, even if `encoded` is empty or damaged.
-ColumnBytes decode_column(Field field, std::string_view encoded);
-
-// Keeps decoded columns, up to a fixed size, and the segment that is still filling. Thread-safe.
-class ColumnCache {
- public:
-  // Null when it is not there in the segment's version.
-  ColumnBytes find(const Segment& segment, Field field);
-  void keep(const Segment& segment, Field field, ColumnBytes bytes);
-
-  std::shared_ptr<const EncodedSegment> find_tail(int64_t version);
-  void keep_tail(std::shared_ptr<const EncodedSegment> tail);
-
- private:
-  struct Entry {
-    int64_t version = 0;
-    uint64_t used = 0;
-    ColumnBytes bytes;
-  };
-
-  void drop_older_half();
-
-  std::mutex mutex_;
-  std::unordered_map<uint64_t, Entry> entries_;
-  uint64_t clock_ = 0;
-  std::shared_ptr<const EncodedSegment> tail_;
-};
+EncodedSegment encode_segment(sql::Connection& sql, int64_t start, int64_t version);
+// Makes the stored columns of a full segment agree with the table of reports.
+void save_segment(sql::Connection& sql, int64_t start, int64_t version);
+ColumnBytes load_column(sql::Connection& sql, int64_t start, Field field);
 
 }  // namespace epitaph

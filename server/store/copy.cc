@@ -5,27 +5,22 @@
 namespace epitaph {
 namespace {
 
-// A table's name, and a letter for each column: number, text or bytes.
+// A table that all shards share: its name, and a letter for each column: number, text or bytes.
 struct Table {
   std::string_view name;
   std::string_view columns;
-  // The first column of the key, for a table too large to read at once. It counts up from zero.
+  // A column that counts up from zero, for a table too large to read at once.
   std::string_view counter;
 };
 
-constexpr auto kTables = std::to_array<Table>({{"rules", "t"},
-                                               {"reports", "nbnnnnb", "sequence"},
-                                               {"bodies", "nb", "sequence"},
-                                               {"terms", "nnt"},
+constexpr auto kTables = std::to_array<Table>({{"terms", "nnt"},
+                                               {"term_blocks", "nnb"},
                                                {"members", "nnn"},
-                                               {"segments", "nnnnn"},
-                                               {"segment_columns", "nnb", "segment"},
                                                {"crash_groups", "ntttnnntnnnn"},
                                                {"signatures", "nn"},
                                                {"debug_files", "ttn"},
                                                {"debug_pieces", "tnnb", "piece"},
-                                               {"outbox", "ttnnn"},
-                                               {"state", "nnnn"}});
+                                               {"outbox", "ttnnn"}});
 constexpr int64_t kRowsAtOnce = 16;
 
 void copy_table(const Table& table, sql::Connection& from, sql::Connection& to) {
@@ -53,20 +48,42 @@ void copy_table(const Table& table, sql::Connection& from, sql::Connection& to) 
   }
 }
 
+// The two stores need not have the same number of shards, so each report is added anew.
+void copy_reports(Snapshot& from, Edit& to) {
+  to.sql().run("UPDATE crash_groups SET total = 0");
+  std::map<uint32_t, std::string> services;
+  for (const Segment& segment : from.segments()) {
+    for (uint32_t row = 0; row < kSegmentRows && !to.sql().spoiled(); row += kRowsAtOnce) {
+      const int64_t first = segment.sequence(row);
+      std::map<int64_t, std::string> bodies;
+      from.sql().run("SELECT sequence, data FROM bodies WHERE sequence >= ?1 AND sequence < ?2",
+                     {first, first + kRowsAtOnce},
+                     [&](const sql::Row& body) { bodies[body.number(0)] = body.bytes(1); });
+      for (ReportRecord& record : from.reports(first, first + kRowsAtOnce)) {
+        const auto [service, is_new] = services.try_emplace(record.code(Field::kService));
+        if (is_new) service->second = from.value({Field::kService, service->first});
+        std::optional<std::string_view> body;
+        if (record.stored) body = bodies[record.sequence];
+        to.add(record, body, service->second);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Result<> copy_store(Store& source, Store& target) {
   return target.write([&](Edit& edit) {
     sql::Connection& to = edit.sql();
-    if (edit.next_sequence() > 0 || to.number("SELECT 1 FROM debug_files LIMIT 1")) {
+    if (edit.longest_shard() > 0 || to.number("SELECT 1 FROM debug_files LIMIT 1")) {
       return to.spoil(failure("the database to fill is not empty"));
     }
     const auto read = source.read([&](Snapshot& snapshot) {
       for (const Table& table : kTables) copy_table(table, snapshot.sql(), to);
+      copy_reports(snapshot, edit);
+      edit.set_custom_rules(snapshot.custom_rules());
     });
     if (!read) to.spoil(read.error());
-    edit.reload_state();
-    edit.next_generation();
   });
 }
 

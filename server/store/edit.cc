@@ -2,27 +2,43 @@
 
 #include <utility>
 
+#include "server/store/rollup.h"
+
 namespace epitaph {
 namespace {
 
 constexpr size_t kCachedTerms = 100'000;
 constexpr size_t kLongestCachedTerm = 200;
+// A writer takes this lock after all others, which are not negative.
+constexpr int64_t kTurnLock = -1;
 
-sql::Bytes packed(const std::vector<Term>& terms) {
-  return {{reinterpret_cast<const char*>(terms.data()), terms.size() * sizeof(Term)}};
-}
-
-void count_into(GroupRecord& group, uint32_t weight, int64_t time_us) {
-  group.first_us = group.total ? std::min(group.first_us, time_us) : time_us;
-  group.last_us = group.total ? std::max(group.last_us, time_us) : time_us;
-  group.total += weight;
-}
+// The clock keeps a number from coming again after a rollback or a restore.
+int64_t successor(int64_t version) { return std::max(version + 1, now_us()); }
 
 }  // namespace
 
-Edit::Edit(sql::Connection& sql, ColumnCache& columns, TermCache& terms)
-    : Snapshot(sql, &columns), terms_(terms) {
+Edit::Edit(sql::Connection& sql, ColumnCache& columns, TermCache& terms,
+           std::optional<std::set<size_t>> own_shards)
+    : Snapshot(sql, &columns),
+      terms_(terms),
+      own_shards_(std::move(own_shards)),
+      has_turn_(!own_shards_) {
   if (terms_.generation != generation_) terms_ = {generation_};
+}
+
+bool Edit::take_turn() {
+  if (std::exchange(has_turn_, true)) return false;
+  sql_.lock(kTurnLock);
+  for (auto& [number, change] : groups_) {
+    if (change.record) *change.record = group(number).value_or(GroupRecord{number});
+  }
+  return true;
+}
+
+void Edit::require_solitude() {
+  if (!own_shards_ || sql_.spoiled()) return;
+  must_be_alone_ = true;
+  sql_.spoil(failure("the change needs the whole database"));
 }
 
 Edit::Interned Edit::intern(Field field, std::string_view value) {
@@ -31,14 +47,18 @@ Edit::Interned Edit::intern(Field field, std::string_view value) {
   if (const auto known = terms_.codes.find(key); known != terms_.codes.end()) {
     return {{field, known->second}, false};
   }
-  Interned interned{{field, code(field, value)}, false};
-  if (interned.term.code == 0) {
-    interned = {{field, last_code(field) + 1}, true};
-    sql_.run("INSERT INTO terms VALUES (?1, ?2, ?3)", {field, interned.term.code, value});
+  Term term{field, code(field, value)};
+  if (term.code == 0 && take_turn()) term.code = code(field, value);
+  const bool is_new = term.code == 0;
+  if (is_new) {
+    uint32_t& last = last_codes_[field];
+    term.code = last = (last ? last : last_code(field)) + 1;
+    sql_.run("INSERT INTO terms VALUES (?1, ?2, ?3)", {field, term.code, value});
+    if (term.code % kBlockTerms == 0) save_term_block(sql_, {field, term.code - 1});
   }
   if (terms_.codes.size() >= kCachedTerms) terms_.codes.clear();
-  if (value.size() <= kLongestCachedTerm) terms_.codes.emplace(std::move(key), interned.term.code);
-  return interned;
+  if (value.size() <= kLongestCachedTerm) terms_.codes.emplace(std::move(key), term.code);
+  return {term, is_new};
 }
 
 void Edit::add_member(Term member, uint32_t set_code) {
@@ -46,82 +66,108 @@ void Edit::add_member(Term member, uint32_t set_code) {
            {member.field, member.code, set_code});
 }
 
-void Edit::add(ReportRecord& record, std::string_view body) {
-  record.sequence = next_sequence_++;
-  sql_.run("INSERT INTO reports VALUES (?1, ?2, ?3, ?4, ?5, 1, ?6)",
+void Edit::add(ReportRecord& record, std::optional<std::string_view> body,
+               std::string_view service) {
+  if (sql_.spoiled()) return;
+  const size_t shard = shard_of_service(service, frontier_.size());
+  if (own_shards_ && !own_shards_->contains(shard)) return require_solitude();
+  record.sequence = frontier_[shard]++;
+  record.stored = body.has_value();
+  sql_.run("INSERT INTO reports VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
            {record.sequence, sql::Bytes{id_bytes(record.id)}, record.time_us, record.weight,
-            record.group, packed(record.terms)});
-  add_body(record.sequence, body);
+            record.group, record.stored, sql::Bytes{pack_terms(record.terms)}});
+  if (body) add_body(record.sequence, *body);
+  changed_segments_.insert(start_of_segment(record.sequence));
+  if (frontier_[shard] % kSegmentRows == 0) filled_shards_.insert(shard);
   count(record);
 }
 
 void Edit::change(const ReportRecord& before, const ReportRecord& after) {
   if (before == after) return;
+  require_solitude();
   sql_.run(
       "UPDATE reports SET time_us = ?2, weight = ?3, group_number = ?4, stored = ?5, terms = ?6 "
       "WHERE sequence = ?1",
       {before.sequence, after.time_us, after.weight, after.group, after.stored,
-       packed(after.terms)});
+       sql::Bytes{pack_terms(after.terms)}});
   if (!after.stored) remove_body(before.sequence);
-  changed_segments_.insert(before.sequence / kSegmentRows);
+  changed_segments_.insert(start_of_segment(before.sequence));
+  if (before.terms != after.terms) changed_runs_.insert(start_of_run(before.sequence));
   if (before.group != after.group || before.weight != after.weight ||
       before.time_us != after.time_us) {
-    shrunken_groups_.insert(before.group);
+    uncount(before);
     count(after);
   }
 }
 
 void Edit::replace_body(int64_t sequence, std::string_view body) {
+  if (own_shards_ && !own_shards_->contains(shard_of(sequence))) require_solitude();
   remove_body(sequence);
   add_body(sequence, body);
 }
 
 void Edit::add_body(int64_t sequence, std::string_view body) {
   sql_.run("INSERT INTO bodies VALUES (?1, ?2)", {sequence, sql::Bytes{body}});
-  added_body_bytes_ += std::ssize(body);
+  added_body_bytes_[shard_of(sequence)] += std::ssize(body);
 }
 
 void Edit::remove_body(int64_t sequence) {
-  added_body_bytes_ -=
+  added_body_bytes_[shard_of(sequence)] -=
       sql_.number("DELETE FROM bodies WHERE sequence = ?1 RETURNING length(data)", {sequence})
           .value_or(0);
 }
 
 uint64_t Edit::used_bytes() {
-  save_state();
+  save_shards();
   return sql_.used_bytes();
 }
 
 void Edit::remove(const ReportRecord& record) {
+  require_solitude();
   sql_.run("DELETE FROM reports WHERE sequence = ?1", {record.sequence});
   remove_body(record.sequence);
-  changed_segments_.insert(record.sequence / kSegmentRows);
-  shrunken_groups_.insert(record.group);
+  changed_segments_.insert(start_of_segment(record.sequence));
+  uncount(record);
   for (const Term& term : record.terms) {
-    const bool is_text = term.field >= Field::kService &&
-                         (term.field < Field::kStack || term.field > Field::kAnnotation);
-    if (is_text) released_terms_[term.field].insert(term.code);
+    if (is_text(term.field)) released_terms_[term.field].insert(term.code);
   }
 }
 
 void Edit::count(const ReportRecord& record) {
-  count_into(edit_group(record.group), record.weight, record.time_us);
-  changed_segments_.insert(record.sequence / kSegmentRows);
+  GroupChange& change = groups_[record.group];
+  change.crashes += record.weight;
+  change.gained.include(record.time_us);
+}
+
+void Edit::uncount(const ReportRecord& record) {
+  groups_[record.group].crashes -= record.weight;
+  losses_[record.group].include(record.time_us);
+  changed_runs_.insert(start_of_run(record.sequence));
+}
+
+GroupRecord& Edit::load_group(uint32_t number) {
+  std::optional<GroupRecord>& record = groups_[number].record;
+  return record ? *record : record.emplace(group(number).value_or(GroupRecord{number}));
 }
 
 GroupRecord& Edit::edit_group(uint32_t number) {
-  const auto [entry, is_new] = groups_.try_emplace(number);
-  if (is_new) entry->second = group(number).value_or(GroupRecord{number});
-  return entry->second;
+  take_turn();
+  groups_[number].edited = true;
+  return load_group(number);
 }
 
 GroupRecord& Edit::add_group(GroupRecord group) {
+  take_turn();
   group.number = last_group() + 1;
-  save_group(group);
-  return groups_[group.number] = group;
+  sql_.run("INSERT INTO crash_groups VALUES (?1, ?2, '', '', 0, 0, 0, '', 0, 0, ?3, 0)",
+           {group.number, group.id, INT64_MAX});
+  GroupChange& change = groups_[group.number];
+  change.edited = true;
+  return change.record.emplace(std::move(group));
 }
 
 void Edit::merge_group(uint32_t from, uint32_t into) {
+  require_solitude();
   std::vector<int64_t> sequences;
   sql_.run("SELECT sequence FROM reports WHERE group_number = ?1", {from},
            [&](const sql::Row& row) { sequences.push_back(row.number(0)); });
@@ -135,101 +181,76 @@ void Edit::merge_group(uint32_t from, uint32_t into) {
 }
 
 void Edit::set_signature(uint64_t hash, uint32_t group) {
+  take_turn();
   sql_.run(
       "INSERT INTO signatures VALUES (?1, ?2) ON CONFLICT (hash) DO UPDATE SET group_number = ?2",
       {hash, group});
 }
 
 void Edit::set_custom_rules(std::string_view rules) {
-  sql_.run("UPDATE rules SET custom = ?1", {rules});
+  sql_.run("UPDATE state SET rules = ?1", {rules});
   next_generation();
 }
 
-// The clock keeps a number from coming again after a rollback or a restore.
-void Edit::next_generation() { generation_ = std::max(generation_ + 1, now_us()); }
+void Edit::next_generation() {
+  require_solitude();
+  generation_ = successor(generation_);
+  sql_.run("UPDATE state SET generation = ?1", {generation_});
+}
 
 void Edit::finish() {
-  if (!changed_segments_.empty()) version_ = std::max(version_ + 1, now_us());
+  if (sql_.spoiled()) return;
   if (!released_terms_.empty()) next_generation();
-  save_state();
-  for (const int64_t number : changed_segments_) {
-    if (number < next_sequence_ / kSegmentRows) save_segment(number);
+  save_columns();
+  save_shards();
+  save_groups();
+  if (losses_.empty()) return;
+  // Without the cache, which must hold nothing that may yet be rolled back.
+  Snapshot fresh(sql_, nullptr);
+  mend_groups(fresh, losses_);
+  for (const auto& [field, codes] : released_terms_) drop_unused_terms(fresh, field, codes);
+}
+
+void Edit::save_shards() {
+  for (const auto& [shard, bytes] : std::exchange(added_body_bytes_, {})) {
+    sql_.run(
+        "UPDATE shards SET version = ?2, next_sequence = ?3, body_bytes = body_bytes + ?4 "
+        "WHERE number = ?1",
+        {shard, versions_[shard], frontier_[shard], bytes});
   }
-  if (!shrunken_groups_.empty()) {
-    // Without the cache, which must hold nothing that may yet be rolled back.
-    Snapshot fresh(sql_, nullptr);
-    recount_groups(fresh);
-    drop_unused_terms(fresh);
+}
+
+void Edit::save_columns() {
+  std::set<size_t> shards;
+  for (const int64_t start : changed_segments_) {
+    const size_t shard = shard_of(start);
+    if (shards.insert(shard).second) versions_[shard] = successor(versions_[shard]);
+    added_body_bytes_.try_emplace(shard);
+    if (start + kSegmentRows <= frontier_[shard]) save_segment(sql_, start, versions_[shard]);
   }
-  for (const auto& [number, group] : groups_) {
-    if (group.total > 0) {
-      save_group(group);
-    } else {
-      sql_.run("DELETE FROM crash_groups WHERE number = ?1", {number});
-      sql_.run("DELETE FROM signatures WHERE group_number = ?1", {number});
+  // A long change would have each of its steps add up the same run again, so that waits.
+  for (const int64_t run : changed_runs_) drop_rollups(sql_, run);
+  for (const size_t shard : filled_shards_) {
+    for (const int64_t run : runs_to_roll_up(shard)) save_rollups(sql_, run);
+  }
+}
+
+// In order, and after every lock, so that two writers never wait for each other's rows.
+void Edit::save_groups() {
+  for (const auto& [number, change] : groups_) {
+    if (const auto& group = change.record; group && change.edited) {
+      sql_.run(
+          "UPDATE crash_groups SET title = ?2, signature = ?3, captured = ?4, state = ?5, "
+          "state_time_us = ?6, resolved_in = ?7, known_releases = ?8 WHERE number = ?1",
+          {number, group->title, group->signature, group->captured, group->state,
+           group->state_time_us, group->resolved_in, group->known_releases});
     }
-  }
-}
-
-void Edit::save_state() {
-  sql_.run(
-      "UPDATE state SET version = ?1, generation = ?2, next_sequence = ?3, "
-      "body_bytes = body_bytes + ?4",
-      {version_, generation_, next_sequence_, std::exchange(added_body_bytes_, 0)});
-}
-
-void Edit::save_group(const GroupRecord& group) {
-  sql_.run(
-      "INSERT INTO crash_groups VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) "
-      "ON CONFLICT (number) DO UPDATE SET title = ?3, signature = ?4, captured = ?5, state = ?6, "
-      "state_time_us = ?7, resolved_in = ?8, known_releases = ?9, total = ?10, first_us = ?11, "
-      "last_us = ?12",
-      {group.number, group.id, group.title, group.signature, group.captured, group.state,
-       group.state_time_us, group.resolved_in, group.known_releases, group.total, group.first_us,
-       group.last_us});
-}
-
-void Edit::save_segment(int64_t number) {
-  const auto [segment, columns] = encode_segment(sql_, number, version_);
-  sql_.run("DELETE FROM segments WHERE number = ?1", {number});
-  sql_.run("DELETE FROM segment_columns WHERE segment = ?1", {number});
-  if (segment.reports == 0) return;
-  sql_.run("INSERT INTO segments VALUES (?1, ?2, ?3, ?4, ?5)",
-           {number, segment.version, segment.first_us, segment.last_us, segment.reports});
-  for (const auto& [field, data] : columns) {
-    sql_.run("INSERT INTO segment_columns VALUES (?1, ?2, ?3)", {number, field, sql::Bytes{data}});
-  }
-}
-
-void Edit::recount_groups(Snapshot& fresh) {
-  std::vector<GroupRecord*> by_number(*shrunken_groups_.rbegin() + size_t{1});
-  for (const uint32_t number : shrunken_groups_) {
-    by_number[number] = &edit_group(number);
-    by_number[number]->total = 0;
-  }
-  for (const Segment& segment : fresh.segments()) {
-    const auto groups = fresh.column(segment, Field::kGroup);
-    const auto weights = fresh.column(segment, Field::kWeight);
-    const auto times = fresh.times(segment);
-    for (uint32_t row = 0; row < kSegmentRows; ++row) {
-      GroupRecord* group = groups[row] < by_number.size() ? by_number[groups[row]] : nullptr;
-      if (group) count_into(*group, weights[row], times[row]);
-    }
-  }
-}
-
-void Edit::drop_unused_terms(Snapshot& fresh) {
-  for (const auto& [field, codes] : released_terms_) {
-    std::vector<uint8_t> used(*codes.rbegin() + size_t{1});
-    for (const Segment& segment : fresh.segments()) {
-      const auto column = fresh.column(segment, field);
-      for (uint32_t row = 0; row < kSegmentRows; ++row) {
-        if (column[row] < used.size()) used[column[row]] = 1;
-      }
-    }
-    for (const uint32_t code : codes) {
-      if (!used[code]) sql_.run("DELETE FROM terms WHERE field = ?1 AND code = ?2", {field, code});
-    }
+    if (change.crashes == 0 && change.gained.first_us == INT64_MAX) continue;
+    sql_.run(
+        "UPDATE crash_groups SET total = total + ?2, "
+        "first_us = CASE WHEN first_us < ?3 THEN first_us ELSE ?3 END, "
+        "last_us = CASE WHEN last_us > ?4 THEN last_us ELSE ?4 END WHERE number = ?1",
+        {number, change.crashes, change.gained.first_us, change.gained.last_us});
   }
 }
 

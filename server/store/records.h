@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace epitaph {
@@ -25,6 +26,7 @@ enum class Field : uint32_t {
   kGroup = 2,
   kStored = 3,  // 1 until the body expires
   kPid = 4,
+  // Roll-ups use 6 and 7.
   // Codes of terms.
   kService = 8,
   kRelease = 9,
@@ -59,6 +61,11 @@ inline uint32_t annotation_key_code(Field field) {
   return static_cast<uint32_t>(field) - static_cast<uint32_t>(Field::kAnnotation);
 }
 
+// Whether the field's values are the codes of terms that stand for text.
+inline bool is_text(Field field) {
+  return (field >= Field::kService && field < Field::kStack) || field > Field::kAnnotation;
+}
+
 // Longer values are cut.
 inline constexpr size_t kMaxTermBytes = 1024;
 
@@ -69,8 +76,19 @@ struct Term {
   auto operator<=>(const Term&) const = default;
 };
 
+// Terms are stored as they lie in memory. The result refers to them.
+inline std::string_view pack_terms(const std::vector<Term>& terms) {
+  return {reinterpret_cast<const char*>(terms.data()), terms.size() * sizeof(Term)};
+}
+
+inline std::vector<Term> unpack_terms(std::string_view packed) {
+  std::vector<Term> terms(packed.size() / sizeof(Term));
+  packed.copy(reinterpret_cast<char*>(terms.data()), terms.size() * sizeof(Term));
+  return terms;
+}
+
 struct ReportRecord {
-  int64_t sequence = 0;  // in order of arrival, and never used again
+  int64_t sequence = 0;  // see shards.h; never used again
   std::string id;
   int64_t time_us = 0;
   uint32_t weight = 1;

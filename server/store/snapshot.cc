@@ -3,39 +3,12 @@
 #include <charconv>
 
 #include "schema/text/text.h"
+#include "server/store/rollup.h"
 
 namespace epitaph {
 namespace {
 
 constexpr size_t kIdDigits = 32;
-
-// A Pattern for SQL: the range that an index can serve, and the LIKE that decides.
-struct Like {
-  explicit Like(const Pattern& pattern) {
-    bool fixed = true;
-    for (size_t i = 0; i < pattern.glob.size(); ++i) {
-      if (pattern.glob[i] == '*') {
-        fixed = false;
-        if (!ends_open) text += '%';
-        ends_open = true;
-        continue;
-      }
-      if (pattern.glob[i] == '\\' && i + 1 < pattern.glob.size()) ++i;
-      const char c = pattern.glob[i];
-      if (c == '%' || c == '_' || c == '\\') text += '\\';
-      text += c;
-      ends_open = false;
-      if (fixed) from += c;
-    }
-    from = lower_case(from);
-    to = fixed ? from : from + "\U0010FFFF";
-  }
-
-  std::string text;
-  std::string from;
-  std::string to;
-  bool ends_open = false;
-};
 
 std::string padded(std::string_view prefix, char digit) {
   std::string id(prefix);
@@ -56,45 +29,69 @@ std::string id_bytes(std::string_view id) {
 }
 
 Snapshot::Snapshot(sql::Connection& sql, ColumnCache* cache) : sql_(sql), cache_(cache) {
-  reload_state();
+  sql_.run("SELECT generation, version, next_sequence FROM state, shards ORDER BY number", {},
+           [&](const sql::Row& row) {
+             generation_ = row.number(0);
+             versions_.push_back(row.number(1));
+             frontier_.push_back(row.number(2));
+           });
+  if (frontier_.empty()) sql_.spoil(failure("the database is damaged: it has no shards"));
 }
 
-void Snapshot::reload_state() {
-  sql_.run("SELECT version, generation, next_sequence FROM state", {}, [&](const sql::Row& row) {
-    version_ = row.number(0);
-    generation_ = row.number(1);
-    next_sequence_ = row.number(2);
-  });
+int64_t Snapshot::longest_shard() const {
+  int64_t longest = 0;
+  for (const int64_t end : frontier_)
+    longest = std::max(longest, end - start_of_shard(shard_of(end)));
+  return longest;
+}
+
+std::vector<int64_t> Snapshot::runs_to_roll_up(size_t shard) {
+  std::vector<int64_t> runs;
+  for (int64_t run = start_of_shard(shard); run + kRunRows <= frontier_[shard]; run += kRunRows) {
+    if (!has_rollups(sql_, run)) runs.push_back(run);
+  }
+  return runs;
 }
 
 std::span<const Segment> Snapshot::segments() {
-  if (tail_) return segments_;
-  sql_.run("SELECT number, version, first_us, last_us, reports FROM segments ORDER BY number", {},
+  if (segments_) return *segments_;
+  std::vector<Segment>& segments = segments_.emplace();
+  sql_.run("SELECT sequence, version, first_us, last_us, reports FROM segments", {},
            [&](const sql::Row& row) {
-             segments_.push_back(
+             segments.push_back(
                  {row.number(0), row.number(1), row.number(2), row.number(3), row.number(4)});
            });
-  if (cache_) tail_ = cache_->find_tail(version_);
-  if (!tail_) {
-    tail_ = std::make_shared<EncodedSegment>(
-        encode_segment(sql_, next_sequence_ / kSegmentRows, version_));
-    if (cache_ && !sql_.spoiled()) cache_->keep_tail(tail_);
+  for (size_t shard = 0; shard < frontier_.size(); ++shard) {
+    const int64_t start = start_of_segment(frontier_[shard]);
+    if (start == frontier_[shard]) continue;
+    auto tail = cache_ ? cache_->find_tail(shard, versions_[shard]) : nullptr;
+    if (!tail) {
+      tail = std::make_shared<EncodedSegment>(encode_segment(sql_, start, versions_[shard]));
+      if (cache_ && !sql_.spoiled()) cache_->keep_tail(shard, tail);
+    }
+    if (tail->segment.reports > 0) segments.push_back(tail->segment);
+    tails_[start] = std::move(tail);
   }
-  if (tail_->segment.reports > 0) segments_.push_back(tail_->segment);
-  return segments_;
+  std::ranges::sort(segments, {}, &Segment::start);
+  return segments;
+}
+
+std::vector<Segment> Snapshot::segments_newest_first() {
+  std::vector<Segment> sorted(segments().begin(), segments().end());
+  std::ranges::sort(sorted, std::greater(), &Segment::last_us);
+  return sorted;
 }
 
 ColumnBytes Snapshot::column_bytes(const Segment& segment, Field field) {
-  if (segment.number == tail_->segment.number) {
-    const auto found = tail_->columns.find(field);
-    return decode_column(field, found == tail_->columns.end() ? std::string_view() : found->second);
-  }
   ColumnBytes bytes = cache_ ? cache_->find(segment, field) : nullptr;
   if (bytes) return bytes;
-  bytes = decode_column(field, {});
-  sql_.run("SELECT data FROM segment_columns WHERE segment = ?1 AND field = ?2",
-           {segment.number, field},
-           [&](const sql::Row& row) { bytes = decode_column(field, row.bytes(0)); });
+  if (const auto tail = tails_.find(segment.start); tail != tails_.end()) {
+    const auto& columns = tail->second->columns;
+    const auto found = columns.find(field);
+    bytes = decode_column(found == columns.end() ? std::string_view() : found->second);
+  } else {
+    bytes = load_column(sql_, segment.start, field);
+  }
   if (cache_ && !sql_.spoiled()) cache_->keep(segment, field, bytes);
   return bytes;
 }
@@ -108,23 +105,24 @@ Column<int64_t> Snapshot::times(const Segment& segment) {
 }
 
 std::optional<ReportRecord> Snapshot::report(int64_t sequence) {
-  std::optional<ReportRecord> found;
+  std::vector<ReportRecord> found = reports(sequence, sequence + 1);
+  if (found.empty()) return std::nullopt;
+  return std::move(found[0]);
+}
+
+std::vector<ReportRecord> Snapshot::reports(int64_t first, int64_t end) {
+  std::vector<ReportRecord> found;
   sql_.run(
-      "SELECT id, time_us, weight, group_number, stored, terms FROM reports WHERE sequence = ?1",
-      {sequence}, [&](const sql::Row& row) {
-        found = {sequence,
-                 "",
-                 row.number(1),
-                 static_cast<uint32_t>(row.number(2)),
-                 static_cast<uint32_t>(row.number(3)),
-                 row.number(4) != 0};
-        for (const unsigned char byte : row.bytes(0)) {
-          found->id += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
+      "SELECT sequence, id, time_us, weight, group_number, stored, terms FROM reports "
+      "WHERE sequence >= ?1 AND sequence < ?2 ORDER BY sequence",
+      {first, end}, [&](const sql::Row& row) {
+        std::string id;
+        for (const unsigned char byte : row.bytes(1)) {
+          id += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
         }
-        const std::string_view terms = row.bytes(5);
-        found->terms.resize(terms.size() / sizeof(Term));
-        terms.copy(reinterpret_cast<char*>(found->terms.data()),
-                   found->terms.size() * sizeof(Term));
+        found.push_back({row.number(0), std::move(id), row.number(2),
+                         static_cast<uint32_t>(row.number(3)), static_cast<uint32_t>(row.number(4)),
+                         row.number(5) != 0, unpack_terms(row.bytes(6))});
       });
   return found;
 }
@@ -166,17 +164,16 @@ std::optional<GroupRecord> Snapshot::group(uint32_t number) {
 }
 
 std::vector<uint32_t> Snapshot::groups_with_prefix(std::string_view prefix) {
-  return numbers("SELECT number FROM crash_groups WHERE id >= ?1 AND id < ?2 ORDER BY id",
-                 {prefix, std::string(prefix) + 'g'});
+  return sql_.numbers("SELECT number FROM crash_groups WHERE id >= ?1 AND id < ?2 ORDER BY id",
+                      {prefix, std::string(prefix) + 'g'});
 }
 
 std::vector<uint32_t> Snapshot::groups_in_state(GroupState state) {
-  return numbers("SELECT number FROM crash_groups WHERE state = ?1", {state});
+  return sql_.numbers("SELECT number FROM crash_groups WHERE state = ?1", {state});
 }
 
 std::vector<uint32_t> Snapshot::groups_with_title(const Pattern& pattern) {
-  return numbers("SELECT number FROM crash_groups WHERE title LIKE ?1 ESCAPE '\\'",
-                 {Like(pattern).text});
+  return titles_matching(sql_, pattern);
 }
 
 uint32_t Snapshot::last_group() {
@@ -209,29 +206,14 @@ uint32_t Snapshot::last_code(Field field) {
 }
 
 std::vector<uint32_t> Snapshot::codes_matching(Field field, const Pattern& pattern) {
-  const Like like(pattern);
-  if (like.from.empty()) {
-    return numbers("SELECT code FROM terms WHERE field = ?1 AND value LIKE ?2 ESCAPE '\\'",
-                   {field, like.text});
-  }
-  return numbers(
-      "SELECT code FROM terms WHERE field = ?1 AND lower(value) >= ?2 AND lower(value) <= ?3 "
-      "AND value LIKE ?4 ESCAPE '\\'",
-      {field, like.from, like.to, like.text});
+  return terms_matching(sql_, field, pattern);
 }
 
 std::vector<uint32_t> Snapshot::sets_with(Term member) {
-  return numbers("SELECT set_code FROM members WHERE field = ?1 AND code = ?2",
-                 {member.field, member.code});
+  return sql_.numbers("SELECT set_code FROM members WHERE field = ?1 AND code = ?2",
+                      {member.field, member.code});
 }
 
-std::string Snapshot::custom_rules() { return sql_.bytes("SELECT custom FROM rules").value_or(""); }
-
-std::vector<uint32_t> Snapshot::numbers(std::string_view statement, sql::Values values) {
-  std::vector<uint32_t> found;
-  sql_.run(statement, values,
-           [&](const sql::Row& row) { found.push_back(static_cast<uint32_t>(row.number(0))); });
-  return found;
-}
+std::string Snapshot::custom_rules() { return sql_.bytes("SELECT rules FROM state").value_or(""); }
 
 }  // namespace epitaph

@@ -1,22 +1,19 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "server/store/columns.h"
+#include "server/store/column_cache.h"
+#include "server/store/patterns.h"
 #include "server/store/records.h"
+#include "server/store/shards.h"
 #include "server/store/sql.h"
 
 namespace epitaph {
-
-// Matches text in any ASCII letter case. '*' stands for any text, and '\' takes the next character
-// literally.
-struct Pattern {
-  std::string glob;
-};
 
 // The database at one moment: one transaction, on one thread. If the database fails, look-ups find
 // nothing from then on, and Store::read() returns the error.
@@ -26,17 +23,23 @@ class Snapshot {
   Snapshot(sql::Connection& sql, ColumnCache* cache);
 
   sql::Connection& sql() { return sql_; }
-  // For a transaction that has replaced the whole content.
-  void reload_state();
   int64_t generation() const { return generation_; }
-  int64_t next_sequence() const { return next_sequence_; }
+  // The sequence number that each shard gives out next.
+  const Frontier& frontier() const { return frontier_; }
+  // The most sequence numbers that one shard has given out.
+  int64_t longest_shard() const;
+  // The starts of the shard's full runs that have no roll-ups.
+  std::vector<int64_t> runs_to_roll_up(size_t shard);
 
   // Those that hold reports, in order.
   std::span<const Segment> segments();
+  std::vector<Segment> segments_newest_first();
   Column<uint32_t> column(const Segment& segment, Field field);
   Column<int64_t> times(const Segment& segment);
 
   std::optional<ReportRecord> report(int64_t sequence);
+  // Those with sequence numbers in [first, end), in order.
+  std::vector<ReportRecord> reports(int64_t first, int64_t end);
   // The sequence numbers of reports whose ids start with these lower-case hex digits.
   std::vector<int64_t> reports_with_prefix(std::string_view prefix, int64_t limit);
   // In the format of a report file.
@@ -61,17 +64,17 @@ class Snapshot {
 
  protected:
   sql::Connection& sql_;
-  int64_t version_ = 0;
   int64_t generation_ = 0;
-  int64_t next_sequence_ = 0;
+  Frontier frontier_;
+  std::vector<int64_t> versions_;  // of each shard
 
  private:
   ColumnBytes column_bytes(const Segment& segment, Field field);
-  std::vector<uint32_t> numbers(std::string_view statement, sql::Values values);
 
   ColumnCache* cache_;
-  std::vector<Segment> segments_;
-  std::shared_ptr<const EncodedSegment> tail_;
+  std::optional<std::vector<Segment>> segments_;
+  // The segments that are still filling, by their starts.
+  std::map<int64_t, std::shared_ptr<const EncodedSegment>> tails_;
 };
 
 // A report's id, which must be 32 lower-case hex digits, as it is stored.

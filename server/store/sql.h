@@ -12,6 +12,7 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "schema/base/result.h"
 
@@ -51,15 +52,21 @@ class Row {
 using OnRow = std::function<void(const Row&)>;
 
 // Belongs to one thread at a time. A statement that fails spoils its transaction: those after it do
-// nothing and yield no rows, and finish() rolls back and returns the error.
+// nothing and yield no rows, and finish() rolls back and returns the error. One whose rows are not
+// asked for may be sent ahead, so that its failure shows only later.
 class Connection {
  public:
-  enum class Access { kRead, kWrite };
+  enum class Access { kRead, kWrite, kWriteBeside };
 
   virtual ~Connection() = default;
 
   // A reader sees one moment throughout. A writer waits for, and then excludes, all other writers.
+  // Those that write beside each other do not, and each statement sees what they have committed.
   virtual void begin(Access access) = 0;
+  // For a writer beside others: waits for the lock of this number, and holds it to the end.
+  virtual void lock(int64_t number) = 0;
+  // How many shards a new database gets: one, if writers can never be beside each other.
+  virtual size_t shards() const = 0;
   // Commits durably, unless the transaction is spoiled.
   Result<> finish();
 
@@ -69,6 +76,8 @@ class Connection {
   // The first column of the last row, if there is a row.
   std::optional<int64_t> number(std::string_view statement, Values values = {});
   std::optional<std::string> bytes(std::string_view statement, Values values = {});
+  // The first column of each row.
+  std::vector<uint32_t> numbers(std::string_view statement, Values values = {});
 
   void spoil(Error error) {
     if (!error_) error_ = std::move(error);
@@ -83,6 +92,8 @@ class Connection {
 
  protected:
   virtual void execute(std::string_view statement, Values values, const OnRow& on_row) = 0;
+  // Waits for the outcome of the statements that were sent ahead.
+  virtual void catch_up() {}
 
  private:
   std::optional<Error> error_;

@@ -52,11 +52,15 @@ class Sqlite final : public Connection {
   }
 
   void begin(Access access) override {
-    if (access == Access::kWrite && !std::exchange(has_written_, true)) {
+    if (access != Access::kRead && !std::exchange(has_written_, true)) {
       run("PRAGMA cache_size = -32768");
     }
-    run(access == Access::kWrite ? "BEGIN IMMEDIATE" : "BEGIN");
+    run(access == Access::kRead ? "BEGIN" : "BEGIN IMMEDIATE");
   }
+
+  // A file has one writer at a time.
+  void lock(int64_t /*number*/) override {}
+  size_t shards() const override { return 1; }
 
   std::string in_dialect(std::string_view definition) const override {
     return std::string(definition);

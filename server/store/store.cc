@@ -6,6 +6,8 @@ namespace epitaph {
 namespace {
 
 constexpr size_t kIdleConnections = 8;
+// Each takes a lock, and a database has room for few.
+constexpr size_t kMostArrivalsBeside = 256;
 
 }  // namespace
 
@@ -15,6 +17,9 @@ Result<std::unique_ptr<Store>> Store::open(sql::Connector connector) {
   if (auto migrated = migrate(**connection); !migrated) return migrated.error();
   std::unique_ptr<Store> store(new Store(std::move(connector)));
   store->idle_.push_back(std::move(*connection));
+  const auto read =
+      store->read([&](Snapshot& snapshot) { store->shards_ = snapshot.frontier().size(); });
+  if (!read) return read.error();
   return store;
 }
 
@@ -42,15 +47,15 @@ Result<> Store::read(const std::function<void(Snapshot&)>& body) {
   return result;
 }
 
-Result<> Store::write(const std::function<void(Edit&)>& body) {
-  const std::lock_guard lock(writer_mutex_);
-  if (!writer_) {
-    auto connection = take_connection();
-    if (!connection) return connection.error();
-    writer_ = std::move(*connection);
-  }
-  writer_->begin(sql::Connection::Access::kWrite);
-  Edit edit(*writer_, columns_, terms_);
+Result<> Store::connect_writer() {
+  if (writer_) return {};
+  auto connection = take_connection();
+  if (!connection) return connection.error();
+  writer_ = std::move(*connection);
+  return {};
+}
+
+Result<> Store::run(Edit& edit, const std::function<void(Edit&)>& body) {
   if (!writer_->spoiled()) {
     body(edit);
     edit.finish();
@@ -58,6 +63,39 @@ Result<> Store::write(const std::function<void(Edit&)>& body) {
   Result<> result = writer_->finish();
   if (!result) terms_ = {};
   return result;
+}
+
+Result<> Store::write(const std::function<void(Edit&)>& body) {
+  const std::lock_guard lock(writer_mutex_);
+  if (auto connected = connect_writer(); !connected) return connected;
+  writer_->begin(sql::Connection::Access::kWrite);
+  Edit edit(*writer_, columns_, terms_, std::nullopt);
+  return run(edit, body);
+}
+
+Result<> Store::write_beside(std::span<const Arrival> arrivals,
+                             const std::function<void(Edit&)>& body) {
+  if (shards_ == 1 || arrivals.size() > kMostArrivalsBeside) return write(body);
+  // An id has a lock too, since two copies of one report may name different services. All writers
+  // take their locks in order, so no two wait for each other.
+  std::set<size_t> shards;
+  std::set<int64_t> locks;
+  for (const auto& [service, id] : arrivals) {
+    shards.insert(shard_of_service(service, shards_));
+    int64_t hash = 0;
+    for (const char digit : id) hash = (hash * 37 + digit) % 2'147'483'647;
+    locks.insert(hash);
+  }
+  locks.insert(shards.begin(), shards.end());
+
+  std::unique_lock lock(writer_mutex_);
+  if (auto connected = connect_writer(); !connected) return connected;
+  writer_->begin(sql::Connection::Access::kWriteBeside);
+  for (const int64_t number : locks) writer_->lock(number);
+  Edit edit(*writer_, columns_, terms_, std::move(shards));
+  Result<> result = run(edit, body);
+  lock.unlock();
+  return edit.must_be_alone() ? write(body) : result;
 }
 
 }  // namespace epitaph

@@ -1,5 +1,6 @@
 """PostgreSQL clusters of a test's own, on loopback."""
 
+import contextlib
 import itertools
 import os
 import shutil
@@ -19,8 +20,9 @@ AS_OWNER = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
 class Cluster:
     """For a `with` block. With a `primary`, it is that cluster's synchronous standby."""
 
-    def __init__(self, primary=None):
+    def __init__(self, primary=None, **settings):
         self.primary = primary
+        self.settings = [f"--{name}={value}" for name, value in settings.items()]
         self.port = free_port()
         self.directory = self.process = None
         self._names = (f"test{number}" for number in itertools.count())
@@ -39,13 +41,24 @@ class Cluster:
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
+    @contextlib.contextmanager
+    def holding(self, statement, database):
+        """Keeps a transaction open that has run the statement."""
+        with subprocess.Popen(
+            [PROGRAMS / "psql", "-XAtq", "-vON_ERROR_STOP=1", self.url(database)],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **AS_OWNER,
+        ) as session:
+            print(f"BEGIN; {statement}; SELECT 'held';", file=session.stdin, flush=True)
+            assert "held\n" in session.stdout
+            yield
+
     def url(self, database, *others):
         hosts = ",".join(f"127.0.0.1:{cluster.port}" for cluster in (self, *others))
         return f"postgresql://epitaph@{hosts}/{database}"
 
-    def new_database(self):
+    def new_database(self, template="template1"):
         name = next(self._names)
-        self.sql(f"CREATE DATABASE {name}")
+        self.sql(f"CREATE DATABASE {name} TEMPLATE {template}")
         return name
 
     def __enter__(self):
@@ -91,6 +104,7 @@ class Cluster:
                 "127.0.0.1",
                 "-k",
                 "",
+                *self.settings,
             ],
             stderr=subprocess.DEVNULL,
             **AS_OWNER,

@@ -1,10 +1,12 @@
 import contextlib
 import http.server
 import json
+import socket
 import threading
 
 import pytest
 
+from support.paths import ROOT
 from support.postgres import Cluster
 from support.rpc import Api
 from support.server import Server
@@ -12,17 +14,31 @@ from support.server import Server
 
 @pytest.fixture(scope="session")
 def cluster():
-    with Cluster() as running:
+    # Autovacuum would change a database's size at moments of its own.
+    with Cluster(autovacuum="off", fsync="off") as running:
         yield running
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+@pytest.fixture(scope="session")
+def partitioned(cluster, tmp_path_factory):
+    """Makes the name of an empty database whose sharded tables are partitioned."""
+    template = cluster.new_database()
+    with Server(tmp_path_factory.mktemp("template"), database=cluster.url(template)):
+        pass
+    cluster.sql((ROOT / "server/postgres/partition.sql").read_text(), template)
+    return lambda: cluster.new_database(template)
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql", "partitioned"])
 def new_database(request, tmp_path_factory):
-    """Makes a value for --db. Whatever uses this runs on both stores."""
+    """Makes a value for --db. Whatever uses this runs on every kind of store."""
     if request.param == "sqlite":
         return lambda: tmp_path_factory.mktemp("store") / "server.db"
     running = request.getfixturevalue("cluster")
-    return lambda: running.url(running.new_database())
+    if request.param == "postgresql":
+        return lambda: running.url(running.new_database())
+    make = request.getfixturevalue("partitioned")
+    return lambda: running.url(make())
 
 
 @pytest.fixture
@@ -51,9 +67,16 @@ def receiver():
         def log_message(self, *_):
             pass
 
+    def catch_up():
+        """It takes one connection at a time, so it closes this one after all earlier ones."""
+        with socket.create_connection(listener.server_address) as connection:
+            connection.shutdown(socket.SHUT_WR)
+            connection.recv(1)
+
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(http.server.HTTPServer(("127.0.0.1", 0), Handler))
         listener.events, listener.refused, listener.refusals = [], [], 0
+        listener.catch_up = catch_up
         listener.url = f"http://127.0.0.1:{listener.server_port}/hook"
         threading.Thread(target=listener.serve_forever, args=(0.05,)).start()
         stack.callback(listener.shutdown)

@@ -34,7 +34,8 @@ class Load:
     def _upload(self):
         api = Api(self.address)
         while not self._ending.is_set():
-            one = report([f"bug_{random.randrange(20)}"], host=secrets.token_hex(1))
+            one = report([f"bug_{random.randrange(20)}"], host=secrets.token_hex(1),
+                         service=random.choice(["checkout", "search", "billing"]))
             while True:
                 try:
                     api.Upload(report=one.SerializeToString())
@@ -146,7 +147,9 @@ def test_a_full_disk_refuses_uploads_until_there_is_room(tmp_path):
 
 
 def test_uploads_wait_out_another_writer(tmp_path):
-    with Server(tmp_path) as server, contextlib.closing(sqlite3.connect(server.database)) as other:
+    with Server(tmp_path) as server, contextlib.closing(
+        sqlite3.connect(server.database, timeout=120)
+    ) as other:
         with Load(server.address, uploaders=1) as load:
             load.advance(1)
             other.execute("BEGIN IMMEDIATE")

@@ -10,6 +10,7 @@ import pytest
 from support.made_up import DAY, HOUR, now, report
 from support.rpc import Api
 from support.server import Crashctl, Server
+from support.views import check_views, weight
 
 STACKS = [
     ("rocksdb::DBImpl::Get(Slice const&)", "serve"),
@@ -25,10 +26,6 @@ def annotation(one, key):
 
 def top(one):
     return one.frames[0].function
-
-
-def weight(reports):
-    return sum(one.suppressed + 1 for one in reports)
 
 
 @pytest.fixture(scope="module")
@@ -109,38 +106,8 @@ QUERIES = {
 
 @pytest.mark.parametrize("query", QUERIES)
 def test_every_view_agrees_with_the_reports(fleet, query):
-    wanted = sorted(filter(QUERIES[query], fleet.reports), key=lambda one: -one.time_us)
-    listed = fleet.api.ListReports(query=query, limit=200).reports
-    assert [row.id for row in listed] == [one.id for one in wanted[:200]]
-
-    by_group = collections.defaultdict(list)
-    for one in wanted:
-        by_group[fleet.groups[one.id]].append(one)
-    ranked = fleet.api.ListGroups(query=query, limit=100)
-    assert [group.count for group in ranked.groups] == sorted(
-        map(weight, by_group.values()), reverse=True
-    )
-    for group in ranked.groups:
-        own = by_group[group.id]
-        assert (group.count, sum(group.sparkline)) == (weight(own), weight(own))
-        assert group.hosts == len({one.host.name for one in own})
-        assert set(group.services) == {one.service for one in own}
-        assert group.latest_report == own[0].id
-
-    series = fleet.api.CountOverTime(query=query)
-    counts = [0] * series.buckets.count
-    for one in wanted:
-        counts[(one.time_us - series.buckets.start_us) // series.buckets.width_us] += (
-            one.suppressed + 1
-        )
-    assert list(series.counts) == counts
-
-    values = fleet.api.TopValues(query=query, fields=["service"]).fields[0].values
-    assert {value.value: value.count for value in values} == {
-        name: weight(one for one in wanted if one.service == name)
-        for name in {one.service for one in wanted}
-    }
-    for value in values:
+    check_views(fleet.api, filter(QUERIES[query], fleet.reports), fleet.groups, query=query)
+    for value in fleet.api.TopValues(query=query, fields=["service"]).fields[0].values:
         assert fleet.api.TopValues(query=f"{value.term} {query}").count >= value.count
 
 
@@ -246,13 +213,14 @@ def test_completion(fleet, query, cursor, completed):
 def test_pages_hold_still_while_reports_arrive(api):
     moment = now() - HOUR
     reports = [
-        report([f"bug_{number % 12}"], time_us=moment + number // 10) for number in range(100)
+        report([f"bug_{number % 12}"], time_us=moment + number // 10, service=f"s{number // 10}")
+        for number in range(100)
     ]
     api.upload(*reports)
     rows, groups = api.ListReports(limit=7), api.ListGroups(limit=5)
     seen_rows, seen_groups = list(rows.reports), list(groups.groups)
     while rows.next_page_token:
-        api.upload(*(report(["bug_11"], ago=ago) for ago in (0, 2 * HOUR)))
+        api.upload(*(report(["bug_11"], ago=ago, service="s3") for ago in (0, 2 * HOUR)))
         rows = api.ListReports(limit=7, page_token=rows.next_page_token)
         seen_rows += rows.reports
         if groups.next_page_token:

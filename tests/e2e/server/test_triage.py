@@ -57,14 +57,17 @@ def test_rules_regroup_stored_reports_and_new_ones(server, api, tmp_path):
     [group] = {
         result.group
         for result in api.upload(
-            *(report([*wrappers, caller]) for caller in ["pay"] * 600 + ["ship"] * 2)
+            *(
+                report([*wrappers, caller], service=f"service-{number % 3}")
+                for number, caller in enumerate(["pay"] * 600 + ["ship"] * 2)
+            )
         )
     }
     server.crashctl("ignore", group)
     rules = tmp_path / "rules"
     rules.write_text("\ufeff# Ours.\r\nskip function ^check::\r\nskip function (\r\n")
     assert "line 3 of the rules: missing )" in server.crashctl.error("regroup", "--rules", rules)
-    rules.write_text("\ufeff# Ours.\r\nskip function ^check::\r\n")
+    rules.write_text("\ufeff# Ours.\rskip function ^check::\r")
     assert "602 reports, of which 602 changed" in server.crashctl("regroup", "--rules", rules)
     api.upload(report([*wrappers, "ship"]))
     assert (
@@ -149,6 +152,7 @@ def test_the_webhook_hears_of_new_and_regressed_groups_despite_refusals_and_a_re
         group = Api(server.address).upload(first, report())[0].group
         wait_for(lambda: len(receiver.refused) >= 2, "a second attempt")
         server.stop()
+        receiver.catch_up()
         receiver.refusals = 0
         server.start()
         wait_for(lambda: receiver.events, "the event")

@@ -88,8 +88,9 @@ TEST(Times, AgreeWithTheCLibrary) {
 TEST(Cursor, ResumesFromItsTokenAndFromNothingShorter) {
   EXPECT_TRUE(rc::check([] {
     const auto any = rc::gen::inRange<int64_t>(0, INT64_MAX / 2);
-    const std::string token = Cursor{*any, *any, *any, *any}.token();
-    Cursor cursor;
+    const std::string token = Cursor{*any, {*any, *any}, *any, *any}.token();
+    RC_ASSERT(!Cursor{.frontier = Frontier(1)}.resume(token));
+    Cursor cursor{.frontier = Frontier(2)};
     RC_ASSERT(static_cast<bool>(cursor.resume(token)) && cursor.token() == token);
     RC_ASSERT(!cursor.resume(token.substr(0, *rc::gen::inRange<size_t>(1, token.size()))));
   }));
