@@ -4,9 +4,7 @@ The databases are those of the server's rows, and EPITAPH_BENCH_DATABASES keeps 
 """
 
 import json
-import os
 import subprocess
-from pathlib import Path
 from urllib.parse import quote
 
 from bench.rows_server import LARGE, NARROW, SMALL, filled
@@ -32,8 +30,7 @@ def time_views(bench, urls):
 
 
 def run(bench):
-    directory = Path(os.environ.get("EPITAPH_BENCH_DATABASES") or bench.directory())
-    small, large = (filled(directory, count) for count in (SMALL, LARGE))
+    small, large = (filled(bench, count) for count in (SMALL, LARGE))
     with Server(bench.directory(), database=small, http=True) as few, \
             Server(bench.directory(), database=large, http=True) as many:
         paths = {server: views(server) for server in (few, many)}

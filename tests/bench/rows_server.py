@@ -4,6 +4,7 @@ Filling the databases takes a few minutes. If EPITAPH_BENCH_DATABASES names a di
 kept there and used again.
 """
 
+import functools
 import os
 import re
 import shutil
@@ -19,8 +20,6 @@ from support.server import Server, clean_environment
 
 SMALL, LARGE = 100_000, 1_000_000
 UPLOADS = 20_000
-# The server remembers sums, so the first time is shown too, unless it is quicker than this.
-SLOW_FIRST_MS = 10
 NARROW = (
     "service:checkout signal:SIGSEGV frame:*rocksdb* jvm:21* since:7d -host:canary* tenant:acme"
 )
@@ -33,75 +32,91 @@ def load(mode, where, count):
     )
 
 
-def filled(directory, count):
+@functools.cache
+def filled(bench, count):
+    directory = Path(os.environ.get("EPITAPH_BENCH_DATABASES") or bench.directory())
     database = directory / f"reports-{count}.db"
     if not database.exists():
         partial = directory / "partial.db"
         for stale in directory.glob("partial.db*"):
             stale.unlink()
-        with Server(directory, "--max-rate", 0, database=partial) as server:
+        with Server(bench.directory(), "--max-rate", 0, database=partial) as server:
             load("fill", server.address, count)
         partial.rename(database)
     return database
 
 
-def peak_megabytes(server):
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+def peak_megabytes(process):
+    """Zero once it has ended."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+    return int(found[1]) / 1024 if found else 0
+
+
+def timed_call(method, **fields):
+    start = time.perf_counter()
+    method(**fields)
+    return (time.perf_counter() - start) * 1000
 
 
 def measure_queries(bench, servers):
     apis = {server: Api(server.address) for server in servers}
-    top = {server: api.ListGroups(limit=1).groups[0] for server, api in apis.items()}
+    top = {server.database: api.ListGroups(limit=1).groups[0] for server, api in apis.items()}
 
     def compare(label, measure):
-        first = [measure(server) for server in servers]
-        if first[1] > SLOW_FIRST_MS:
-            bench.compare(f"{label}, first time", first[1], "at 100,000", first[0], at_most=2)
         small, large = bench.interleaved(
-            {server: lambda server=server: measure(server) for server in servers}
+            {server: functools.partial(measure, server) for server in servers}
         ).values()
         bench.compare(label, large, "at 100,000", small, at_most=2)
 
+    def first_and_again(label, measure):
+        """The first time is on a server that has just started, and so remembers nothing."""
+
+        def first(server):
+            with Server(server.directory, database=server.database) as fresh:
+                apis[fresh] = Api(fresh.address)
+                apis[fresh].GetRules()
+                taken = measure(fresh)
+                apis.pop(fresh).channel.close()
+            return taken
+
+        compare(f"{label}, first time", first)
+        compare(label, measure)
+
     def command(*words, local=False):
         def measure(server):
-            filled_in = [
-                word.format(group=top[server].id, report=top[server].latest_report)
-                for word in words
-            ]
+            group = top[server.database]
+            filled_in = [word.format(group=group.id, report=group.latest_report) for word in words]
             where = ["--db", server.database] if local else ["--server", server.address]
             return timed(CRASHCTL, *where, *filled_in, env=clean_environment())
 
-        shown = " ".join(words).replace(NARROW, "(seven terms)")
-        compare(f"crashctl {shown}{', local' if local else ''}", measure)
+        label = f"crashctl {' '.join(words).replace(NARROW, '(seven terms)')}"
+        if local:
+            compare(f"{label}, local", measure)
+        else:
+            first_and_again(label, measure)
 
-    def call(method, query="", of_group=False):
+    def call(method, of_group=False, **fields):
         def measure(server):
-            group = {"id": top[server].id} if of_group else {}
-            start = time.perf_counter()
-            getattr(apis[server], method)(query=query, **group)
-            return (time.perf_counter() - start) * 1000
+            group = {"id": top[server.database].id} if of_group else {}
+            return timed_call(getattr(apis[server], method), **fields, **group)
 
-        compare(f"{method} {query}".strip(), measure)
+        first_and_again(f"{method} {fields.get('query', '')}".strip(), measure)
 
-    for words in (
-        ["list"],
-        ["list", NARROW],
-        ["list", "timeout"],
-        ["show", "{report}"],
-        ["groups"],
-        ["groups", "since:24h"],
-        ["groups", NARROW],
-        ["stats"],
-        ["group", "{group}"],
-    ):
+    for words in (["list", NARROW], ["groups", "since:24h"], ["groups", NARROW],
+                  ["groups", "-host:canary*"], ["groups", "--sort", "hosts"]):
         command(*words)
-    for words in (["list"], ["show", "{report}"], ["groups"]):
+    for words in (["list"], ["list", "timeout"], ["show", "{report}"], ["groups"],
+                  ["groups", "service:checkout"], ["stats"], ["group", "{group}"]):
+        command(*words)
         command(*words, local=True)
+    for method in ("ListReports", "GetReport", "GetStatus"):
+        call(method)
+    call("GetGroup", of_group=True)
+    call("CompleteQuery", query="host:")
     for query in ("", "since:24h", "-host:canary*"):
         for method in ("ListGroups", "CountOverTime", "TopValues"):
-            call(method, query)
-        call("CompareGroup", query, of_group=True)
+            call(method, query=query)
+        call("CompareGroup", of_group=True, query=query)
 
 
 def measure_ingest(bench, database):
@@ -111,7 +126,7 @@ def measure_ingest(bench, database):
         os.sync()
         with Server(directory, "--max-rate", 0) as server:
             rate = load(mode, server.address, UPLOADS)
-            peaks.append(peak_megabytes(server))
+            peaks.append(peak_megabytes(server.process))
         shutil.rmtree(directory)
         return 1e6 / rate
 
@@ -144,12 +159,11 @@ def measure_postgresql(bench):
 
 
 def run(bench):
-    directory = Path(os.environ.get("EPITAPH_BENCH_DATABASES") or bench.directory())
-    small, large = (filled(directory, count) for count in (SMALL, LARGE))
+    small, large = (filled(bench, count) for count in (SMALL, LARGE))
     with Server(bench.directory(), database=small) as few, Server(
         bench.directory(), database=large
     ) as many:
         measure_queries(bench, [few, many])
-        bench.figure("peak memory while querying", peak_megabytes(many), "MB", at_most=256)
+        bench.figure("peak memory while querying", peak_megabytes(many.process), "MB", at_most=256)
     measure_ingest(bench, large)
     measure_postgresql(bench)
