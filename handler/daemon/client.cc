@@ -185,7 +185,7 @@ void Client::outlive_oom_kills(uint64_t count) {
 }
 
 Result<> Client::make_will(const HandlerSettings& settings, int connection, bool bound) {
-  if (will_) return {};
+  if (std::exchange(will_tried_, true)) return {};
   auto will = Will::begin(settings, subject_);
   if (!will) return will.error();
   if (connection >= 0) {
@@ -204,6 +204,7 @@ Result<> Client::make_will(const HandlerSettings& settings, int connection, bool
 void Client::withdraw_will() {
   will_.reset();
   will_id_.clear();
+  will_tried_ = false;
 }
 
 void Client::leave_will() {

@@ -52,8 +52,8 @@ class Client {
   // The kills up to that count have been sent. Unless it is dying, none of them was for it.
   void outlive_oom_kills(uint64_t count);
 
-  // Does nothing if it has one. A stand-in has no `connection`. `bound` says that the process
-  // cannot outlive the handler.
+  // Tries once, until the will is withdrawn. A stand-in has no `connection`. `bound` says that the
+  // process cannot outlive the handler.
   Result<> make_will(const HandlerSettings& settings, int connection, bool bound);
   void withdraw_will();
   void leave_will();
@@ -78,6 +78,7 @@ class Client {
   uint64_t oom_kills_ = 0;
   std::unique_ptr<Will> will_;
   std::string will_id_;
+  bool will_tried_ = false;
 };
 
 }  // namespace epitaph

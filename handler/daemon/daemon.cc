@@ -108,8 +108,9 @@ void Daemon::rest() {
 
 void Daemon::make_will(Session& session, size_t& lifelines) {
   const Client& client = *session.client();
-  const bool our_user = client.subject().identity.uid == geteuid();
-  if (our_user && geteuid() != 0 && ++lifelines > kMostLifelinesOfOurUser) return;
+  static const uid_t our_uid = geteuid();
+  const bool our_user = client.subject().identity.uid == our_uid;
+  if (our_user && our_uid != 0 && ++lifelines > kMostLifelinesOfOurUser) return;
   // A command that changes its user loses its parent-death signal.
   const bool bound =
       client.pid() != 0 && (getpid() == 1 || (client.pid() == child_pid_ && our_user));
@@ -144,8 +145,8 @@ void Daemon::accept_all() {
 }
 
 void Daemon::adopt(UniqueFd connection) {
-  // A session or a job needs a connection, the client's descriptors and its cgroup.
-  const rlim_t needed = (sessions_.size() + workers_.jobs() + 1) * (handoff::kDescriptorCount + 2);
+  // A session or a job needs a connection, the client's descriptors, and two for its cgroup.
+  const rlim_t needed = (sessions_.size() + workers_.jobs() + 1) * (handoff::kDescriptorCount + 3);
   if (needed + kReservedDescriptors > descriptor_limit_) {
     return log_line(fmt::format("refused a client: the limit of {} open files allows {} of them",
                                 descriptor_limit_, sessions_.size()));

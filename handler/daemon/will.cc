@@ -28,6 +28,9 @@ Will::~Will() {
 }
 
 bool Will::send_lifeline(int connection) const {
+  // The smallest buffer, so that a client that keeps asking cannot pile up our descriptors.
+  const int bytes = 1;
+  setsockopt(connection, SOL_SOCKET, SO_SNDBUF, &bytes, sizeof bytes);
   const UniqueFd theirs = list_.open_lifeline(id_);
   return send_packet(connection, "L", std::array{theirs.get()});
 }

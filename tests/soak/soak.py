@@ -64,7 +64,7 @@ def soak(site, server, options):
         streams = [pool.submit(live_and_die, site, until, options.seed + n, life)
                    for n, life in enumerate(lives)]
         while (left := until - time.monotonic()) > 0:
-            time.sleep(min(left, chance.uniform(0.5, 1.5) * options.seconds / 20))
+            time.sleep(min(left, chance.uniform(1, 5)))
             samples.append(footprint(site, sidecar))
             # The last sidecar lives for half of the run, so that a leak has time to show.
             if left > options.seconds / 2 and chance.random() < 0.4:

@@ -9,20 +9,11 @@ import pytest
 from support.jdks import DEBIAN_JDK
 from support.paths import CRASHERS
 from support.runs import java
-from support.server import Crashctl, Server
+from support.server import Crashctl, Server, free_port
 from support.sites import assert_whole, crashes_in
 from support.waiting import wait_for
 
 TOKEN = "0123456789abcdef0123456789abcdef"
-
-
-@pytest.fixture
-def reserved_port():
-    """It refuses connections until a server takes it, and the kernel gives it to nobody else."""
-    with socket.socket() as holder:
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        yield holder.getsockname()[1]
 
 
 def delivered(site):
@@ -44,9 +35,8 @@ def crash_a_jvm(site, *wrapper, **env):
 
 
 @pytest.mark.parametrize("handler", ["run", "own handler", "sidecar"])
-def test_a_report_made_while_the_server_was_down_arrives_once_it_is_up(
-        site, tmp_path, reserved_port, handler):
-    server = Server(tmp_path, port=reserved_port)
+def test_a_report_made_while_the_server_was_down_arrives_once_it_is_up(site, tmp_path, handler):
+    server = Server(tmp_path, port=free_port())
     if handler == "sidecar":
         site.serve("--server", server.address)
     start = {"run": site.under_run, "own handler": site.preloaded, "sidecar": site.with_sidecar}
