@@ -4,7 +4,6 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#include "handler/worker/giving_way.h"
 #include "schema/base/deadline.h"
 #include "schema/base/files.h"
 
@@ -49,7 +48,6 @@ std::jthread release_to_die(SharedRegion& region, const Subject& subject, uint64
       !may_dump_core(subject.identity.pid)) {
     try {
       reaper = std::jthread([&region, pidfd = subject.descriptor(handoff::kPidfd)] {
-        set_giving_way(false);
         region.release();
         reap(pidfd);
       });

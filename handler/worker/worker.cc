@@ -91,14 +91,15 @@ class Worker {
     const auto done_with_client = [&](uint64_t resident_bytes) {
       resident_bytes_ = resident_bytes;
       if (!job_.event.hold) release(!job_.has_epilogue());
-      set_giving_way(true);
     };
     const auto untraced = [&] {
       end_after(0);
+      set_giving_way(true);
       send_packet(channel_, kCaptured);
     };
     examine(job_, subject_, region_, std::move(tracer), redactor_, {done_with_client, untraced},
             report_);
+    set_giving_way(false);
   }
 
   void release(bool to_its_death) {
