@@ -25,7 +25,10 @@ bool is_report_file(std::string_view bytes) {
 }
 
 std::string encode_report_file(const v1::Report& report) {
-  const std::string plain = report.SerializeAsString();
+  return encode_serialized_report(report.SerializeAsString());
+}
+
+std::string encode_serialized_report(std::string_view plain) {
   std::string bytes(kMagic);
   bytes += static_cast<char>(kVersion);
   bytes.resize(kHeaderBytes + ZSTD_compressBound(plain.size()));

@@ -22,6 +22,8 @@ inline constexpr size_t kMaxReportFileBytes = size_t{64} << 20;
 bool is_report_file(std::string_view bytes);
 
 std::string encode_report_file(const v1::Report& report);
+// The same, for one that is serialized already.
+std::string encode_serialized_report(std::string_view plain);
 
 // The error's code is ENOTSUP for a file of a later version, and EBADMSG for a damaged one.
 Result<v1::Report> decode_report_file(std::string_view bytes);
