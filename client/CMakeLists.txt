@@ -39,11 +39,7 @@ target_link_options(epitaph_client PRIVATE -nostdlib
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
   set(with_frame_pointers ${sources} jvm/agent.cc)
   list(FILTER with_frame_pointers EXCLUDE REGEX "/(state\\.cc|signals\\.cc|stubs\\.S)$")
-  set(small -Oz -flto -fno-asynchronous-unwind-tables -fno-unwind-tables -fno-omit-frame-pointer
-            -fno-expensive-optimizations -fno-move-loop-invariants -fno-tree-loop-im -fno-ivopts)
-  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-    list(APPEND small -malign-data=abi)
-  endif()
+  set(small -Oz -flto -fno-asynchronous-unwind-tables -fno-unwind-tables -fno-omit-frame-pointer)
   set_source_files_properties(${with_frame_pointers} PROPERTIES COMPILE_OPTIONS
     "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>:${small}>")
   # The linker would pad the file, by up to a page, to start the data on a page of its own.

@@ -38,11 +38,30 @@ struct Client {
   decltype(&client::report_snapshot) report_snapshot;
 };
 
+// One by one, since a table to copy from would need a relocation for each.
+constexpr void fill(Client& client) {
+  client.start = start;
+  client.first_displaced = first_displaced;
+  client.reinstall = reinstall;
+  client.cover_thread = cover_thread;
+  client.find_annotation = find_annotation;
+  client.set_annotation = set_annotation;
+  client.push_annotation = push_annotation;
+  client.pop_annotation = pop_annotation;
+  client.add_breadcrumb = add_breadcrumb;
+  client.add_range = add_range;
+  client.remove_range = remove_range;
+  client.push_mark = push_mark;
+  client.pop_mark = pop_mark;
+  client.add_callback = add_callback;
+  client.remove_callback = remove_callback;
+  client.report_snapshot = report_snapshot;
+}
+
 constexpr Client own_client() {
-  return {start,           first_displaced, reinstall,       cover_thread,
-          find_annotation, set_annotation,  push_annotation, pop_annotation,
-          add_breadcrumb,  add_range,       remove_range,    push_mark,
-          pop_mark,        add_callback,    remove_callback, report_snapshot};
+  Client client{};
+  fill(client);
+  return client;
 }
 
 #ifdef EPITAPH_SHARED
@@ -80,9 +99,7 @@ using epitaph::client::the_client;
 
 #ifdef EPITAPH_SHARED
 
-void epitaph_client_1(void* client) {
-  *static_cast<epitaph::client::Client*>(client) = epitaph::client::own_client();
-}
+void epitaph_client_1(void* client) { fill(*static_cast<epitaph::client::Client*>(client)); }
 #endif
 
 int epitaph_start(const epitaph_options* options) { return the_client.start(options); }

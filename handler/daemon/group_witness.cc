@@ -29,11 +29,11 @@ constexpr int kChannelFd = 3;
 
 // Or `pkill epitaph` would look like a signal to the group, and never reach the command.
 void change_name() {
-  static constexpr std::string_view kName = "signal-witness";
-  prctl(PR_SET_NAME, kName.data());
+  static constexpr char kName[] = "signal-witness";
+  prctl(PR_SET_NAME, kName);
   const size_t size = read_text(AT_FDCWD, "/proc/self/cmdline").size();
   std::memset(program_invocation_name, 0, size);
-  if (size > 0) kName.copy(program_invocation_name, size - 1);
+  if (size > 0) std::string_view(kName).copy(program_invocation_name, size - 1);
 }
 
 struct Heard {
