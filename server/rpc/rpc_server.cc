@@ -1,5 +1,6 @@
 #include "server/rpc/rpc_server.h"
 
+#include <absl/synchronization/mutex.h>
 #include <google/protobuf/message.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
@@ -96,6 +97,8 @@ Result<std::unique_ptr<RpcServer>> RpcServer::start(Api& api, const NetworkAddre
   std::unique_ptr<RpcServer> self(new RpcServer);
   Running& running = *self->running_;
 
+  // Debian's Abseil otherwise enters each of gRPC's locks in a graph, under one lock of its own.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;

@@ -2,6 +2,8 @@
 // section has pairs: by how much a value exceeds the one before, and its count.
 #include "server/store/rollup.h"
 
+#include <array>
+#include <functional>
 #include <map>
 
 namespace epitaph {
@@ -21,87 +23,79 @@ void put_numbers(std::string& data, std::initializer_list<uint64_t> numbers) {
   }
 }
 
-// Adds up one run.
+// Adds up one run. Each section is made in one pass over the rows, in order of their values.
 class Builder {
  public:
   Builder(sql::Connection& sql, int64_t run)
-      : sql_(sql), run_(run), weights_(read(Field::kWeight)), times_(read(Field::kTime)) {
+      : sql_(sql),
+        run_(run),
+        weights_(read(Field::kWeight)),
+        times_(read(Field::kTime)),
+        services_(read(Field::kService)),
+        sums_of_(kRunRows) {
     const Values groups = read(Field::kGroup);
-    const Values services = read(Field::kService);
-    std::vector<uint32_t>& all = parts_[{kAllServices, kAllGroups}].rows;
+    Sum* all = &sums_[{kAllServices, kAllGroups}];
     for (uint32_t row = 0; row < kRunRows; ++row) {
       if (weights_[row] == 0) continue;
-      all.push_back(row);
-      parts_[{kAllServices, groups[row]}].rows.push_back(row);
-      if (services[row] == 0) continue;
-      parts_[{services[row], kAllGroups}].rows.push_back(row);
-      parts_[{services[row], groups[row]}].rows.push_back(row);
+      sums_of_[row] = {all, &sums_[{kAllServices, groups[row]}]};
+      if (services_[row] == 0) continue;
+      sums_of_[row][2] = &sums_[{services_[row], kAllGroups}];
+      sums_of_[row][3] = &sums_[{services_[row], groups[row]}];
     }
   }
 
+  // All rows get one value, so that each sum has one cell.
   void add_latest() {
-    add_section(kLatest, [&](const std::vector<uint32_t>& rows, std::string& data) {
-      std::pair<uint64_t, uint64_t> latest;
-      for (const uint32_t row : rows) latest = std::max(latest, {times_[row], run_ + row});
-      put_numbers(data, {latest.first, latest.second});
+    add_section(kLatest, Values(kRunRows, 1), [&](Sum& sum) {
+      put_numbers(sum.section, {sum.cell.latest.first, run_ + sum.cell.latest.second});
     });
   }
 
   void add_sightings() {
-    const Values services = read(Field::kService);
-    const Values releases = read(Field::kRelease);
-    add_section(kSightings, [&](const std::vector<uint32_t>& rows, std::string& data) {
-      std::map<std::pair<uint64_t, uint64_t>, std::pair<uint64_t, uint64_t>> seen;
-      for (const uint32_t row : rows) {
-        if (releases[row] == 0) continue;
-        auto& [first_us, count] =
-            seen.try_emplace({services[row], releases[row]}, times_[row], 0).first->second;
-        first_us = std::min(first_us, times_[row]);
-        count += weights_[row];
-      }
-      for (const auto& [key, sum] : seen) {
-        put_numbers(data, {key.first, key.second, sum.first, sum.second});
-      }
+    Values values = read(Field::kRelease);
+    for (uint32_t row = 0; row < kRunRows; ++row) {
+      if (values[row] != 0) values[row] |= services_[row] << 32;
+    }
+    add_section(kSightings, values, [](Sum& sum) {
+      const Tally& cell = sum.cell;
+      put_numbers(sum.section,
+                  {cell.value >> 32, cell.value & UINT32_MAX, cell.first_us, cell.count});
     });
   }
 
   void add_counts(Field field) {
     Values values = read(field);
+    // Zero would mean that the row has no value.
+    const uint64_t shift = field == Field::kTime;
     if (field == Field::kTime) {
-      for (uint64_t& value : values) value /= kQuarterUs;
+      for (uint64_t& value : values) value = value / kQuarterUs + shift;
     }
-    // A value and a row in one number, which sorts quickly.
-    Values cells;
-    add_section(static_cast<uint32_t>(field), [&](const auto& rows, std::string& data) {
-      cells.clear();
-      for (const uint32_t row : rows) {
-        if (values[row] != 0 || field == Field::kTime)
-          cells.push_back(values[row] * kRunRows + row);
-      }
-      if (!std::ranges::is_sorted(cells)) std::ranges::sort(cells);
-      uint64_t previous = 0;
-      for (size_t at = 0; at < cells.size();) {
-        const uint64_t value = cells[at] / kRunRows;
-        uint64_t count = 0;
-        for (; at < cells.size() && cells[at] / kRunRows == value; ++at) {
-          count += weights_[cells[at] % kRunRows];
-        }
-        put_numbers(data, {value - std::exchange(previous, value), count});
-      }
+    add_section(static_cast<uint32_t>(field), values, [&](Sum& sum) {
+      const uint64_t value = sum.cell.value - shift;
+      put_numbers(sum.section, {value - std::exchange(sum.previous, value), sum.cell.count});
     });
   }
 
   void save() {
-    for (const auto& [key, part] : parts_) {
+    for (const auto& [key, sum] : sums_) {
       sql_.run("INSERT INTO rollups VALUES (?1, ?2, ?3, ?4)",
-               {run_, key.first, key.second, sql::Bytes{part.data}});
+               {run_, key.first, key.second, sql::Bytes{sum.data}});
     }
   }
 
  private:
   using Values = std::vector<uint64_t>;
-  struct Part {
-    std::vector<uint32_t> rows;
+  // The rows of one sum that have one value.
+  struct Tally {
+    uint64_t value = 0;
+    uint64_t count = 0;
+    uint64_t first_us = UINT64_MAX;
+    std::pair<uint64_t, uint64_t> latest;  // a time and a row
+  };
+  struct Sum {
+    Tally cell;
+    uint64_t previous = 0;
+    std::string section;
     std::string data;
   };
 
@@ -115,13 +109,31 @@ class Builder {
     return values;
   }
 
-  void add_section(uint32_t key, auto write) {
-    for (auto& [owner, part] : parts_) {
-      std::string section;
-      write(part.rows, section);
-      if (section.empty()) continue;
-      put_numbers(part.data, {key, section.size()});
-      part.data += section;
+  // `write` appends a sum's finished cell to its section.
+  void add_section(uint32_t key, const Values& values, const std::function<void(Sum&)>& write) {
+    std::vector<std::pair<uint64_t, uint32_t>> order;
+    for (uint32_t row = 0; row < kRunRows; ++row) {
+      if (values[row] != 0) order.emplace_back(values[row], row);
+    }
+    std::ranges::sort(order, {}, [](const auto& entry) { return entry.first; });
+    for (const auto& [value, row] : order) {
+      for (Sum* sum : sums_of_[row]) {
+        if (!sum) break;
+        Tally& cell = sum->cell;
+        if (cell.value != value) {
+          if (cell.count > 0) write(*sum);
+          cell = {value};
+        }
+        cell.count += weights_[row];
+        cell.first_us = std::min(cell.first_us, times_[row]);
+        cell.latest = std::max(cell.latest, {times_[row], row});
+      }
+    }
+    for (auto& [owner, sum] : sums_) {
+      if (sum.cell.count == 0) continue;
+      write(sum);
+      put_numbers(sum.data, {key, sum.section.size()});
+      sum = {.data = std::move(sum.data += sum.section)};
     }
   }
 
@@ -129,7 +141,9 @@ class Builder {
   int64_t run_;
   Values weights_;
   Values times_;
-  std::map<std::pair<uint32_t, uint32_t>, Part> parts_;  // by service and group
+  Values services_;
+  std::map<std::pair<uint32_t, uint32_t>, Sum> sums_;  // by service and group
+  std::vector<std::array<Sum*, 4>> sums_of_;           // those that each row counts in
 };
 
 }  // namespace
