@@ -3,7 +3,7 @@
 #include <google/protobuf/arena.h>
 
 #include <array>
-#include <condition_variable>
+#include <future>
 
 #include "epitaph/v1/report.pb.h"
 #include "schema/channel/channel.h"
@@ -13,8 +13,8 @@ namespace epitaph {
 
 struct Ingest::Call {
   std::vector<std::pair<Examined, v1::UploadResponse*>> reports;
-  std::optional<Result<>> outcome;
-  std::condition_variable wake;
+  // Its outcome or, if it is to make the next commit itself, nothing.
+  std::promise<std::optional<Result<>>> turn;
 };
 
 Status Ingest::upload(const v1::UploadRequest& request, v1::UploadResponse& response) {
@@ -70,12 +70,14 @@ Result<> Ingest::take_in(std::span<const Upload> uploads) {
 }
 
 Result<> Ingest::commit(Call& call) {
+  auto turn = call.turn.get_future();
   std::unique_lock lock(mutex_);
   waiting_.push_back(&call);
-  call.wake.wait(lock, [&] { return call.outcome || !committing_; });
-  if (call.outcome) return *call.outcome;
-
-  committing_ = true;
+  if (std::exchange(committing_, true)) {
+    lock.unlock();
+    if (auto outcome = turn.get()) return *outcome;
+    lock.lock();
+  }
   const std::vector<Call*> calls = std::exchange(waiting_, {});
   lock.unlock();
   std::vector<Store::Arrival> arrivals;
@@ -92,11 +94,13 @@ Result<> Ingest::commit(Call& call) {
     }
   });
   lock.lock();
-  committing_ = false;
-  if (!waiting_.empty()) waiting_.front()->wake.notify_one();
+  committing_ = !waiting_.empty();
+  Call* next = committing_ ? waiting_.front() : nullptr;
+  lock.unlock();
+  // A call may end as soon as it hears, so its promise is taken from it first.
+  if (next) std::exchange(next->turn, {}).set_value(std::nullopt);
   for (Call* waiter : calls) {
-    waiter->outcome = outcome;
-    waiter->wake.notify_one();
+    if (waiter != &call) std::exchange(waiter->turn, {}).set_value(outcome);
   }
   return outcome;
 }
