@@ -15,10 +15,17 @@ void name_after(const Signature& signature, GroupRecord& group) {
   group.captured = !signature.from_log;
 }
 
-// The group that imported logs with this hash have made, unless a capture has joined them since.
-GroupRecord* group_of_logs(Edit& edit, uint64_t log_hash) {
-  const auto number = edit.group_with_signature(log_hash);
-  return number && !edit.known_group(*number).captured ? &edit.edit_group(*number) : nullptr;
+// The groups that imported logs with these hashes have made, and that no capture has joined since.
+// Each comes once, the likeliest first.
+std::vector<uint32_t> groups_of_logs(Edit& edit, std::span<const uint64_t> log_hashes,
+                                     const std::map<uint64_t, uint32_t>& taken) {
+  std::vector<uint32_t> numbers;
+  for (const uint64_t hash : log_hashes) {
+    const auto found = taken.find(hash);
+    if (found == taken.end() || edit.known_group(found->second).captured) continue;
+    if (std::ranges::count(numbers, found->second) == 0) numbers.push_back(found->second);
+  }
+  return numbers;
 }
 
 struct Version {
@@ -55,32 +62,28 @@ Placement place(Edit& edit, const Signature& signature) {
   if (known) return {edit.known_group(*known), false};
   if (edit.take_turn()) return place(edit, signature);
 
-  known = edit.group_with_signature(signature.hash);
-  const GroupRecord* group = known ? &edit.known_group(*known) : nullptr;
   const auto log_hashes = signature.log_hashes ? signature.log_hashes() : std::vector<uint64_t>();
+  const auto taken = edit.groups_with_signatures(log_hashes);
+  const auto of_logs = groups_of_logs(edit, log_hashes, taken);
+  known = edit.group_with_signature(signature.hash);
+  const bool is_new = !known && of_logs.empty();
+  if (!known) {
+    GroupRecord& named = is_new ? edit.add_group({.id = fmt::format("{:016x}", signature.hash)})
+                                : edit.edit_group(of_logs[0]);
+    name_after(signature, named);
+    known = named.number;
+  }
+  const uint32_t number = *known;
+  edit.set_signature(signature.hash, number);
+  edit.set_signature(signature.shape, number);
+  if (signature.loose_hash) edit.set_signature(*signature.loose_hash, number);
+  for (const uint32_t other : of_logs) {
+    if (other != number) edit.merge_group(other, number);
+  }
   for (const uint64_t hash : log_hashes) {
-    if (group) break;
-    GroupRecord* of_logs = group_of_logs(edit, hash);
-    if (of_logs) name_after(signature, *of_logs);
-    group = of_logs;
+    if (!taken.contains(hash)) edit.set_signature(hash, number);
   }
-  const bool is_new = !group;
-  if (is_new) {
-    GroupRecord made{.id = fmt::format("{:016x}", signature.hash)};
-    name_after(signature, made);
-    group = &edit.add_group(made);
-  }
-  edit.set_signature(signature.hash, group->number);
-  edit.set_signature(signature.shape, group->number);
-  if (signature.loose_hash) edit.set_signature(*signature.loose_hash, group->number);
-  for (const uint64_t hash : log_hashes) {
-    if (const GroupRecord* of_logs = group_of_logs(edit, hash)) {
-      edit.merge_group(of_logs->number, group->number);
-    } else if (!edit.group_with_signature(hash)) {
-      edit.set_signature(hash, group->number);
-    }
-  }
-  return {*group, is_new};
+  return {edit.known_group(number), is_new};
 }
 
 uint32_t place_again(Edit& edit, const Signature& signature, uint32_t old_group) {

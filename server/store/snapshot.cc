@@ -184,6 +184,21 @@ std::optional<uint32_t> Snapshot::group_with_signature(uint64_t hash) {
   return sql_.number("SELECT group_number FROM signatures WHERE hash = ?1", {hash});
 }
 
+std::map<uint64_t, uint32_t> Snapshot::groups_with_signatures(std::span<const uint64_t> hashes) {
+  constexpr size_t kAtOnce = 12;
+  std::map<uint64_t, uint32_t> found;
+  for (size_t first = 0; first < hashes.size(); first += kAtOnce) {
+    const auto some = hashes.subspan(first, std::min(kAtOnce, hashes.size() - first));
+    std::vector<sql::Value> values(some.begin(), some.end());
+    values.resize(kAtOnce, some[0]);
+    sql_.run(
+        "SELECT hash, group_number FROM signatures "
+        "WHERE hash IN (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
+        sql::Values(values), [&](const sql::Row& row) { found[row.number(0)] = row.number(1); });
+  }
+  return found;
+}
+
 std::string Snapshot::value(Term term) {
   if (term.code == 0) return "";
   return sql_

@@ -51,6 +51,8 @@ class Snapshot {
   std::vector<uint32_t> groups_with_title(const Pattern& pattern);
   uint32_t last_group();
   std::optional<uint32_t> group_with_signature(uint64_t hash);
+  // The group of each that has one, in few round trips.
+  std::map<uint64_t, uint32_t> groups_with_signatures(std::span<const uint64_t> hashes);
 
   // Empty for code zero.
   std::string value(Term term);

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from bench.table import timed
-from support.paths import BUILD, CRASHCTL
+from support.paths import BUILD, CRASHCTL, SERVER
 from support.postgres import Cluster
 from support.rpc import Api
 from support.server import Server, clean_environment
@@ -151,11 +151,16 @@ def measure_ingest(bench, database):
     bench.figure("peak memory while ingesting", max(peaks), "MB", at_most=256)
 
 
-def measure_postgresql(bench):
+def measure_postgresql(bench, database):
+    """In an empty database, most reports bring a stack or a value that is new."""
     with Cluster() as cluster:
-        with Server(bench.directory(), "--max-rate", 0, database=cluster.url("postgres")) as server:
-            rate = load("upload", server.address, UPLOADS)
-    bench.figure("ingest of 8 KB on PostgreSQL, one report a call", 1e6 / rate, "us")
+        for label, source in (("empty", None), ("with 100,000", database)):
+            url = cluster.url(cluster.new_database())
+            if source:
+                timed(SERVER, "--db", url, "--restore", source)
+            with Server(bench.directory(), "--max-rate", 0, database=url) as server:
+                rate = load("upload", server.address, UPLOADS)
+            bench.figure(f"ingest of 8 KB on PostgreSQL, {label}", 1e6 / rate, "us")
 
 
 def run(bench):
@@ -166,4 +171,4 @@ def run(bench):
         measure_queries(bench, [few, many])
         bench.figure("peak memory while querying", peak_megabytes(many.process), "MB", at_most=256)
     measure_ingest(bench, large)
-    measure_postgresql(bench)
+    measure_postgresql(bench, small)
