@@ -76,7 +76,7 @@ sighandler_t follow_fatal(int signal, sighandler_t before, sighandler_t now) {
   if (ours == nullptr) return before;
   const bool was_default = stands_for_default(*ours, before);
   if (reinterpret_cast<void*>(before) == reinterpret_cast<void*>(watch_later)) {
-    before = reinterpret_cast<sighandler_t>(reinterpret_cast<void*>(ours->later));
+    before = ours->later.sa_handler;
   }
   if (now == SIG_ERR) return was_default ? SIG_DFL : before;
   if (!own_process()) return before;
@@ -86,7 +86,7 @@ sighandler_t follow_fatal(int signal, sighandler_t before, sighandler_t now) {
     if (!crash_reported()) catch_fatal(signal);
   } else if (was_default && is_function(action) && layer_of(action) < 0 &&
              action.sa_sigaction != watch_later) {
-    ours->later = action.sa_sigaction;
+    ours->later = action;
     action.sa_sigaction = watch_later;
     action.sa_flags |= SA_SIGINFO;
     libc_sigaction(signal, &action, nullptr);

@@ -15,7 +15,7 @@ inline constexpr int kLayers = 4;
 
 struct Layers {
   int count;
-  Handler* later;  // the one that took the place of ours
+  struct sigaction later;  // the one that took the place of ours
   struct sigaction earlier[kLayers];
   struct sigaction during_callbacks;
 };

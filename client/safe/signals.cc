@@ -77,8 +77,8 @@ Handler* handler_of_layer(int layer) {
 void watch_later(int number, siginfo_t* info, void* context) {
   const Signal signal{number, info, context};
   const Layers& ours = *layers_of(number);
-  if (was_sent(signal)) return ours.later(number, info, context);
-  offer(signal, ours.later);
+  if (was_sent(signal)) return ours.later.sa_sigaction(number, info, context);
+  offer(signal, ours.later.sa_sigaction);
   // It has raised the signal again, which is blocked until we return, and has no address.
   uint64_t pending = 0;
   sys(SYS_rt_sigpending, &pending, sizeof pending);
