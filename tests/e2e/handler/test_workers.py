@@ -16,6 +16,10 @@ def tracers(pid):
     return {int(status_field(task.name, "TracerPid") or 0) for task in tasks} - {0}
 
 
+def states(pid):
+    return {(status_field(task.name, "State") or "Z")[0] for task in listed(f"/proc/{pid}/task")}
+
+
 def freeze_a_capture(site, *steps, **env):
     """Returns a victim with its threads stopped, and the stopped worker that traces them."""
     for _ in range(5):
@@ -60,9 +64,7 @@ def test_threads_run_on_after_a_hung_snapshot(site):
     process, _ = freeze_a_capture(site, "snapshot", "wait", "wait", EPITAPH_TIMEOUT_MS=3000)
     wait_for(site.report_files, "the report")
     wait_for(lambda: not tracers(process.pid), "the threads to be let go")
-    states = {status_field(task.name, "State")[0]
-              for task in listed(f"/proc/{process.pid}/task")}
-    assert not states & {"t", "T"}
+    assert not states(process.pid) & {"t", "T"}
     outcome = site.finish(process, reports=1)
     assert (outcome.status, outcome.report["kind"]) == (0, "snapshot")
 
@@ -78,6 +80,8 @@ def test_a_target_killed_in_mid_capture(site):
     site.serve()
     process, worker = freeze_a_capture(site, "crash")
     process.kill()
+    # Its memory can be read until its last thread has run to its end.
+    wait_for(lambda: states(process.pid) == {"Z"}, "the threads to end")
     os.kill(worker, signal.SIGCONT)
     process.wait(60)
     site.stop_sidecar()
