@@ -29,7 +29,7 @@ struct PidfdInfo {
 };
 
 // By their numbers in proc(5).
-enum StatField : uint8_t { kWchan = 35, kExitCode = 52 };
+enum StatField : uint8_t { kStartTime = 22, kVirtualSize = 23, kWchan = 35, kExitCode = 52 };
 
 std::vector<int64_t> stat_fields(int proc_directory) {
   std::vector<int64_t> fields(kExitCode + 1);
@@ -83,6 +83,12 @@ bool in_container() {
 bool is_readable(int fd) {
   pollfd entry = {.fd = fd, .events = POLLIN};
   return poll(&entry, 1, 0) > 0;
+}
+
+int64_t start_tick(int proc_directory) {
+  // A process that is ending lets go of its memory before its descriptors.
+  const auto fields = stat_fields(proc_directory);
+  return fields[kVirtualSize] != 0 ? fields[kStartTime] : 0;
 }
 
 bool is_being_killed(int proc_directory) {

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <optional>
 
 #include "schema/base/unique_fd.h"
@@ -21,6 +22,9 @@ UniqueFd open_proc_directory(pid_t pid);
 bool in_container();
 
 bool is_readable(int fd);
+
+// The clock tick at which it started, or 0 once it is ending.
+int64_t start_tick(int proc_directory);
 
 // Whether it has been sent SIGKILL, or is gone.
 bool is_being_killed(int proc_directory);

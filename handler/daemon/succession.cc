@@ -3,26 +3,17 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
-#include <cstdlib>
 
-#include "epitaph/v1/report.pb.h"
 #include "handler/daemon/process_table.h"
-#include "handler/live/proc_files.h"
 #include "handler/process/log.h"
 #include "handler/spool/quota.h"
 
 namespace epitaph {
 namespace {
 
-// A start time is worked out from the clock, which may have been adjusted.
-constexpr int64_t kSameStartUs = 1'000'000;
-
-// A process that is ending has let go of its memory before its descriptors.
-bool lives(const v1::Report& report) {
-  const UniqueFd proc = open_proc_directory(report.process().pid());
-  const int64_t start = start_time_us(read_text(proc.get(), "stat"));
-  return std::abs(start - report.process().start_time_us()) < kSameStartUs &&
-         number_after(read_text(proc.get(), "statm"), "") != 0;
+// Each container has its own pid 1, so the pid alone says little.
+bool lives(pid_t pid, int64_t started) {
+  return started != 0 && start_tick(open_proc_directory(pid).get()) == started;
 }
 
 // The daemon's sockets must end when the daemon does.

@@ -4,6 +4,7 @@
 
 #include "epitaph/v1/report.pb.h"
 #include "handler/capture/facts.h"
+#include "handler/daemon/process_table.h"
 #include "handler/process/packet.h"
 #include "handler/spool/filing.h"
 #include "handler/worker/service_name.h"
@@ -53,7 +54,7 @@ Result<> Will::write(const HandlerSettings& settings, const Subject& subject, bo
   if (service.empty()) service = default_service(subject.facts, "");
   report.set_service(valid_utf8(service));
   report.set_release(valid_utf8(subject.release.empty() ? settings.release : subject.release));
-  return list_.describe(report, certain);
+  return list_.describe(report, start_tick(subject.descriptor(handoff::kProc)), certain);
 }
 
 }  // namespace epitaph

@@ -32,7 +32,9 @@ using BootId = std::array<char, 36>;
 struct Header {
   uint32_t version = 1;
   uint32_t certain = 0;
+  int64_t start_tick = 0;
   BootId boot = {};
+  uint32_t reserved = 0;
 };
 
 BootId boot_id() {
@@ -105,8 +107,9 @@ UniqueFd WatchList::open_lifeline(const std::string& id) const {
   return UniqueFd(open(lifeline_path(id).c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
 }
 
-Result<> WatchList::describe(const v1::Report& report, bool certain) const {
-  const Header header = {.certain = certain && keeps_sign_offs(path_), .boot = boot_id()};
+Result<> WatchList::describe(const v1::Report& report, int64_t start_tick, bool certain) const {
+  const Header header = {
+      .certain = certain && keeps_sign_offs(path_), .start_tick = start_tick, .boot = boot_id()};
   std::string bytes(reinterpret_cast<const char*>(&header), sizeof header);
   report.AppendToString(&bytes);
   const UniqueFd file(
@@ -141,7 +144,7 @@ std::vector<Orphan> WatchList::claim_orphans() const {
 }
 
 Result<> WatchList::settle(const Orphan& orphan, const Spool& spool, const SpoolPolicy& policy,
-                           bool (*lives)(const v1::Report&)) const {
+                           bool (*lives)(pid_t, int64_t start_tick)) const {
   const auto bytes = read_file(record_path(orphan.id), kMaxReportFileBytes);
   Header header;
   v1::Report report;
@@ -166,7 +169,7 @@ Result<> WatchList::settle(const Orphan& orphan, const Spool& spool, const Spool
   if (whole && !signed_off && !filed) {
     report.set_time_us(now / 1us);
     // A machine that went down may not have stored a sign-off.
-    if (header.certain != 0 && this_boot && !lives(report)) {
+    if (header.certain != 0 && this_boot && !lives(report.process().pid(), header.start_tick)) {
       if (const auto done = file_report(spool, policy, report); !done) return done.error();
     } else if (auto counted = count_unknown_end(spool, policy, report); !counted) {
       return counted;

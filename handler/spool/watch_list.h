@@ -37,7 +37,7 @@ class WatchList {
   // second the client's. `certain` says that an end without a sign-off can only be a death.
   Result<UniqueFd> add(const std::string& id) const;
   UniqueFd open_lifeline(const std::string& id) const;
-  Result<> describe(const v1::Report& report, bool certain) const;
+  Result<> describe(const v1::Report& report, int64_t start_tick, bool certain) const;
 
   void remove(const std::string& id) const;
 
@@ -46,7 +46,7 @@ class WatchList {
   // For an orphan that has ended: files its record, counts it as a loss, or finds that it has
   // signed off. Then removes it. `lives` is for a process that has only closed its descriptors.
   Result<> settle(const Orphan& orphan, const Spool& spool, const SpoolPolicy& policy,
-                  bool (*lives)(const v1::Report&)) const;
+                  bool (*lives)(pid_t, int64_t start_tick)) const;
 
  private:
   std::string lifeline_path(const std::string& id) const;
