@@ -60,7 +60,7 @@ void revise(Edit& edit, const Examiner& examiner, std::span<const int64_t> seque
     const auto record = edit.report(sequence);
     auto report = decode_report_file(edit.body(sequence).value_or(""));
     if (!record || !report) continue;
-    const Examined examined = examiner.examine(*report, true);
+    const Examined examined = examiner.examine(*report);
     const uint32_t group = refile_report(edit, *record, examined);
     ++revised.examined;
     revised.symbolized += examined.gained_symbols;

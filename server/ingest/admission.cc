@@ -55,7 +55,6 @@ Result<> parse_upload(std::string_view bytes, v1::Report& report) {
   if (report.time_us() < 0 || report.time_us() >= kEndOfYear9999Us) {
     return failure("the report's time is not between 1970 and 9999");
   }
-  if (report.time_us() == 0) report.set_time_us(now_us());
   if (report.suppressed() > kMostSuppressed) {
     return failure("a report may stand for up to {} suppressed crashes", kMostSuppressed);
   }

@@ -5,7 +5,7 @@
 
 namespace epitaph {
 
-Examined Examiner::examine(v1::Report& report, bool is_stored) const {
+Examined Examiner::examine(v1::Report& report) const {
   const bool gained_symbols = files_.symbolize(report);
   return {generation_,
           report.id(),
@@ -15,7 +15,7 @@ Examined Examiner::examine(v1::Report& report, bool is_stored) const {
           signature_of(report, *rules_),
           Facts(report),
           gained_symbols,
-          is_stored && !gained_symbols ? "" : encode_report_file(report)};
+          gained_symbols ? encode_report_file(report) : ""};
 }
 
 std::shared_ptr<const Examiner> Examiners::of(Snapshot& snapshot) {

@@ -20,7 +20,7 @@ struct Examined {
   Signature signature;
   Facts facts;
   bool gained_symbols = false;
-  std::string body;  // in the format of a report file
+  std::string body;  // in the format of a report file; empty to keep the stored one
 };
 
 // The grouping rules and debug files of one generation of a store. Thread-safe.
@@ -32,9 +32,9 @@ class Examiner {
   int64_t generation() const { return generation_; }
   const Rules& rules() const { return *rules_; }
 
-  // Symbolizes the report, which must have passed check_report(). The body is left empty if the
-  // report `is_stored` as it is.
-  Examined examine(v1::Report& report, bool is_stored = false) const;
+  // Symbolizes the report, which must have passed check_report(). The body is left empty unless
+  // that changed the report.
+  Examined examine(v1::Report& report) const;
 
  private:
   int64_t generation_;

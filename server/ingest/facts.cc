@@ -6,6 +6,7 @@
 #include "schema/render/names.h"
 #include "schema/text/text.h"
 #include "server/grouping/signature.h"
+#include "server/ingest/twins.h"
 
 namespace epitaph {
 namespace {
@@ -50,7 +51,9 @@ void Facts::Set::intern(Edit& edit, Field field, std::vector<Term>& terms) const
   }
 }
 
-Facts::Facts(const v1::Report& report) : pid_(std::max(report.process().pid(), 0)) {
+Facts::Facts(const v1::Report& report)
+    : pid_(std::max(report.process().pid(), 0)),
+      captured_process_(report.source() == v1::Report::HS_ERR ? 0 : process_mark(report)) {
   const auto add = [&](Field field, std::string_view text) {
     if (!text.empty()) texts_.emplace_back(field, term_text(text));
   };
@@ -120,8 +123,9 @@ void Facts::add_annotations(const v1::Report& report) {
 
 std::vector<Term> Facts::intern(Edit& edit) const {
   std::vector<Term> terms;
-  terms.reserve(texts_.size() + annotations_.size() + 3);
+  terms.reserve(texts_.size() + annotations_.size() + 4);
   if (pid_) terms.push_back({Field::kPid, pid_});
+  if (captured_process_) terms.push_back({Field::kCapturedProcess, captured_process_});
   for (const auto& [field, text] : texts_) terms.push_back(edit.intern(field, text).term);
   stack_.intern(edit, Field::kStack, terms);
   builds_.intern(edit, Field::kBuilds, terms);

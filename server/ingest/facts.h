@@ -35,6 +35,7 @@ class Facts {
   void add_annotations(const v1::Report& report);
 
   uint32_t pid_ = 0;
+  uint32_t captured_process_ = 0;
   std::vector<std::pair<Field, std::string>> texts_;
   std::vector<std::pair<std::string, std::string>> annotations_;
   Set stack_;

@@ -67,8 +67,11 @@ bool adds_to_stored(Edit& edit, const ReportRecord& record, const Examined& exam
 void file_report(Edit& edit, Examiners& examiners, Examined& examined, bool notify,
                  v1::UploadResponse& result) {
   if (examined.generation != edit.generation()) {
-    auto report = decode_report_file(examined.body);
-    if (report) examined = examiners.of(edit)->examine(*report);
+    if (auto report = decode_report_file(examined.body)) {
+      Examined again = examiners.of(edit)->examine(*report);
+      if (!again.gained_symbols) again.body = std::move(examined.body);
+      examined = std::move(again);
+    }
   }
   result.set_id(examined.id);
   if (const auto known = edit.reports_with_prefix(examined.id, 1); !known.empty()) {

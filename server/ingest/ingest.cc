@@ -6,8 +6,10 @@
 #include <future>
 
 #include "epitaph/v1/report.pb.h"
+#include "handler/spool/report_file.h"
 #include "schema/channel/channel.h"
 #include "server/ingest/filing.h"
+#include "server/ingest/twins.h"
 
 namespace epitaph {
 
@@ -60,13 +62,31 @@ Result<> Ingest::take_in(std::span<const Upload> uploads) {
     google::protobuf::Arena arena(first_block.data(), first_block.size());
     auto& report = *google::protobuf::Arena::CreateMessage<v1::Report>(&arena);
     if (const auto parsed = parse_upload(bytes, report); parsed) {
-      call.reports.emplace_back((*examiner)->examine(report), result);
+      auto examined = examine(**examiner, bytes, report);
+      if (!examined) return examined.error();
+      call.reports.emplace_back(std::move(*examined), result);
     } else {
       result->set_outcome(v1::UploadResponse::REJECTED);
       result->set_rejection(parsed.error().message);
     }
   }
   return call.reports.empty() ? Result<>() : commit(call);
+}
+
+// A report that stays as it was sent need not be serialized again.
+Result<Examined> Ingest::examine(const Examiner& examiner, std::string_view bytes,
+                                 v1::Report& report) {
+  const bool is_log = report.source() == v1::Report::HS_ERR;
+  const bool as_sent = !is_log && report.time_us() != 0;
+  if (report.time_us() == 0) report.set_time_us(now_us());
+  if (is_log) {
+    const auto read = store_.read([&](Snapshot& snapshot) { adopt_twin(snapshot, report); });
+    if (!read) return read.error();
+  }
+  Examined examined = examiner.examine(report);
+  if (examined.gained_symbols) return examined;
+  examined.body = as_sent ? encode_serialized_report(bytes) : encode_report_file(report);
+  return examined;
 }
 
 Result<> Ingest::commit(Call& call) {

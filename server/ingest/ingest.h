@@ -37,6 +37,7 @@ class Ingest {
 
   Status admit(std::span<const Upload> uploads);
   Result<> take_in(std::span<const Upload> uploads);
+  Result<Examined> examine(const Examiner& examiner, std::string_view bytes, v1::Report& report);
   Result<> commit(Call& call);
 
   Store& store_;

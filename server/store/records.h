@@ -26,6 +26,7 @@ enum class Field : uint32_t {
   kGroup = 2,
   kStored = 3,  // 1 until the body expires
   kPid = 4,
+  kCapturedProcess = 5,  // see ingest/twins.h
   // Roll-ups use 6 and 7.
   // Codes of terms.
   kService = 8,

@@ -65,12 +65,16 @@ def java_methods(report):
 
 @on_jdks()
 @pytest.mark.parametrize("bug", ["null-coupon", "cart-leak"])
-def test_a_log_agrees_with_the_live_capture_and_joins_its_group(demo, jdk, bug):
+def test_a_log_agrees_with_the_live_capture_and_joins_its_group(demo, jdk, bug, tmp_path):
     live = demo.crash("checkout", bug, jdk=jdk)
-    demo.crashctl("import", demo.directory / f"hs_err_pid{live['pid']}.log")
-    [row] = demo.crashctl.json("list", "source:hs_err", f"pid:{live['pid']}")
+    # The log of this very process would be taken for the capture itself.
+    pid = live["pid"] % 1_000_000 + 1
+    log = (demo.directory / f"hs_err_pid{live['pid']}.log").read_bytes()
+    (tmp_path / "log").write_bytes(log.replace(b", pid=%d," % live["pid"], b", pid=%d," % pid))
+    demo.crashctl("import", tmp_path / "log")
+    [row] = demo.crashctl.json("list", "source:hs_err", f"pid:{pid}")
     report = demo.crashctl.json("show", row["id"])
-    for field in ("kind", "pid", "jvm_version", "group"):
+    for field in ("kind", "jvm_version", "group"):
         assert report[field] == live[field]
     for field in ("tid", "name"):
         assert report["threads"][0][field] == live["threads"][0][field]

@@ -1,6 +1,7 @@
 """One bug is one group, and different bugs are different groups, on real crashes."""
 
 import collections
+import re
 import secrets
 import shutil
 import subprocess
@@ -10,8 +11,9 @@ import pytest
 
 from support.jdks import DEBIAN_JDK, OTHER_JDKS
 from support.paths import CRASHERS
+from support.rpc import Api
 from support.runs import Runs
-from support.server import Crashctl
+from support.server import Crashctl, Server
 
 NATIVE_BUGS = """read_null write_null copy_header copy_payload measure_name give_up_on_config
     give_up_on_disk assert_balance assert_version free_twice parse_order parse_refund divide trap
@@ -32,7 +34,7 @@ NOT_INLINED = "-XX:CompileCommand=dontinline,*::writeFooter"
 
 def crash(runs, bug, command, **variables):
     """The release names the bug, as it has no part in grouping."""
-    process = runs.start(command, env={"EPITAPH_RELEASE": bug, **variables})
+    process = runs.start(command, env={"EPITAPH_RELEASE": bug, "TZ": "UTC", **variables})
     process.stdin.close()
     assert process.wait(120) != 0, process.out.read_text()
 
@@ -149,14 +151,48 @@ def test_jvm_bugs_across_jdks_tiers_collectors_and_library_names(jvm_crashes, tm
     assert signatures["measure"][1:3] == ["$Proxy.strlen", "Bugs.measure"]
 
 
+def of_another_process(log, directory):
+    directory.mkdir(exist_ok=True)
+    (directory / log.name).write_bytes(re.sub(rb", pid=", b", pid=1", log.read_bytes(), count=1))
+    return directory / log.name
+
+
+def test_the_log_of_a_captured_crash_does_not_count_again(jvm_crashes, tmp_path):
+    runs, repeats = jvm_crashes
+    crashctl = Crashctl(EPITAPH_DIR=tmp_path / "whole")
+    crashctl("import", runs.state / "spool")
+    logs = sorted(runs.directory.glob("*/hs_err_*.log"))
+    assert crashctl("import", *logs) == f"Imported 0 reports; {len(logs)} already there\n"
+    assert crashctl.json("stats")["count"] == len(JVM_BUGS) * repeats
+
+    with Server(tmp_path) as server:
+        api = Api(server.address)
+        server.crashctl("import", runs.state / "spool")
+        captures = [api.GetReport(id=row.id).report
+                    for row in api.ListReports(query="release:touch").reports]
+        api.DeleteReports(query="since:1970-01-02")
+        for bare in captures:
+            bare.ClearField("attachments")
+            api.upload(bare)
+        server.crashctl("import", runs.directory / "touch")
+        rows = server.crashctl.json("list")
+        assert rows == crashctl.json("list", "release:touch")
+        for row in rows:
+            assert f"pid={row['pid']}," in server.crashctl(
+                "show", row["id"], "--attachment", "hs_err")
+
+
 @pytest.mark.parametrize("logs_first", [False, True])
 def test_an_imported_log_groups_with_a_capture_of_the_same_bug(jvm_crashes, tmp_path, logs_first):
     runs, _ = jvm_crashes
     crashctl = Crashctl(EPITAPH_DIR=tmp_path)
     logged = [bug for bug in JVM_BUGS if any((runs.directory / bug).iterdir())]
     assert set(JVM_BUGS) - set(logged) == {"giveUp", "fatal"}
-    logs = {bug: sorted((runs.directory / bug).iterdir()) for bug in logged}
-    imports = [[runs.state / "spool"], *([*logs[bug], "--release", bug] for bug in logged)]
+    logs = {
+        bug: [of_another_process(log, tmp_path / bug) for log in (runs.directory / bug).iterdir()]
+        for bug in logged
+    }
+    imports = [[runs.state / "spool"], *([*sorted(logs[bug]), "--release", bug] for bug in logged)]
     for arguments in reversed(imports) if logs_first else imports:
         crashctl("import", *arguments)
     check_groups(crashctl, JVM_BUGS)

@@ -5,7 +5,7 @@ import concurrent.futures
 import grpc
 import pytest
 
-from support.made_up import report
+from support.made_up import now, report
 from support.rpc import Api, message
 from support.server import Server
 
@@ -26,6 +26,13 @@ def test_a_report_comes_back_as_it_was_sent(api):
         3,
         [0, 1],
     )
+
+
+def test_a_report_without_a_time_gets_that_of_its_arrival(api):
+    before = now()
+    stored = upload(api, report(time_us=0))
+    assert before <= api.GetReport().report.time_us == api.GetGroup(
+        id=stored.group).group.first_seen_us <= now()
 
 
 def test_the_same_report_from_many_uploaders_counts_once(api):
