@@ -1,6 +1,7 @@
 #include "handler/daemon/run.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/wait.h>
 
 #include <cstdlib>
@@ -56,7 +57,10 @@ Launch launch(std::span<char* const> arguments) {
   const InheritedSignals signals = take_over_signals();
   auto door = open_door();
   if (!door) log_line(door.error().message + "; crashes will be recorded without stacks");
-  return {door ? std::move(*door) : UniqueFd(), Command::start(arguments, signals)};
+  auto command = Command::start(arguments, signals);
+  // If we were woken on the command's CPU, it goes first.
+  sched_yield();
+  return {door ? std::move(*door) : UniqueFd(), std::move(command)};
 }
 
 // A pointer, which no constructor resets.
