@@ -62,27 +62,24 @@ bool adds_to_stored(Edit& edit, const ReportRecord& record, const Examined& exam
   return arrived && (!stored || completeness(*arrived) > completeness(*stored));
 }
 
-}  // namespace
+void examine_again(Edit& edit, Examiners& examiners, Examined& examined) {
+  auto report = decode_report_file(examined.body);
+  if (!report) return;
+  Examined again = examiners.of(edit)->examine(*report);
+  if (!again.gained_symbols) again.body = std::move(examined.body);
+  examined = std::move(again);
+}
 
-void file_report(Edit& edit, Examiners& examiners, Examined& examined, bool notify,
-                 v1::UploadResponse& result) {
-  if (examined.generation != edit.generation()) {
-    if (auto report = decode_report_file(examined.body)) {
-      Examined again = examiners.of(edit)->examine(*report);
-      if (!again.gained_symbols) again.body = std::move(examined.body);
-      examined = std::move(again);
-    }
-  }
-  result.set_id(examined.id);
-  if (const auto known = edit.reports_with_prefix(examined.id, 1); !known.empty()) {
-    const ReportRecord record = edit.report(known[0]).value_or(ReportRecord{});
-    const bool adds = adds_to_stored(edit, record, examined);
-    const uint32_t group = adds ? refile_report(edit, record, examined) : record.group;
-    result.set_outcome(adds ? v1::UploadResponse::MERGED : v1::UploadResponse::DUPLICATE);
-    result.set_group(edit.known_group(group).id);
-    return;
-  }
+void file_copy(Edit& edit, int64_t sequence, const Examined& examined, v1::UploadResponse& result) {
+  const ReportRecord record = edit.report(sequence).value_or(ReportRecord{});
+  const bool adds = adds_to_stored(edit, record, examined);
+  const uint32_t group = adds ? refile_report(edit, record, examined) : record.group;
+  result.set_outcome(adds ? v1::UploadResponse::MERGED : v1::UploadResponse::DUPLICATE);
+  result.set_group(edit.known_group(group).id);
+}
 
+// Returns its sequence number.
+int64_t file_new(Edit& edit, const Examined& examined, bool notify, v1::UploadResponse& result) {
   const auto [group, is_new] = place(edit, examined.signature);
   ReportRecord record{.id = examined.id,
                       .time_us = examined.time_us,
@@ -101,6 +98,31 @@ void file_report(Edit& edit, Examiners& examiners, Examined& examined, bool noti
   if (notify && (is_new || regressed)) announce(edit, group, record);
   result.set_outcome(v1::UploadResponse::STORED);
   result.set_group(group.id);
+  return record.sequence;
+}
+
+}  // namespace
+
+void file_reports(Edit& edit, Examiners& examiners, std::span<Filing* const> filings, bool notify) {
+  std::vector<std::string_view> ids;
+  std::vector<uint64_t> shapes;
+  for (Filing* filing : filings) {
+    Examined& examined = filing->examined;
+    if (examined.generation != edit.generation()) examine_again(edit, examiners, examined);
+    ids.push_back(examined.id);
+    shapes.push_back(examined.signature.shape);
+  }
+  auto stored = edit.reports_with_ids(ids);
+  edit.expect_signatures(shapes);
+  for (const Filing* filing : filings) {
+    const auto& [examined, result] = *filing;
+    result->set_id(examined.id);
+    if (const auto [known, is_new] = stored.try_emplace(examined.id); is_new) {
+      known->second = file_new(edit, examined, notify, *result);
+    } else {
+      file_copy(edit, known->second, examined, *result);
+    }
+  }
 }
 
 uint32_t refile_report(Edit& edit, const ReportRecord& record, const Examined& examined) {

@@ -14,7 +14,7 @@
 namespace epitaph {
 
 struct Ingest::Call {
-  std::vector<std::pair<Examined, v1::UploadResponse*>> reports;
+  std::vector<Filing> reports;
   // Its outcome or, if it is to make the next commit itself, nothing.
   std::promise<std::optional<Result<>>> turn;
 };
@@ -64,7 +64,7 @@ Result<> Ingest::take_in(std::span<const Upload> uploads) {
     if (const auto parsed = parse_upload(bytes, report); parsed) {
       auto examined = examine(**examiner, bytes, report);
       if (!examined) return examined.error();
-      call.reports.emplace_back(std::move(*examined), result);
+      call.reports.push_back({std::move(*examined), result});
     } else {
       result->set_outcome(v1::UploadResponse::REJECTED);
       result->set_rejection(parsed.error().message);
@@ -100,19 +100,16 @@ Result<> Ingest::commit(Call& call) {
   }
   const std::vector<Call*> calls = std::exchange(waiting_, {});
   lock.unlock();
+  std::vector<Filing*> filings;
   std::vector<Store::Arrival> arrivals;
-  for (const Call* waiter : calls) {
-    for (const auto& [examined, result] : waiter->reports) {
-      arrivals.push_back({examined.service, examined.id});
+  for (Call* waiter : calls) {
+    for (Filing& filing : waiter->reports) {
+      filings.push_back(&filing);
+      arrivals.push_back({filing.examined.service, filing.examined.id});
     }
   }
-  Result<> outcome = store_.write_beside(arrivals, [&](Edit& edit) {
-    for (Call* waiter : calls) {
-      for (auto& [examined, result] : waiter->reports) {
-        file_report(edit, examiners_, examined, options_.notify, *result);
-      }
-    }
-  });
+  Result<> outcome = store_.write_beside(
+      arrivals, [&](Edit& edit) { file_reports(edit, examiners_, filings, options_.notify); });
   lock.lock();
   committing_ = !waiting_.empty();
   Call* next = committing_ ? waiting_.front() : nullptr;

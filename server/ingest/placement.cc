@@ -57,7 +57,7 @@ struct Version {
 }  // namespace
 
 Placement place(Edit& edit, const Signature& signature) {
-  auto known = edit.group_with_signature(signature.shape);
+  auto known = edit.known_signature(signature.shape);
   if (!known && signature.loose_hash) known = edit.group_with_signature(*signature.loose_hash);
   if (known) return {edit.known_group(*known), false};
   if (edit.take_turn()) return place(edit, signature);

@@ -156,6 +156,15 @@ GroupRecord& Edit::edit_group(uint32_t number) {
   return load_group(number);
 }
 
+std::optional<uint32_t> Edit::known_signature(uint64_t hash) {
+  const auto found = signatures_.find(hash);
+  return found == signatures_.end() ? group_with_signature(hash) : found->second;
+}
+
+void Edit::expect_signatures(std::span<const uint64_t> hashes) {
+  signatures_ = groups_with_signatures(hashes);
+}
+
 GroupRecord& Edit::add_group(GroupRecord group) {
   take_turn();
   group.number = last_group() + 1;
@@ -178,10 +187,12 @@ void Edit::merge_group(uint32_t from, uint32_t into) {
     change(before, after);
   }
   sql_.run("UPDATE signatures SET group_number = ?2 WHERE group_number = ?1", {from, into});
+  signatures_.clear();
 }
 
 void Edit::set_signature(uint64_t hash, uint32_t group) {
   take_turn();
+  signatures_.erase(hash);
   sql_.run(
       "INSERT INTO signatures VALUES (?1, ?2) ON CONFLICT (hash) DO UPDATE SET group_number = ?2",
       {hash, group});

@@ -55,6 +55,9 @@ class Edit : public Snapshot {
   const GroupRecord& known_group(uint32_t number) { return load_group(number); }
   // Changes to the result are saved at the end.
   GroupRecord& edit_group(uint32_t number);
+  // Like group_with_signature(), but without a round trip for those that were expected.
+  std::optional<uint32_t> known_signature(uint64_t hash);
+  void expect_signatures(std::span<const uint64_t> hashes);
   // Gives it its number. It must get a report.
   GroupRecord& add_group(GroupRecord group);
   // Moves every report and signature. It reads all reports, so it is for rare occasions.
@@ -101,6 +104,7 @@ class Edit : public Snapshot {
   std::set<int64_t> changed_segments_;
   std::set<int64_t> changed_runs_;
   std::map<uint32_t, GroupChange> groups_;
+  std::map<uint64_t, uint32_t> signatures_;
   std::map<uint32_t, Ends> losses_;
   std::map<Field, std::set<uint32_t>> released_terms_;
 };

@@ -16,6 +16,14 @@ std::string padded(std::string_view prefix, char digit) {
   return id;
 }
 
+std::string id_digits(std::string_view bytes) {
+  std::string id;
+  for (const unsigned char byte : bytes) {
+    id += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
+  }
+  return id;
+}
+
 }  // namespace
 
 std::string id_bytes(std::string_view id) {
@@ -116,11 +124,7 @@ std::vector<ReportRecord> Snapshot::reports(int64_t first, int64_t end) {
       "SELECT sequence, id, time_us, weight, group_number, stored, terms FROM reports "
       "WHERE sequence >= ?1 AND sequence < ?2 ORDER BY sequence",
       {first, end}, [&](const sql::Row& row) {
-        std::string id;
-        for (const unsigned char byte : row.bytes(1)) {
-          id += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
-        }
-        found.push_back({row.number(0), std::move(id), row.number(2),
+        found.push_back({row.number(0), id_digits(row.bytes(1)), row.number(2),
                          static_cast<uint32_t>(row.number(3)), static_cast<uint32_t>(row.number(4)),
                          row.number(5) != 0, unpack_terms(row.bytes(6))});
       });
@@ -135,6 +139,18 @@ std::vector<int64_t> Snapshot::reports_with_prefix(std::string_view prefix, int6
       {sql::Bytes{id_bytes(padded(prefix, '0'))}, sql::Bytes{id_bytes(padded(prefix, 'f'))}, limit},
       [&](const sql::Row& row) { sequences.push_back(row.number(0)); });
   return sequences;
+}
+
+std::map<std::string, int64_t> Snapshot::reports_with_ids(std::span<const std::string_view> ids) {
+  std::vector<std::string> packed;
+  packed.reserve(ids.size());
+  std::vector<sql::Value> list;
+  for (const std::string_view id : ids)
+    list.emplace_back(sql::Bytes{packed.emplace_back(id_bytes(id))});
+  std::map<std::string, int64_t> found;
+  sql_.run_for_list("SELECT id, sequence FROM reports WHERE id IN", list,
+                    [&](const sql::Row& row) { found[id_digits(row.bytes(0))] = row.number(1); });
+  return found;
 }
 
 std::optional<std::string> Snapshot::body(int64_t sequence) {
@@ -185,17 +201,10 @@ std::optional<uint32_t> Snapshot::group_with_signature(uint64_t hash) {
 }
 
 std::map<uint64_t, uint32_t> Snapshot::groups_with_signatures(std::span<const uint64_t> hashes) {
-  constexpr size_t kAtOnce = 12;
   std::map<uint64_t, uint32_t> found;
-  for (size_t first = 0; first < hashes.size(); first += kAtOnce) {
-    const auto some = hashes.subspan(first, std::min(kAtOnce, hashes.size() - first));
-    std::vector<sql::Value> values(some.begin(), some.end());
-    values.resize(kAtOnce, some[0]);
-    sql_.run(
-        "SELECT hash, group_number FROM signatures "
-        "WHERE hash IN (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
-        sql::Values(values), [&](const sql::Row& row) { found[row.number(0)] = row.number(1); });
-  }
+  sql_.run_for_list("SELECT hash, group_number FROM signatures WHERE hash IN",
+                    std::vector<sql::Value>(hashes.begin(), hashes.end()),
+                    [&](const sql::Row& row) { found[row.number(0)] = row.number(1); });
   return found;
 }
 

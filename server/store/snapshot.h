@@ -42,6 +42,8 @@ class Snapshot {
   std::vector<ReportRecord> reports(int64_t first, int64_t end);
   // The sequence numbers of reports whose ids start with these lower-case hex digits.
   std::vector<int64_t> reports_with_prefix(std::string_view prefix, int64_t limit);
+  // The sequence number of each of these whole ids that is stored, in few round trips.
+  std::map<std::string, int64_t> reports_with_ids(std::span<const std::string_view> ids);
   // In the format of a report file.
   std::optional<std::string> body(int64_t sequence);
 

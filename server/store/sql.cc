@@ -1,5 +1,6 @@
 #include "server/store/sql.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace epitaph::sql {
@@ -12,6 +13,20 @@ Result<> Connection::finish() {
   execute("ROLLBACK", {}, {});
   catch_up();
   return *std::exchange(error_, std::nullopt);
+}
+
+// The last value fills up a short list, so that one prepared statement serves all.
+void Connection::run_for_list(std::string_view statement, std::span<const Value> list,
+                              const OnRow& on_row) {
+  constexpr size_t kAtOnce = 12;
+  const std::string text =
+      std::string(statement) + " (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)";
+  for (size_t first = 0; first < list.size(); first += kAtOnce) {
+    const auto some = list.subspan(first, std::min(kAtOnce, list.size() - first));
+    std::vector<Value> values(some.begin(), some.end());
+    values.resize(kAtOnce, some.back());
+    run(text, Values(values), on_row);
+  }
 }
 
 std::optional<int64_t> Connection::number(std::string_view statement, Values values) {

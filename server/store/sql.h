@@ -73,6 +73,8 @@ class Connection {
   void run(std::string_view statement, Values values = {}, const OnRow& on_row = {}) {
     if (!error_) execute(statement, values, on_row);
   }
+  // For a statement that ends in "IN", which gets the values as its list, some at a time.
+  void run_for_list(std::string_view statement, std::span<const Value> list, const OnRow& on_row);
   // The first column of the last row, if there is a row.
   std::optional<int64_t> number(std::string_view statement, Values values = {});
   std::optional<std::string> bytes(std::string_view statement, Values values = {});
