@@ -92,6 +92,7 @@ class Postgres final : public Connection {
     PQconninfoFree(parsed);
     prepared_.clear();
     sent_ahead_ = 0;
+    ++connects_;
     connection_.reset(PQconnectdbParams(keys.data(), values.data(), 1));
     if (lost()) return last_error();
     PQsetNoticeProcessor(connection_.get(), [](void*, const char*) {}, nullptr);
@@ -120,6 +121,7 @@ class Postgres final : public Connection {
     run("SELECT pg_advisory_xact_lock(x'45504954'::int, ?1::int)", {number});
   }
 
+  int64_t connects() const override { return connects_; }
   size_t shards() const override { return kShards; }
 
   std::string in_dialect(std::string_view definition) const override {
@@ -236,6 +238,7 @@ class Postgres final : public Connection {
   std::unique_ptr<PGconn, decltype(&PQfinish)> connection_{nullptr, PQfinish};
   std::map<std::string, std::string, std::less<>> prepared_;
   size_t sent_ahead_ = 0;
+  int64_t connects_ = 0;
 };
 
 }  // namespace

@@ -57,7 +57,10 @@ Edit::Interned Edit::intern(Field field, std::string_view value) {
     if (term.code % kBlockTerms == 0) save_term_block(sql_, {field, term.code - 1});
   }
   if (terms_.codes.size() >= kCachedTerms) terms_.codes.clear();
-  if (value.size() <= kLongestCachedTerm) terms_.codes.emplace(std::move(key), term.code);
+  if (value.size() <= kLongestCachedTerm) {
+    terms_.codes.emplace(key, term.code);
+    terms_.uncommitted.push_back(std::move(key));
+  }
   return {term, is_new};
 }
 

@@ -15,6 +15,7 @@ namespace epitaph {
 struct TermCache {
   int64_t generation = 0;
   std::unordered_map<std::string, uint32_t> codes;
+  std::vector<std::string> uncommitted;  // the keys that a rollback takes back
 };
 
 // A write transaction. It keeps the groups' counts, the columns and the roll-ups in step with the

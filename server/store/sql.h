@@ -65,6 +65,8 @@ class Connection {
   virtual void begin(Access access) = 0;
   // For a writer beside others: waits for the lock of this number, and holds it to the end.
   virtual void lock(int64_t number) = 0;
+  // How often it has connected. begin() may do so again, after a failover.
+  virtual int64_t connects() const { return 1; }
   // How many shards a new database gets: one, if writers can never be beside each other.
   virtual size_t shards() const = 0;
   // Commits durably, unless the transaction is spoiled.

@@ -56,12 +56,18 @@ Result<> Store::connect_writer() {
 }
 
 Result<> Store::run(Edit& edit, const std::function<void(Edit&)>& body) {
+  // The database may now be a standby, or a backup, that lacks the latest terms.
+  if (std::exchange(writer_connects_, writer_->connects()) != writer_->connects()) {
+    terms_.codes.clear();
+  }
   if (!writer_->spoiled()) {
     body(edit);
     edit.finish();
   }
   Result<> result = writer_->finish();
-  if (!result) terms_ = {};
+  for (const std::string& key : std::exchange(terms_.uncommitted, {})) {
+    if (!result) terms_.codes.erase(key);
+  }
   return result;
 }
 

@@ -50,6 +50,7 @@ class Store {
 
   std::mutex writer_mutex_;
   Connection writer_;
+  int64_t writer_connects_ = 0;
   TermCache terms_;
 };
 

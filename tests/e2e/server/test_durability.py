@@ -221,3 +221,19 @@ def test_a_failover_to_a_synchronous_standby_under_load(tmp_path):
                 load.advance(100)
             assert load.refusals == {grpc.StatusCode.UNAVAILABLE}
             check_holds(server, load.acknowledged)
+
+
+def test_a_database_that_went_back_in_time_labels_later_reports_right(cluster, tmp_path):
+    """As after a failover to a standby that was behind."""
+    earlier = cluster.new_database()
+    with Server(tmp_path, database=cluster.url(earlier)):
+        pass
+    name = cluster.new_database(earlier)
+    with Server(tmp_path, database=cluster.url(name)) as server:
+        api = Api(server.address)
+        api.upload(report(host="lost"))
+        cluster.sql(f"DROP DATABASE {name} WITH (FORCE)")
+        cluster.sql(f"CREATE DATABASE {name} TEMPLATE {earlier}")
+        api.upload(report(host="new"), report(host="lost"))
+        assert [(row.service, row.host) for row in api.ListReports().reports] == [
+            ("checkout", "lost"), ("checkout", "new")]
