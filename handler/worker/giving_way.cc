@@ -34,7 +34,8 @@ void set_giving_way(bool on) {
     return;
   }
   scheduling.slice_ns = on ? kLongSliceNs : kDefaultSlice;
-  syscall(SYS_sched_setattr, 0, &scheduling, 0);
+  // The present slice would first run to its end.
+  if (syscall(SYS_sched_setattr, 0, &scheduling, 0) == 0 && on) sched_yield();
 }
 
 }  // namespace epitaph
