@@ -23,6 +23,7 @@ uint32_t lock_holder;
 HeldFd connection;
 bool has_connected;
 bool to_run;
+bool signed_off;  // for good
 pid_t peer;
 
 // Returns the events that came within `wait_ms`. An end of the connection always counts.
@@ -201,7 +202,9 @@ int notify(handoff::Type type, int fd) {
 bool sign_off() {
   // Against the handler's store, which comes before it reads the ending.
   __atomic_thread_fence(__ATOMIC_SEQ_CST);
-  if (mapped_region == nullptr || load(mapped_region->has_lifeline) == 0) return false;
+  if (signed_off || mapped_region == nullptr || load(mapped_region->has_lifeline) == 0) {
+    return false;
+  }
   for (;;) {
     char byte = 0;
     Rights rights;
@@ -212,6 +215,12 @@ bool sign_off() {
     sys(SYS_write, rights.fds[0], &byte, 1);
     sys(SYS_close, rights.fds[0]);
   }
+}
+
+void sign_off_for_good() {
+  if (mapped_region != nullptr) store(mapped_region->refuses_lifelines, 1U);
+  sign_off();
+  signed_off = true;
 }
 
 void watch_link(int ms) {

@@ -53,6 +53,8 @@ int notify(handoff::Type type, int fd = -1);
 
 // Marks the lifelines that wait in the connection. Returns whether a handler has ever sent one.
 bool sign_off();
+// The same, after which sign_off() makes no system call.
+void sign_off_for_good();
 
 // Returns when the connection is no longer up, or after `ms`.
 void watch_link(int ms);

@@ -3,10 +3,12 @@
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #include "client/cpu/cpu.h"
 #include "client/safe/crash.h"
 #include "client/safe/fault.h"
+#include "client/safe/link.h"
 #include "client/safe/process.h"
 #include "client/safe/stopping.h"
 #include "client/safe/thread_state.h"
@@ -22,14 +24,15 @@ namespace {
 // By the number of their forwarder. From kFirstEnd on, each ends this process image, and from
 // kFirstAttempt on it may fail to. The last three take a list, where the three before take an
 // array.
-constexpr char kForwarded[][12] = {"abort",  "dlsym",   "_exit",    "_Exit",   "quick_exit",
-                                   "daemon", "fexecve", "execveat", "execvpe", "execv",
-                                   "execve", "execvp",  "execl",    "execle",  "execlp"};
+constexpr char kForwarded[][12] = {
+    "abort",    "dlsym",   "prctl", "_exit",  "_Exit",  "quick_exit", "daemon", "fexecve",
+    "execveat", "execvpe", "execv", "execve", "execvp", "execl",      "execle", "execlp"};
 enum : size_t {
   kAbort,
   kDlsym,
+  kPrctl,
   kFirstEnd,
-  kFirstAttempt = 5,
+  kFirstAttempt = 6,
   kLists = 3,
   kForwardedCount = sizeof kForwarded / sizeof *kForwarded
 };
@@ -120,6 +123,12 @@ void* before_dlsym(void* handle, const char* name, uintptr_t caller) {
   return hooks[kDlsym].real;
 }
 
+// One of the two comes before a process gives itself a seccomp filter, also through libseccomp.
+bool starts_sandbox(const void* argument) {
+  const auto option = static_cast<int>(reinterpret_cast<intptr_t>(argument));
+  return option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP;
+}
+
 // Each argument of these functions takes one register.
 [[gnu::noinline]] int attempt_end(const void* a, const void* b, const void* c, const void* d,
                                   const void* e) {
@@ -173,6 +182,7 @@ void before_ordinary_end() {
 extern "C" void* epitaph_before_call(void* first, const char* second, uintptr_t number,
                                      uintptr_t caller) {
   if (number == kDlsym) return before_dlsym(first, second, caller);
+  if (number == kPrctl && starts_sandbox(first) && own_process()) sign_off_for_good();
   if (number >= kFirstEnd) before_ordinary_end();
   this_thread.hook = number;
   if (number >= kForwardedCount - kLists) return reinterpret_cast<void*>(attempt_exec_of_list);

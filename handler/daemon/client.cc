@@ -193,7 +193,7 @@ Result<> Client::make_will(const HandlerSettings& settings, int connection, bool
     if (!(*will)->send_lifeline(connection)) return {};
   }
   const handoff::Ending ending = region_.ending();
-  if (ending == handoff::Ending::kOrdinary) return {};
+  if (ending == handoff::Ending::kOrdinary || region_.refuses_lifelines()) return {};
   auto written = (*will)->write(settings, subject_, bound || ending == handoff::Ending::kRunning);
   if (!written) return written;
   will_ = std::move(*will);

@@ -155,6 +155,10 @@ handoff::Ending SharedRegion::ending() const { return std::atomic_ref(region_->e
 
 void SharedRegion::announce_lifeline() { std::atomic_ref(region_->has_lifeline).store(1); }
 
+bool SharedRegion::refuses_lifelines() const {
+  return std::atomic_ref(region_->refuses_lifelines).load() != 0;
+}
+
 Death SharedRegion::death(std::optional<int> wait_status, bool oom_kill) const {
   // After an exec, the status is another program's.
   const handoff::Ending ending = this->ending();

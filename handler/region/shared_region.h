@@ -67,6 +67,7 @@ class SharedRegion {
   handoff::Ending ending() const;
   // Before one is sent.
   void announce_lifeline();
+  bool refuses_lifelines() const;
 
   // For a client that has ended without a crash request. `wait_status` is as from waitpid, and
   // `oom_kill` says that its cgroup has counted one more. kSignal is a fault that the client never

@@ -68,7 +68,9 @@
 // and then reads Region::ending. The client leaves the message unread, so the FIFO has a writer for
 // as long as the connection is open. Whenever it changes `ending` or connects anew, it takes the
 // descriptor and writes a byte: it signs off. If it runs on, as after a failed exec, kRenew asks
-// for another lifeline. One that loses its writer with no sign-off stands for a death.
+// for another lifeline. One that loses its writer with no sign-off stands for a death. A client
+// whose seccomp filter might kill it for signing off sets Region::refuses_lifelines beforehand,
+// which the handler reads with `ending`, and signs off at once.
 //
 // RECONNECTING. A client that has lost its handler finds one anew and sends a Hello with the same
 // region: at a request, at a fork, in epitaph_start, and in a JVM, where one more thread does no

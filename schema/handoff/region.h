@@ -158,6 +158,7 @@ struct Region {
   uint32_t blob_count;  // also the progress of the callbacks
   uint32_t parked_count;
   uint32_t has_lifeline;
+  uint32_t refuses_lifelines;
   Request request;
   Fault later_faults[kLaterFaults];  // `signal` is written last
   alignas(64) uint64_t breadcrumb_count;
@@ -171,7 +172,7 @@ struct Region {
   ParkedThread parked[kParkedThreads];
 };
 
-static_assert(sizeof(Request) == 2648 && sizeof(Region) == 4551360,
+static_assert(sizeof(Request) == 2648 && sizeof(Region) == 4551424,
               "a new layout needs a new kVersion");
 
 }  // namespace epitaph::handoff

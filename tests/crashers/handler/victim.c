@@ -63,6 +63,23 @@ static void fill(size_t megabytes) {
   if (mmap(NULL, megabytes << 20, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED) exit(99);
 }
 
+static void confine(struct sock_filter* code, size_t bytes) {
+  const struct sock_fprog filter = {bytes / sizeof *code, code};
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) exit(99);
+}
+
+static void die_of_sockets(void) {
+  struct sock_filter code[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_recvmsg, 2, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sendmsg, 1, 0),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+  };
+  confine(code, sizeof code);
+}
+
 static void forbid_ptrace(void) {
   struct sock_filter code[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
@@ -71,9 +88,7 @@ static void forbid_ptrace(void) {
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
   };
-  const struct sock_fprog filter = {sizeof code / sizeof *code, code};
-  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-  if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) exit(99);
+  confine(code, sizeof code);
 }
 
 static void* client_function(const char* name) {
@@ -120,6 +135,8 @@ int main(int argc, char** argv) {
       if (setuid(number(argv[at++])) != 0) return 99;
     } else if (!strcmp(step, "forbid-ptrace")) {
       forbid_ptrace();
+    } else if (!strcmp(step, "die-of-sockets")) {
+      die_of_sockets();
     } else if (!strcmp(step, "exec")) {
       return execvp(argv[at], argv + at);
     } else if (!strcmp(step, "failed-exec")) {

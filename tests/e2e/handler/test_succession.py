@@ -65,6 +65,24 @@ def test_the_whole_container_is_killed(site, container, under_run):
     assert (report["kind"], report["service"]) == ("vanished", "handler_victim")
 
 
+@pytest.mark.parametrize("confined_first", [True, False])
+def test_a_seccomp_filter_that_kills_does_not_spoil_an_exit(site, confined_first):
+    site.serve()
+    steps = ["die-of-sockets", "wait"] if confined_first else ["wait", "die-of-sockets"]
+    process = site.with_sidecar(*steps, "exit", 7)
+    if confined_first:
+        site.ready(process)
+        # Wills are made in the order of arrival.
+        witness = site.with_sidecar("wait")
+        watched(site, witness)
+    else:
+        watched(site, process)
+    kill_handlers(site)
+    assert end(process) == 7
+    assert not confined_first or end(witness) == 0
+    assert after_next_run(site) == []
+
+
 def test_a_container_that_ends_by_an_exit_leaves_nothing(site, container):
     """The kernel kills its handler as soon as it has exited."""
     process = site.preloaded("wait", through=container)
