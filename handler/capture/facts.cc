@@ -1,16 +1,13 @@
 #include "handler/capture/facts.h"
 
 #include <fcntl.h>
-#include <sys/random.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
-#include <array>
 #include <chrono>
 
 #include "epitaph/v1/report.pb.h"
 #include "handler/arch/arch.h"
-#include "handler/symbols/elf_headers.h"
 #include "schema/text/text.h"
 
 namespace epitaph {
@@ -44,11 +41,9 @@ std::string_view take_entry(std::string_view& list) {
 
 }  // namespace
 
-void start_report(v1::Report& report) {
-  std::array<std::byte, 16> id{};
-  TEMP_FAILURE_RETRY(getrandom(id.data(), id.size(), 0));
+void start_report(const std::string& id, v1::Report& report) {
   report.set_format_version(kFormatVersion);
-  report.set_id(to_hex(id));
+  report.set_id(id);
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   report.set_time_us(std::chrono::duration_cast<std::chrono::microseconds>(now).count());
 }

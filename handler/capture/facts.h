@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "handler/arch/signal_info.h"
 #include "handler/target/target.h"
@@ -14,8 +15,8 @@ class Signal;
 class Thread;
 }  // namespace v1
 
-// Sets the format version, a new id and the present time.
-void start_report(v1::Report& report);
+// Sets the format version, the id and the present time.
+void start_report(const std::string& id, v1::Report& report);
 
 // Describes the machine that this runs on.
 void add_host(v1::Report& report);

@@ -18,7 +18,7 @@
 #include "handler/spool/filing.h"
 #include "handler/spool/quota.h"
 #include "handler/spool/trim.h"
-#include "handler/worker/service_name.h"
+#include "handler/worker/labels.h"
 #include "schema/redact/redact.h"
 #include "schema/render/render.h"
 #include "schema/text/text.h"
@@ -113,10 +113,12 @@ Result<> capture(const StackOptions& options, v1::Report& report) {
                  : failure("there is no process {}", target);
 }
 
-std::string service_of(const v1::Report& report) {
-  ProcessFacts facts{.executable = report.process().executable()};
-  for (const std::string& word : report.process().arguments()) facts.arguments += word + '\0';
-  return default_service(facts, report.jvm().command());
+Subject subject_of(const v1::Report& report) {
+  Subject subject{.facts = {.executable = report.process().executable()}};
+  for (const std::string& word : report.process().arguments()) {
+    subject.facts.arguments += word + '\0';
+  }
+  return subject;
 }
 
 Result<> save(v1::Report& report, const HandlerSettings& settings) {
@@ -135,10 +137,9 @@ Result<> run(const StackOptions& options) {
   const HandlerSettings settings = read_settings(problems);
   if (options.save && !problems.empty()) return Error{problems.front()};
   v1::Report report;
-  start_report(report);
+  start_report(new_report_id(), report);
   if (auto captured = capture(options, report); !captured) return captured;
-  report.set_service(valid_utf8(settings.service.empty() ? service_of(report) : settings.service));
-  report.set_release(valid_utf8(settings.release));
+  add_labels(subject_of(report), settings, report);
 
   auto saved = options.save ? save(report, settings) : Result<>();
   const Sink sink = stream_sink(stdout);

@@ -7,9 +7,8 @@
 #include "handler/daemon/process_table.h"
 #include "handler/process/packet.h"
 #include "handler/spool/filing.h"
-#include "handler/worker/service_name.h"
+#include "handler/worker/labels.h"
 #include "schema/redact/redact.h"
-#include "schema/text/text.h"
 
 namespace epitaph {
 
@@ -38,22 +37,16 @@ bool Will::send_lifeline(int connection) const {
 
 Result<> Will::write(const HandlerSettings& settings, const Subject& subject, bool certain) const {
   v1::Report report;
-  start_report(report);
-  report.set_id(id_);
+  start_report(id_, report);
   report.set_source(v1::Report::LIVE);
   report.set_kind(v1::Report::VANISHED);
   add_host(report);
   add_process(subject.facts, report);
-  v1::Missing& missing = *report.add_missing();
-  missing.set_what("stacks, annotations and the time of death");
-  missing.set_why(
-      "the process died with its handler or after it, and a later handler found it gone");
+  add_lack({"stacks, annotations and the time of death",
+            "the process died with its handler or after it, and a later handler found it gone"},
+           report);
   Redactor().redact(report);
-
-  std::string service = subject.service.empty() ? settings.service : subject.service;
-  if (service.empty()) service = default_service(subject.facts, "");
-  report.set_service(valid_utf8(service));
-  report.set_release(valid_utf8(subject.release.empty() ? settings.release : subject.release));
+  add_labels(subject, settings, report);
   return list_.describe(report, start_tick(subject.descriptor(handoff::kProc)), certain);
 }
 

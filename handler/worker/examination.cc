@@ -227,8 +227,7 @@ class Examination {
 void examine(const Job& job, const Subject& subject, SharedRegion& region,
              std::unique_ptr<Tracer> tracer, Redactor& redactor, const ExaminationHooks& hooks,
              v1::Report& report) {
-  start_report(report);
-  report.set_id(job.id);
+  start_report(job.id, report);
   report.set_time_us(job.time_us);
   report.set_source(v1::Report::LIVE);
   Examination examination(job, subject, region, redactor, hooks, report);

@@ -25,7 +25,7 @@ namespace epitaph {
   (*process)->stop({&self, 1}, deadline);
 
   v1::Report report;
-  start_report(report);
+  start_report("", report);
   Redactor redactor;
   Capture capture(**process, report, redactor);
   capture.describe(Fault{.tid = self.tid, .signal = SignalInfo{SIGSEGV, SEGV_MAPERR}});

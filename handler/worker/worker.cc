@@ -19,11 +19,10 @@
 #include "handler/worker/examination.h"
 #include "handler/worker/giving_way.h"
 #include "handler/worker/job.h"
+#include "handler/worker/labels.h"
 #include "handler/worker/memory_reaper.h"
 #include "handler/worker/rehearsal.h"
-#include "handler/worker/service_name.h"
 #include "schema/redact/redact.h"
-#include "schema/text/text.h"
 
 namespace epitaph {
 namespace {
@@ -59,7 +58,7 @@ class Worker {
 
   void work(std::unique_ptr<Tracer> tracer) {
     capture(std::move(tracer));
-    label();
+    add_labels(subject_, settings_, report_);
     trim_report(report_);
     const auto spool = Spool::open(settings_.directory);
     const Result<Filed> filed = spool ? file(*spool) : spool.error();
@@ -108,14 +107,6 @@ class Worker {
     } else {
       region_.release();
     }
-  }
-
-  void label() {
-    std::string service = subject_.service.empty() ? settings_.service : subject_.service;
-    if (service.empty()) service = default_service(subject_.facts, report_.jvm().command());
-    report_.set_service(valid_utf8(service));
-    report_.set_release(
-        valid_utf8(subject_.release.empty() ? settings_.release : subject_.release));
   }
 
   Result<Filed> file(const Spool& spool) {
