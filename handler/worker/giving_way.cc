@@ -34,8 +34,8 @@ void set_giving_way(bool on) {
     return;
   }
   scheduling.slice_ns = on ? kLongSliceNs : kDefaultSlice;
-  // The present slice would first run to its end.
-  if (syscall(SYS_sched_setattr, 0, &scheduling, 0) == 0 && on) sched_yield();
+  // The present slice would run to its end. A new one starts on waking up.
+  if (syscall(SYS_sched_setattr, 0, &scheduling, 0) == 0 && on) usleep(1);
 }
 
 }  // namespace epitaph
