@@ -212,7 +212,7 @@ def test_a_client_cannot_have_another_read(site, container, out_of_sight):
         claims = [os.open(f"/proc/{other.pid}", os.O_RDONLY), os.pidfd_open(other.pid)]
         send(connection, hello(0b101001, other.pid), [memfd, *claims])
         # A snapshot, within ten seconds, of the other's main thread.
-        struct.pack_into("IIIIi", shared, 40, 2, 10000, 0, 0, other.pid)
+        struct.pack_into("IIIIi", shared, 48, 2, 10000, 0, 0, other.pid)
         struct.pack_into("I", shared, 0, 1)
         connection.send(notice(REQUEST))
         wait_for(site.report_files, "the report")
