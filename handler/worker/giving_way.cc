@@ -1,5 +1,6 @@
 #include "handler/worker/giving_way.h"
 
+#include <poll.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@ namespace {
 // Of two threads that are due, the one with the shorter time slice runs first.
 constexpr uint64_t kLongSliceNs = 10'000'000;
 constexpr uint64_t kDefaultSlice = 0;
+constexpr timespec kDyingTime = {.tv_nsec = 2'000'000};
 
 // The kernel's sched_attr, whose header clashes with libc's.
 struct Scheduling {
@@ -25,17 +27,24 @@ struct Scheduling {
   uint64_t period_ns;
 };
 
-}  // namespace
-
-void set_giving_way(bool on) {
+void set_time_slice(uint64_t nanoseconds) {
   Scheduling scheduling = {};
   if (syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0) != 0 ||
       scheduling.policy != SCHED_OTHER) {
     return;
   }
-  scheduling.slice_ns = on ? kLongSliceNs : kDefaultSlice;
-  // The present slice would run to its end. A new one starts on waking up.
-  if (syscall(SYS_sched_setattr, 0, &scheduling, 0) == 0 && on) usleep(1);
+  scheduling.slice_ns = nanoseconds;
+  syscall(SYS_sched_setattr, 0, &scheduling, 0);
 }
+
+}  // namespace
+
+GivingWay::GivingWay(int pidfd) {
+  set_time_slice(kLongSliceNs);  // which starts on waking up
+  pollfd end = {pidfd, POLLIN};
+  ppoll(&end, 1, &kDyingTime, nullptr);
+}
+
+GivingWay::~GivingWay() { set_time_slice(kDefaultSlice); }
 
 }  // namespace epitaph

@@ -2,9 +2,16 @@
 
 namespace epitaph {
 
-// Whether threads that wake up on the calling thread's core go before it. The kernel may wake a
-// dying client's threads there, and then its parent, and leave them waiting while another core is
-// idle. The caller's share of a busy core stays the same. Does nothing before Linux 6.12.
-void set_giving_way(bool on);
+// Lets a client's death, and so its restart, go before the calling thread's work. The kernel may
+// wake the client's threads and then its parent on this core, and leave them waiting there while
+// another is idle.
+class GivingWay {
+ public:
+  // Waits for the death, for as long as that of a hundred threads takes. Since Linux 6.12, threads
+  // that then wake up on this core go first. The caller's share of a busy core stays the same.
+  explicit GivingWay(int pidfd);
+  GivingWay(const GivingWay&) = delete;
+  ~GivingWay();
+};
 
 }  // namespace epitaph

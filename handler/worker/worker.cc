@@ -91,18 +91,19 @@ class Worker {
       resident_bytes_ = resident_bytes;
       if (!job_.event.hold) release(!job_.has_epilogue());
     };
+    std::optional<GivingWay> giving_way;
     const auto untraced = [&] {
       end_after(0);
-      set_giving_way(true);
       send_packet(channel_, kCaptured);
+      if (dying_) giving_way.emplace(subject_.descriptor(handoff::kPidfd));
     };
     examine(job_, subject_, region_, std::move(tracer), redactor_, {done_with_client, untraced},
             report_);
-    set_giving_way(false);
   }
 
   void release(bool to_its_death) {
-    if (to_its_death && !job_.event.request->snapshot()) {
+    dying_ = to_its_death && !job_.event.request->snapshot();
+    if (dying_) {
       reaper_ = release_to_die(region_, subject_, resident_bytes_);
     } else {
       region_.release();
@@ -147,6 +148,7 @@ class Worker {
   Redactor redactor_;
   v1::Report report_;
   uint64_t resident_bytes_ = 0;
+  bool dying_ = false;
   std::jthread reaper_;
 };
 
