@@ -61,7 +61,6 @@ Result<> capture_process(pid_t pid, const StackOptions& options, v1::Report& rep
   process.stop({}, Deadline::after(kStopTime));
   if (process.threads().empty()) return failure("process {} has ended", pid);
   capture.catch_up();
-  capture.describe(std::nullopt);
   capture.unwind(Deadline::after(kUnwindTime));
   report.set_pause_us(process.release());
   capture.finish(Deadline::after(kSymbolTime));

@@ -14,6 +14,7 @@
 #include "handler/daemon/signals.h"
 #include "handler/live/proc_files.h"
 #include "handler/process/footprint.h"
+#include "handler/process/fork.h"
 #include "schema/base/deadline.h"
 
 namespace epitaph {
@@ -25,7 +26,6 @@ using namespace std::chrono_literals;
 constexpr auto kMemory = 2s;
 // It may have been stopped with the group, and not continued with us.
 constexpr int kAnswerMs = 2000;
-constexpr int kChannelFd = 3;
 
 // Or `pkill epitaph` would look like a signal to the group, and never reach the command.
 void change_name() {
@@ -44,13 +44,14 @@ struct Heard {
   bool from(uint32_t pid) const { return count > 0 && sender == pid && !forgotten.passed(); }
 };
 
-[[noreturn]] void bear_witness() {
+[[noreturn]] void bear_witness(int channel) {
+  close(STDERR_FILENO);
   change_name();
   const UniqueFd signals = open_signal_queue();
   std::array<Heard, NSIG> heard;
   shed_program_pages();
   for (;;) {
-    std::array<pollfd, 2> waits = {{{kChannelFd, POLLIN}, {signals.get(), POLLIN}}};
+    std::array<pollfd, 2> waits = {{{channel, POLLIN}, {signals.get(), POLLIN}}};
     poll(waits.data(), waits.size(), -1);
     signalfd_siginfo signal;
     while (read(signals.get(), &signal, sizeof signal) == sizeof signal) {
@@ -59,27 +60,20 @@ struct Heard {
               Deadline::after(kMemory)};
     }
     if (waits[0].revents == 0) continue;
-    if (read(kChannelFd, &signal, sizeof signal) != sizeof signal) _exit(0);
+    if (read(channel, &signal, sizeof signal) != sizeof signal) _exit(0);
     Heard& last = heard[signal.ssi_signo];
     const bool answer = last.from(signal.ssi_pid);
     if (answer) --last.count;
-    send(kChannelFd, &answer, sizeof answer, MSG_NOSIGNAL);
+    send(channel, &answer, sizeof answer, MSG_NOSIGNAL);
   }
 }
 
 }  // namespace
 
 GroupWitness::GroupWitness() {
-  int ends[2];
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) return;
-  channel_.reset(ends[0]);
-  const UniqueFd theirs(ends[1]);
-  pid_ = fork();
-  if (pid_ != 0) return;
-  dup2(theirs.get(), kChannelFd);
-  closefrom(kChannelFd + 1);
-  close(STDERR_FILENO);
-  bear_witness();
+  auto [pid, channel] = fork_with_channel(bear_witness);
+  pid_ = pid;
+  channel_ = std::move(channel);
 }
 
 GroupWitness::~GroupWitness() {

@@ -11,6 +11,7 @@
 #include <thread>
 #include <tuple>
 
+#include "handler/process/fork.h"
 #include "handler/process/log.h"
 #include "handler/spool/filing.h"
 #include "handler/worker/worker.h"
@@ -30,7 +31,6 @@ constexpr milliseconds kSpareDelay = 20ms;
 constexpr milliseconds kForkRetry = 200ms;
 constexpr int kForkAttempts = 25;
 constexpr int kMostJobsOfOneClient = 64;
-constexpr int kChannelFd = 3;
 constexpr int kKeptHeapBytes = 1 << 20;
 
 // Workers spend much of their time waiting for threads to stop, for callbacks and for the disk.
@@ -59,17 +59,9 @@ WorkerPool::~WorkerPool() {
 }
 
 WorkerPool::Process WorkerPool::fork_worker(bool rehearse) const {
-  int ends[2];
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) return {};
-  UniqueFd ours(ends[0]);
-  const UniqueFd theirs(ends[1]);
-  const pid_t pid = fork();
-  if (pid < 0) return {};
-  if (pid > 0) return {pid, std::move(ours)};
-
-  dup2(theirs.get(), kChannelFd);
-  closefrom(kChannelFd + 1);
-  run_worker(kChannelFd, settings_, rehearse);
+  auto [pid, channel] =
+      fork_with_channel([&](int theirs) { run_worker(theirs, settings_, rehearse); });
+  return {pid, std::move(channel)};
 }
 
 void WorkerPool::prepare() {

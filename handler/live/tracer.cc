@@ -88,7 +88,6 @@ void Tracer::wait_until_idle() {
 }
 
 void Tracer::run_aside(std::function<void()> chore) {
-  if (!prepare()) return chore();
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return !job_; });
   job_ = std::move(chore);
