@@ -11,7 +11,6 @@
 #include <thread>
 #include <tuple>
 
-#include "handler/process/fork.h"
 #include "handler/process/log.h"
 #include "handler/spool/filing.h"
 #include "handler/worker/worker.h"
@@ -58,10 +57,8 @@ WorkerPool::~WorkerPool() {
   if (spare_.pid > 0 && kill(spare_.pid, SIGKILL) == 0) waitpid(spare_.pid, nullptr, 0);
 }
 
-WorkerPool::Process WorkerPool::fork_worker(bool rehearse) const {
-  auto [pid, channel] =
-      fork_with_channel([&](int theirs) { run_worker(theirs, settings_, rehearse); });
-  return {pid, std::move(channel)};
+Fork WorkerPool::fork_worker(bool rehearse) const {
+  return fork_with_channel([&](int theirs) { run_worker(theirs, settings_, rehearse); });
 }
 
 void WorkerPool::prepare() {
@@ -116,7 +113,7 @@ void WorkerPool::dispatch() {
 
 bool WorkerPool::start(Task& task) {
   const Subject& subject = task.client->subject();
-  Process worker = std::exchange(spare_, {});
+  Fork worker = std::exchange(spare_, {});
   if (worker.pid == 0 || !send_job(worker.channel.get(), task.job, subject)) {
     worker = fork_worker(false);
     if (worker.pid == 0 || !send_job(worker.channel.get(), task.job, subject)) return false;

@@ -7,6 +7,7 @@
 
 #include "handler/daemon/client.h"
 #include "handler/daemon/event_loop.h"
+#include "handler/process/fork.h"
 #include "handler/worker/job.h"
 #include "handler/worker/settings.h"
 
@@ -39,15 +40,11 @@ class WorkerPool {
   size_t jobs() const { return tasks_.size(); }
 
  private:
-  struct Process {
-    pid_t pid = 0;
-    UniqueFd channel;
-  };
   struct Task {
     std::shared_ptr<Client> client;
     Job job;
     std::optional<Epilogue> epilogue;
-    Process worker;
+    Fork worker;
     int failed_forks = 0;
     bool captured = false;
     bool filed = false;
@@ -55,7 +52,7 @@ class WorkerPool {
     EventLoop::Wait deadline;
   };
 
-  Process fork_worker(bool rehearse) const;
+  Fork fork_worker(bool rehearse) const;
   void dispatch();
   bool start(Task& task);
   void read_progress(Task& task);
@@ -67,7 +64,7 @@ class WorkerPool {
   const HandlerSettings& settings_;
   std::function<void()> on_filed_;
   std::list<Task> tasks_;
-  Process spare_;
+  Fork spare_;
   bool wants_spare_ = true;
   bool rehearses_ = true;
   EventLoop::Wait next_fork_;
