@@ -1,11 +1,14 @@
 # The client: epitaph::client (libepitaph.so), epitaph::client_static and epitaph.jar. It links libc
 # and nothing else, and builds without a JDK.
 enable_language(ASM)
+include(CheckCompilerFlag)
+check_compiler_flag(CXX -mtls-dialect=gnu2 EPITAPH_HAS_GNU2_TLS)
 
 file(GLOB sources CONFIGURE_DEPENDS api.cc cpu/*.S jvm/natives.cc safe/*.cc setup/*.cc)
-list(FILTER sources EXCLUDE REGEX static_threads)
-add_library(epitaph_client SHARED ${sources} jvm/agent.cc)
-add_library(epitaph_client_static STATIC ${sources} setup/static_threads.cc)
+list(FILTER sources EXCLUDE REGEX "static_threads|reserved")
+# Last, so that the small variables share the pages that every process touches.
+add_library(epitaph_client SHARED ${sources} jvm/agent.cc safe/reserved.cc)
+add_library(epitaph_client_static STATIC ${sources} setup/static_threads.cc safe/reserved.cc)
 add_library(epitaph::client ALIAS epitaph_client)
 add_library(epitaph::client_static ALIAS epitaph_client_static)
 
@@ -16,39 +19,29 @@ foreach(name client client_static)
   target_include_directories(epitaph_${name} PRIVATE ${PROJECT_SOURCE_DIR}
                              PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  # Whatever the enclosing project asks for. A fortified longjmp refuses to change stacks.
+  # Whatever the enclosing project asks for. musl lacks the fortified functions.
   target_compile_options(epitaph_${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:
-    -Os -nostdinc++ -fno-exceptions -fno-rtti -fvisibility=hidden -fno-plt
-    -fasynchronous-unwind-tables -fno-stack-protector -fno-sanitize=all -fno-lto -U_FORTIFY_SOURCE
-    -ffunction-sections -fno-ident>)
+    -O2 -nostdinc++ -fno-exceptions -fno-rtti -fvisibility=hidden -fno-plt
+    -fasynchronous-unwind-tables -fstack-protector-strong -fno-sanitize=all -fno-lto
+    -U_FORTIFY_SOURCE -ffunction-sections>)
   # Before 2.34, glibc keeps these apart.
   target_link_libraries(epitaph_${name} PRIVATE pthread dl)
 endforeach()
 target_link_options(epitaph_client_static INTERFACE LINKER:--wrap=pthread_create)
 
 target_compile_definitions(epitaph_client PRIVATE EPITAPH_SHARED)
+if(EPITAPH_HAS_GNU2_TLS)
+  target_compile_options(epitaph_client PRIVATE -mtls-dialect=gnu2)
+endif()
+if(EPITAPH_HAS_GNU2_TLS OR CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  target_compile_definitions(epitaph_client PRIVATE EPITAPH_TLS_DESCRIPTORS)
+endif()
 target_link_libraries(epitaph_client PRIVATE c gcc)
 # Bound now, so that a crash never enters the loader. Never unloaded, since modules point into it.
-# RELRO would cost a page, and guard a few pointers beside the many that the hooks keep writable.
+# Initialized first, so that it sees a fault in another library's initializer.
 target_link_options(epitaph_client PRIVATE -nostdlib
-  LINKER:-z,now,-z,nodelete,-z,norelro,-z,noseparate-code,--as-needed,--gc-sections,--build-id
-  LINKER:-z,defs,-Bsymbolic-functions,--hash-style=gnu)
-
-# Unwind tables would be a fifth of the shared library. It has them where applications spend time,
-# and where their signal handlers are called from; the rest has frame pointers.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
-  set(with_frame_pointers ${sources} jvm/agent.cc)
-  list(FILTER with_frame_pointers EXCLUDE REGEX "/(state\\.cc|signals\\.cc|stubs\\.S)$")
-  set(small -Oz -flto -fno-asynchronous-unwind-tables -fno-unwind-tables -fno-omit-frame-pointer)
-  set_source_files_properties(${with_frame_pointers} PROPERTIES COMPILE_OPTIONS
-    "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>:${small}>")
-  # The linker would pad the file, by up to a page, to start the data on a page of its own.
-  target_link_options(epitaph_client PRIVATE ${small} -flto-partition=one
-                      LINKER:-z,common-page-size=64)
-endif()
-
-# -Os would copy with an instruction that is slow to start.
-set_source_files_properties(safe/state.cc PROPERTIES COMPILE_OPTIONS -fno-builtin)
+  LINKER:-z,now,-z,relro,-z,nodelete,-z,initfirst,-z,noseparate-code,--as-needed,--gc-sections
+  LINKER:--build-id,-z,defs,-Bsymbolic-functions,--hash-style=gnu)
 
 if(EPITAPH_JAVAC)
   epitaph_jar(epitaph_client_jar OUTPUT ${PROJECT_BINARY_DIR}/lib/epitaph.jar

@@ -2,15 +2,15 @@
 //
 // A process has one client. The loader sees to that among shared copies. A static copy looks for a
 // shared one, such as `epitaph run` preloads, and leaves the work to it.
-#include <dlfcn.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "client/safe/callbacks.h"
 #include "client/safe/crash.h"
+#include "client/safe/exports.h"
 #include "client/safe/state.h"
-#include "client/setup/settings.h"
-#include "client/setup/stacks.h"
 #include "client/setup/start.h"
+#include "client/setup/threads.h"
 #include "epitaph/epitaph.h"
 
 // Fills in a Client. Only the shared library has it. Another layout needs another name.
@@ -38,58 +38,36 @@ struct Client {
   decltype(&client::report_snapshot) report_snapshot;
 };
 
-// One by one, since a table to copy from would need a relocation for each.
-constexpr void fill(Client& client) {
-  client.start = start;
-  client.first_displaced = first_displaced;
-  client.reinstall = reinstall;
-  client.cover_thread = cover_thread;
-  client.find_annotation = find_annotation;
-  client.set_annotation = set_annotation;
-  client.push_annotation = push_annotation;
-  client.pop_annotation = pop_annotation;
-  client.add_breadcrumb = add_breadcrumb;
-  client.add_range = add_range;
-  client.remove_range = remove_range;
-  client.push_mark = push_mark;
-  client.pop_mark = pop_mark;
-  client.add_callback = add_callback;
-  client.remove_callback = remove_callback;
-  client.report_snapshot = report_snapshot;
-}
-
-constexpr Client own_client() {
-  Client client{};
-  fill(client);
-  return client;
-}
+constexpr Client kOwnClient = {start,           first_displaced, reinstall,       cover_thread,
+                               find_annotation, set_annotation,  push_annotation, pop_annotation,
+                               add_breadcrumb,  add_range,       remove_range,    push_mark,
+                               pop_mark,        add_callback,    remove_callback, report_snapshot};
 
 #ifdef EPITAPH_SHARED
 
-constexpr Client the_client = own_client();
+constexpr Client the_client = kOwnClient;
 
-[[gnu::constructor]] void start_if_preloaded() {
+// glibc runs this before every other initializer, even its own, which sets `environ`. musl passes
+// no arguments, and has set it.
+[[gnu::constructor]] void start_if_preloaded(int, char**, char** environment) {
   // LD_PRELOAD may name another copy, by the same file name.
-  if (preloaded() && dlsym(RTLD_DEFAULT, "epitaph_client_1") == epitaph_client_1) start(nullptr);
+  if (find_from(first_module(), "epitaph_client_1") != epitaph_client_1) return;
+  start_preloaded(environ != nullptr ? environ : environment);
 }
 
 #else
 
-Client the_client = own_client();
+Client the_client = kOwnClient;
 
 [[gnu::constructor(101)]] void find_shared_copy() {
-  if (void* found = dlsym(RTLD_DEFAULT, "epitaph_client_1")) {
+  if (void* found = find_from(first_module(), "epitaph_client_1")) {
     reinterpret_cast<void (*)(void*)>(found)(&the_client);
-  } else {
-    dlerror();
   }
 }
 
 #endif
 
-[[gnu::always_inline]] inline size_t size_of(const char* text) {
-  return text != nullptr ? strlen(text) : 0;
-}
+size_t size_of(const char* text) { return text != nullptr ? strlen(text) : 0; }
 
 }  // namespace
 }  // namespace epitaph::client
@@ -99,7 +77,7 @@ using epitaph::client::the_client;
 
 #ifdef EPITAPH_SHARED
 
-void epitaph_client_1(void* client) { fill(*static_cast<epitaph::client::Client*>(client)); }
+void epitaph_client_1(void* client) { *static_cast<epitaph::client::Client*>(client) = the_client; }
 #endif
 
 int epitaph_start(const epitaph_options* options) { return the_client.start(options); }

@@ -1,10 +1,12 @@
 // What differs between CPUs. stubs.S has the part that C++ cannot say. All is signal-safe.
 #pragma once
 
+#include <signal.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <ucontext.h>
 
+#include "client/cpu/hook_list.h"
 #include "schema/handoff/region.h"
 
 extern "C" {
@@ -12,11 +14,21 @@ extern "C" {
 // Calls `function` with the stack pointer just under `top`.
 void epitaph_call_on_stack(void (*function)(), void* top);
 
-// Stub N, at kForwarderBytes * N from this symbol, calls epitaph_before_call and then jumps to the
-// function that it returns. That one finds its arguments and its return address untouched, which a
-// variadic function and dlsym need.
+// One stub for each of EPITAPH_HOOKS, which the shared library exports under that name. Stub N
+// calls epitaph_before_call and then jumps to the function that it returns. That one finds its
+// arguments and its return address untouched, which a variadic function, vfork and dlsym need.
 void epitaph_forwarders();
 void* epitaph_before_call(void* first, const char* second, uintptr_t number, uintptr_t caller);
+
+// Signal handlers. Stub N calls epitaph_place_signal, adds `shift` to its stack pointer and to its
+// two pointer arguments, and jumps to `handler` with N as a fourth argument.
+struct Placement {
+  intptr_t shift;
+  void* handler;
+};
+void epitaph_signal_stubs();
+Placement epitaph_place_signal(int signal, siginfo_t* info, ucontext_t* context, unsigned number,
+                               uintptr_t stack_pointer);
 
 // Each of these, like the two that take a snapshot, passes its first three arguments to a function
 // whose name ends in "_from", with its caller's Context as the fourth.
@@ -27,30 +39,25 @@ void epitaph_vm_exit_now();
 
 namespace epitaph::client {
 
-inline constexpr size_t kForwarderBytes = 8;
-inline constexpr size_t kForwarders = 16;
+// Of the two rows of stubs.
+inline void* stub_at(void (*row)(), unsigned number) {
+  return reinterpret_cast<char*>(row) + size_t{number} * EPITAPH_STUB_BYTES;
+}
 
 #if defined(__x86_64__)
 inline constexpr unsigned kStackPointer = 7;
 inline constexpr uint32_t kJumpSlot = 7;  // ELF relocation types
 inline constexpr uint32_t kGlobalData = 6;
-inline constexpr long kMemfdCreate = 319;  // which old C libraries lack
+inline constexpr long kMemfdCreate = 319;  // these two for old C libraries
+inline constexpr long kSeccomp = 317;
+inline constexpr size_t kLargestPage = 4 << 10;
 
-template <int kCount>
-[[gnu::always_inline]] inline long trap(long number, long a, long b, long c, long d, long e,
-                                        long f) {
-  register long r10 asm("r10") = d;
-  register long r8 asm("r8") = e;
-  register long r9 asm("r9") = f;
-#define EPITAPH_TRAP(...) \
-  asm volatile("syscall" : "+a"(number) : __VA_ARGS__ : "rcx", "r11", "memory")
-  if (kCount == 0) EPITAPH_TRAP();
-  if (kCount == 1) EPITAPH_TRAP("D"(a));
-  if (kCount == 2) EPITAPH_TRAP("D"(a), "S"(b));
-  if (kCount == 3) EPITAPH_TRAP("D"(a), "S"(b), "d"(c));
-  if (kCount == 4) EPITAPH_TRAP("D"(a), "S"(b), "d"(c), "r"(r10));
-  if (kCount > 4) EPITAPH_TRAP("D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9));
-#undef EPITAPH_TRAP
+inline long trap(long number, long a, long b, long c, long d, long e, long f) {
+  register long r10 asm("r10") = d, r8 asm("r8") = e, r9 asm("r9") = f;
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+               : "rcx", "r11", "memory");
   return number;
 }
 
@@ -68,10 +75,10 @@ inline constexpr unsigned kStackPointer = 31;
 inline constexpr uint32_t kJumpSlot = 1026;
 inline constexpr uint32_t kGlobalData = 1025;
 inline constexpr long kMemfdCreate = 279;
+inline constexpr long kSeccomp = 277;
+inline constexpr size_t kLargestPage = 64 << 10;
 
-template <int>
-[[gnu::always_inline]] inline long trap(long number, long a, long b, long c, long d, long e,
-                                        long f) {
+inline long trap(long number, long a, long b, long c, long d, long e, long f) {
   register long x8 asm("x8") = number, x0 asm("x0") = a, x1 asm("x1") = b, x2 asm("x2") = c;
   register long x3 asm("x3") = d, x4 asm("x4") = e, x5 asm("x5") = f;
   asm volatile("svc 0"
@@ -93,10 +100,10 @@ inline constexpr unsigned kStackPointer = 1;
 inline constexpr uint32_t kJumpSlot = 21;
 inline constexpr uint32_t kGlobalData = 20;
 inline constexpr long kMemfdCreate = 360;
+inline constexpr long kSeccomp = 358;
+inline constexpr size_t kLargestPage = 64 << 10;
 
-template <int>
-[[gnu::always_inline]] inline long trap(long number, long a, long b, long c, long d, long e,
-                                        long f) {
+inline long trap(long number, long a, long b, long c, long d, long e, long f) {
   register long r0 asm("r0") = number, r3 asm("r3") = a, r4 asm("r4") = b, r5 asm("r5") = c;
   register long r6 asm("r6") = d, r7 asm("r7") = e, r8 asm("r8") = f;
   asm volatile("sc\n bns+ 1f\n neg %1, %1\n1:"

@@ -1,10 +1,12 @@
 // cpu.h has the contracts. A Context is the pc, the mask of known registers, and 33 registers.
+#include "client/cpu/hook_list.h"
+
 #define REGISTER(number) (16 + 8 * (number))
 
 .macro begin name
   .globl \name
   .type \name, %function
-  .p2align 3
+  .p2align 4
 \name:
   .cfi_startproc
 .endm
@@ -14,9 +16,46 @@
   .size \name, . - \name
 .endm
 
+// Each CPU has a macro `numbered`, which jumps to a label with a number in a scratch register.
+.macro forwarder name
+  .p2align 4
+#ifdef EPITAPH_SHARED
+  .globl \name
+  .type \name, %function
+\name:
+#endif
+  numbered .Lhook, 1f
+#ifdef EPITAPH_SHARED
+  .size \name, . - \name
+#endif
+  .set .Lhook, .Lhook + 1
+.endm
+
+#define FORWARDER(name) forwarder name;
+.macro all_forwarders
+  .set .Lhook, 0
+  EPITAPH_HOOKS(FORWARDER)
+1:
+.endm
+
+.macro all_signal_stubs
+  .set .Lstub, 0
+  .rept EPITAPH_SIGNAL_STUBS
+  .p2align 4
+  numbered .Lstub, 1f
+  .set .Lstub, .Lstub + 1
+  .endr
+1:
+.endm
+
   .text
 
 #if defined(__x86_64__)
+
+.macro numbered number, label
+  mov $\number, %r11d
+  jmp \label
+.endm
 
 .macro with_caller name, target
   begin \name
@@ -60,17 +99,12 @@
   finish epitaph_call_on_stack
 
   begin epitaph_forwarders
-  .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-  mov $\n, %r11b
-  jmp 1f
-  .p2align 3
-  .endr
-1:
+  all_forwarders
   .irp r, rdi, rsi, rdx, rcx, r8, r9, rax
   push %\r
   .cfi_adjust_cfa_offset 8
   .endr
-  movzbl %r11b, %edx
+  mov %r11d, %edx
   mov 56(%rsp), %rcx
   call epitaph_before_call
   mov %rax, %r11
@@ -81,7 +115,33 @@
   jmp *%r11
   finish epitaph_forwarders
 
+  begin epitaph_signal_stubs
+  all_signal_stubs
+  mov %rsp, %r8
+  .irp r, rdi, rsi, rdx, r11, r11
+  push %\r
+  .cfi_adjust_cfa_offset 8
+  .endr
+  mov %r11d, %ecx
+  call epitaph_place_signal
+  mov %rdx, %r11
+  .irp r, rcx, rcx, rdx, rsi, rdi
+  pop %\r
+  .cfi_adjust_cfa_offset -8
+  .endr
+  .irp r, rsi, rdx, rsp
+  add %rax, %\r
+  .endr
+  xor %eax, %eax
+  jmp *%r11
+  finish epitaph_signal_stubs
+
 #elif defined(__aarch64__)
+
+.macro numbered number, label
+  mov x9, \number
+  b \label
+.endm
 
 .macro enter_frame size
   stp x29, x30, [sp, -\size]!
@@ -128,12 +188,7 @@
   finish epitaph_call_on_stack
 
   begin epitaph_forwarders
-  .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-  mov x9, \n
-  b 1f
-  .p2align 3
-  .endr
-1:
+  all_forwarders
   enter_frame 80
   .irp n, 0, 1, 2, 3, 4, 5, 6, 7
   str x\n, [sp, REGISTER(\n)]
@@ -149,8 +204,32 @@
   br x16
   finish epitaph_forwarders
 
+  begin epitaph_signal_stubs
+  all_signal_stubs
+  mov x4, sp
+  enter_frame 48
+  stp x0, x1, [sp, 16]
+  stp x2, x9, [sp, 32]
+  mov x3, x9
+  bl epitaph_place_signal
+  mov x9, x0
+  mov x16, x1
+  ldp x0, x1, [sp, 16]
+  ldp x2, x3, [sp, 32]
+  leave_frame 48
+  .irp r, x1, x2, x29, sp
+  add \r, \r, x9
+  .endr
+  br x16
+  finish epitaph_signal_stubs
+
 #elif defined(__powerpc64__)
   .abiversion 2
+
+.macro numbered number, label
+  li 11, \number
+  b \label
+.endm
 
 .macro enter_frame size
   mflr 0
@@ -221,12 +300,7 @@
 
 // The caller has come through its PLT, and so restores its own TOC pointer.
   begin epitaph_forwarders
-  .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-  li 11, \n
-  b 1f
-  .p2align 3
-  .endr
-1:
+  all_forwarders
   enter_frame 112
   .irp n, 3, 4, 5, 6, 7, 8, 9, 10
   std \n, REGISTER(\n)(1)
@@ -245,6 +319,30 @@
   bctr
   finish epitaph_forwarders
 
+  begin epitaph_signal_stubs
+  all_signal_stubs
+  mr 7, 1
+  mr 6, 11
+  enter_frame 80
+  .irp n, 3, 4, 5, 6
+  std \n, REGISTER(\n)(1)
+  .endr
+  find_toc
+  bl epitaph_place_signal
+  nop
+  mr 11, 3
+  mr 12, 4
+  mtctr 12
+  .irp n, 3, 4, 5, 6
+  ld \n, REGISTER(\n)(1)
+  .endr
+  leave_frame 80
+  .irp n, 4, 5, 1
+  add \n, \n, 11
+  .endr
+  bctr
+  finish epitaph_signal_stubs
+
 #endif
 
   with_caller epitaph_snapshot, epitaph_snapshot_from
@@ -253,6 +351,6 @@
   with_caller epitaph_vm_exit, epitaph_vm_exit_from
   with_caller epitaph_vm_exit_now, epitaph_vm_exit_now_from
   .hidden epitaph_vm_write, epitaph_vm_exit, epitaph_vm_exit_now
-  .hidden epitaph_call_on_stack, epitaph_forwarders
+  .hidden epitaph_call_on_stack, epitaph_forwarders, epitaph_signal_stubs
 
   .section .note.GNU-stack, "", %progbits

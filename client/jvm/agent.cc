@@ -1,57 +1,49 @@
 // -agentpath:libepitaph.so=service=cart,release=1.4, and loading into a running JVM. It needs
 // nothing of JVMTI, so the VM keeps all its optimizations.
 #include <dlfcn.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "client/setup/settings.h"
+#include "client/safe/exports.h"
+#include "client/safe/settings.h"
+#include "client/safe/text.h"
 
 namespace epitaph::client {
 namespace {
 
-// In the order of the fields of epitaph_options.
-constexpr char kOptions[] = "service= release= socket= handler= dir= server= timeout_ms=";
-constexpr size_t kTextOptions = offsetof(epitaph_options, timeout_ms) / sizeof(char*);
-
 void set_option(epitaph_options& options, const char* option) {
-  const char* name = kOptions;
-  for (size_t field = 0; field <= kTextOptions; ++field) {
-    const char* value = option;
-    while (*name != '=' && *name == *value) ++name, ++value;
-    if (*name == '=' && *value++ == '=') {
-      if (field == kTextOptions) options.timeout_ms = parse_timeout(value);
-      if (field < kTextOptions) memcpy(&options.service + field, &value, sizeof value);
+  const struct {
+    const char* start;
+    const char*& field;
+  } texts[] = {{"service=", options.service}, {"release=", options.release},
+               {"socket=", options.socket},   {"handler=", options.handler},
+               {"dir=", options.directory},   {"server=", options.server}};
+  for (const auto& text : texts) {
+    if (const char* value = after(option, text.start)) {
+      text.field = value;
       return;
     }
-    while (*name++ != '=') {
-    }
-    ++name;
   }
-  dprintf(STDERR_FILENO, "epitaph: ignored the agent option %s: expected one of %s\n", option,
-          kOptions);
+  if (const char* value = after(option, "timeout_ms=")) {
+    options.timeout_ms = parse_timeout(value);
+    return;
+  }
+  say("ignored the agent option ", option,
+      ": expected one of service= release= socket= handler= dir= server= timeout_ms=");
 }
 
 // It never fails: that would keep the application from starting.
 int load_agent(const char* text) {
-  char* copy = nullptr;
-  if (text == nullptr || asprintf(&copy, "%s,", text) < 0) copy = nullptr;
+  char* copy = strdup(text != nullptr ? text : "");
   epitaph_options options{};
-  for (char *option = copy, *end = copy; end != nullptr && *end != '\0'; ++end) {
-    if (*end != ',') continue;
-    *end = '\0';
-    if (end != option) set_option(options, option);
-    option = end + 1;
+  char* rest = copy;
+  while (const char* option = strsep(&rest, ",")) {
+    if (*option != '\0') set_option(options, option);
   }
   // So that a JNI library with a copy of the client of its own finds this one.
-  if (Dl_info self{}; dladdr(reinterpret_cast<void*>(load_agent), &self) != 0) {
-    dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
-  }
+  dlopen(own_module()->l_name, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
   // A preloaded copy of this library, under another path, is the process's client already.
-  const auto start =
-      reinterpret_cast<decltype(&epitaph_start)>(dlsym(RTLD_DEFAULT, "epitaph_start"));
-  (start != nullptr ? start : epitaph_start)(&options);
+  reinterpret_cast<decltype(&epitaph_start)>(find_from(first_module(), "epitaph_start"))(&options);
   free(copy);
   return 0;
 }

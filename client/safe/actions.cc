@@ -1,117 +1,183 @@
 #include "client/safe/actions.h"
 
-#include "client/safe/crash.h"
-#include "client/safe/fault.h"
-#include "client/safe/process.h"
-#include "client/safe/system.h"
+#include "client/safe/libc.h"
+#include "client/safe/vm.h"
 
 namespace epitaph::client {
 namespace {
 
-constexpr int kSlots = sizeof kFatalSignals / sizeof *kFatalSignals;
+constexpr unsigned kStubs = EPITAPH_SIGNAL_STUBS;
 
-Layers layers[kSlots];
+Action actions[kStubs];
+bool is_written[kStubs];
+unsigned actions_used;
+bool catches_stop_signals;
+bool has_caught_ignored;
 
-int layer_of(const struct sigaction& action) {
-  int layer = kLayers - 1;
-  while (layer >= 0 && action.sa_sigaction != handler_of_layer(layer)) --layer;
-  return layer;
+// Returns kStubs when there is no room.
+unsigned intern(const Action& action) {
+  for (unsigned n = 0; n < at_most(load(actions_used), kStubs); ++n) {
+    const Action& known = actions[n];
+    if (load(is_written[n]) && known.handler == action.handler && known.mask == action.mask &&
+        known.flags == action.flags && known.hides_faults == action.hides_faults) {
+      return n;
+    }
+  }
+  const unsigned n = load(actions_used) < kStubs ? count_one(actions_used) : kStubs;
+  if (n >= kStubs) return kStubs;
+  actions[n] = action;
+  store(is_written[n], true);
+  return n;
 }
 
-// The earlier handler is called with the mask that it asked for.
-void put_on_top(int signal, struct sigaction action, Handler* handler) {
-  action.sa_flags =
-      SA_SIGINFO | SA_ONSTACK |
-      (is_function(action) ? action.sa_flags & (SA_NODEFER | SA_RESTART) : SA_RESTART);
-  action.sa_sigaction = handler;
-  libc_sigaction(signal, &action, nullptr);
+// Null for a handler that is no stub.
+const Action* action_behind(sighandler_t handler) {
+  const uintptr_t offset =
+      reinterpret_cast<uintptr_t>(handler) - address_of(stub_at(epitaph_signal_stubs, 0));
+  return offset < kStubs * EPITAPH_STUB_BYTES ? &actions[offset / EPITAPH_STUB_BYTES] : nullptr;
+}
+
+bool is_caught_stop(int signal) {
+  return catches_stop_signals && (bit_of(signal) & kStopSignals) != 0;
+}
+
+bool needs_stub(int signal, const Action& action) {
+  if ((bit_of(signal) & kFatalSignals & ~kLimitSignals) != 0) return true;
+  const bool ends_process = (bit_of(signal) & kLimitSignals) != 0 || is_caught_stop(signal);
+  if (!action.is_function()) return ends_process && action.handler == SIG_DFL;
+  // Or it would run on our alternate stack, or its fault would go unseen.
+  return (action.flags & SA_ONSTACK) != 0 || (action.mask & kFaultSignals) != 0 ||
+         (ends_process && (action.flags & SA_RESETHAND) != 0);
+}
+
+struct sigaction with_stub(int signal, struct sigaction theirs, Hooked hooked) {
+  Action action{theirs.sa_handler, bits_of(theirs.sa_mask), theirs.sa_flags};
+  if (action_behind(action.handler) != nullptr || !needs_stub(signal, action)) return theirs;
+  const bool is_crash = (bit_of(signal) & kFatalSignals & ~kLimitSignals) != 0;
+  action.hides_faults = is_crash && hooked == Hooked::kYes && action.is_function() &&
+                        !is_vm_handler(signal, action.handler);
+  const unsigned number = intern(action);
+  if (number == kStubs) return theirs;
+
+  theirs.sa_handler = reinterpret_cast<sighandler_t>(stub_at(epitaph_signal_stubs, number));
+  theirs.sa_flags |= SA_SIGINFO;
+  if (!action.is_function()) {
+    has_caught_ignored |= action.handler == SIG_IGN;
+    theirs.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+  } else if (is_crash) {
+    theirs.sa_flags = (theirs.sa_flags | SA_ONSTACK) & ~SA_RESETHAND;
+  } else {
+    set_bits(theirs.sa_mask, action.mask & ~kFaultSignals);
+  }
+  if (action.hides_faults) {
+    theirs.sa_flags |= SA_NODEFER;
+    set_bits(theirs.sa_mask, mask_for_handler(action.blocks(signal)));
+  }
+  return theirs;
+}
+
+struct sigaction without_stub(struct sigaction kernels) {
+  const Action* action = action_behind(kernels.sa_handler);
+  if (action == nullptr) return kernels;
+  // siginterrupt changes this flag in place.
+  const int restart = (action->is_function() ? kernels.sa_flags : action->flags) & SA_RESTART;
+  kernels.sa_handler = action->handler;
+  kernels.sa_flags = (action->flags & ~SA_RESTART) | restart;
+  set_bits(kernels.sa_mask, action->mask);
+  return kernels;
+}
+
+struct sigaction kernels_action(int signal) {
+  struct sigaction action{};
+  libc_sigaction(signal, nullptr, &action);
+  return action;
+}
+
+// If another thread sets an action meanwhile, that is the one to change.
+template <typename Change>
+void change_actions(uint64_t signals, Change change) {
+  for (; signals != 0; signals &= signals - 1) {
+    const int signal = __builtin_ctzll(signals) + 1;
+    struct sigaction theirs = kernels_action(signal);
+    for (sighandler_t expected = theirs.sa_handler;;) {
+      const struct sigaction wanted = change(signal, theirs);
+      if (wanted.sa_handler == expected || libc_sigaction(signal, &wanted, &theirs) != 0 ||
+          theirs.sa_handler == expected) {
+        break;
+      }
+      expected = wanted.sa_handler;
+    }
+  }
 }
 
 }  // namespace
 
-Layers* layers_of(int signal) {
-  for (int slot = 0; slot < kSlots; ++slot) {
-    if (kFatalSignals[slot] == signal) return &layers[slot];
+const Action& action_of_stub(unsigned number) { return actions[number]; }
+
+sighandler_t handler_of(int signal) { return without_stub(kernels_action(signal)).sa_handler; }
+
+void catch_signals(uint64_t signals, Hooked hooked) {
+  change_actions(signals, [&](int signal, const struct sigaction& theirs) {
+    return with_stub(signal, theirs, hooked);
+  });
+}
+
+void uncatch_signals(uint64_t signals) {
+  change_actions(signals, [](int, const struct sigaction& ours) { return without_stub(ours); });
+}
+
+uint64_t uncatch_ignored_signals() {
+  uint64_t ignored = 0;
+  change_actions(has_caught_ignored ? kFatalSignals : 0, [&](int signal, struct sigaction ours) {
+    if (without_stub(ours).sa_handler != SIG_IGN) return ours;
+    ignored |= bit_of(signal);
+    return without_stub(ours);
+  });
+  return ignored;
+}
+
+void set_catching_stop_signals(bool on) {
+  if (catches_stop_signals == on) return;
+  catches_stop_signals = on;
+  change_actions(kStopSignals, [](int signal, const struct sigaction& present) {
+    return with_stub(signal, without_stub(present), Hooked::kNo);
+  });
+}
+
+void reset_handler(int signal, const Action& action) {
+  struct sigaction theirs{};
+  theirs.sa_flags = action.flags;
+  set_bits(theirs.sa_mask, action.mask);
+  const struct sigaction ours = with_stub(signal, theirs, Hooked::kNo);
+  libc_sigaction(signal, &ours, nullptr);
+}
+
+void set_default_action(int signal) {
+  const struct sigaction action{};
+  libc_sigaction(signal, &action, nullptr);
+}
+
+// The action goes to `real` as it is, which may be libjsig's or a sanitizer's, and may keep it.
+int set_action(SetAction* real, int signal, const struct sigaction* action,
+               struct sigaction* before) {
+  const bool needed =
+      action != nullptr &&
+      needs_stub(signal, {action->sa_handler, bits_of(action->sa_mask), action->sa_flags});
+  const int result = real(signal, action, before);
+  if (result != 0) return result;
+  if (needed) catch_signals(bit_of(signal), Hooked::kYes);
+  if (before != nullptr) *before = without_stub(*before);
+  return 0;
+}
+
+sighandler_t set_handler(SetHandler* real, int signal, sighandler_t handler) {
+  const sighandler_t before = real(signal, handler);
+  if ((bit_of(signal) & kFatalSignals) != 0 || is_caught_stop(signal)) {
+    const KeepErrno keep_errno;
+    catch_signals(bit_of(signal), Hooked::kYes);
   }
-  return nullptr;
-}
-
-bool stands_for_default(const Layers& ours, sighandler_t handler) {
-  return reinterpret_cast<void*>(handler) == reinterpret_cast<void*>(handler_of_layer(0)) &&
-         ours.earlier[0].sa_handler == SIG_DFL;
-}
-
-void catch_fatal(int signal) {
-  Layers& ours = *layers_of(signal);
-  const struct sigaction earlier = action_of(signal);
-  // An ignored signal stays so across exec. Nobody can ignore a segmentation fault.
-  if (layer_of(earlier) >= 0 || (earlier.sa_handler == SIG_IGN && signal != SIGSEGV)) return;
-  if (!is_function(earlier)) ours.count = 0;
-  if (ours.count == kLayers) return;
-  ours.earlier[ours.count] = earlier;
-  put_on_top(signal, earlier, handler_of_layer(ours.count++));
-}
-
-void uncatch_fatal(int signal) {
-  const int layer = layer_of(action_of(signal));
-  if (layer < 0) return;
-  Layers& ours = *layers_of(signal);
-  libc_sigaction(signal, &ours.earlier[layer], nullptr);
-  ours.count = layer;
-}
-
-bool displaced(int signal) {
-  const struct sigaction action = action_of(signal);
-  return layer_of(action) < 0 && action.sa_handler != SIG_IGN;
-}
-
-void hide_fatal(int signal, struct sigaction& action) {
-  if (action.sa_sigaction == on_fatal_during_callbacks)
-    action = layers_of(signal)->during_callbacks;
-  if (const int layer = layer_of(action); layer >= 0) action = layers_of(signal)->earlier[layer];
-}
-
-sighandler_t follow_fatal(int signal, sighandler_t before, sighandler_t now) {
-  Layers* ours = layers_of(signal);
-  if (ours == nullptr) return before;
-  const bool was_default = stands_for_default(*ours, before);
-  if (reinterpret_cast<void*>(before) == reinterpret_cast<void*>(watch_later)) {
-    before = ours->later.sa_handler;
-  }
-  if (now == SIG_ERR) return was_default ? SIG_DFL : before;
-  if (!own_process()) return before;
-  struct sigaction action = action_of(signal);
-  if (now == SIG_DFL) {
-    report_undecided();
-    if (!crash_reported()) catch_fatal(signal);
-  } else if (was_default && is_function(action) && layer_of(action) < 0 &&
-             action.sa_sigaction != watch_later) {
-    ours->later = action;
-    action.sa_sigaction = watch_later;
-    action.sa_flags |= SA_SIGINFO;
-    libc_sigaction(signal, &action, nullptr);
-  }
-  return before;
-}
-
-CatchCallbackFaults::CatchCallbackFaults() {
-  uint64_t fatal = 0;
-  for (const int signal : kFatalSignals) {
-    fatal |= bit_of(signal);
-    const struct sigaction theirs = action_of(signal);
-    if (layer_of(theirs) >= 0) continue;
-    layers_of(signal)->during_callbacks = theirs;
-    put_on_top(signal, theirs, on_fatal_during_callbacks);
-  }
-  mask_ = change_mask(SIG_UNBLOCK, fatal);
-}
-
-CatchCallbackFaults::~CatchCallbackFaults() {
-  change_mask(SIG_SETMASK, mask_);
-  for (const int signal : kFatalSignals) {
-    if (action_of(signal).sa_sigaction != on_fatal_during_callbacks) continue;
-    libc_sigaction(signal, &layers_of(signal)->during_callbacks, nullptr);
-  }
+  const Action* behind = action_behind(before);
+  return behind != nullptr ? behind->handler : before;
 }
 
 }  // namespace epitaph::client

@@ -1,55 +1,63 @@
-// The actions of fatal signals: ours, those underneath, and what the application is told of them.
+// The application's signal actions, and the client's stubs in front of them.
+//
+// The kernel has a stub as the handler, and the stub's number names the application's action in a
+// table that only grows. So a signal and a change of its action never race, a vfork child cannot
+// disturb its parent, and the application is always told of the action that it has set.
 #pragma once
 
+#include <signal.h>
 #include <stdint.h>
 
-#include "client/safe/signals.h"
+#include "client/safe/masks.h"
 
 namespace epitaph::client {
 
-inline constexpr int kFatalSignals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
+// Those that dump core by default, but for SIGQUIT, which people send.
+inline constexpr uint64_t kLimitSignals = bit_of(SIGXCPU) | bit_of(SIGXFSZ);
+inline constexpr uint64_t kFatalSignals = kFaultSignals | bit_of(SIGABRT) | kLimitSignals;
+// Those that ask a process to stop.
+inline constexpr uint64_t kStopSignals =
+    bit_of(SIGHUP) | bit_of(SIGINT) | bit_of(SIGPIPE) | bit_of(SIGTERM);
 
-// A handler that displaced ours may chain to it. So when we go on top again, that is with another
-// function, which has its own earlier action.
-inline constexpr int kLayers = 4;
+struct Action {
+  sighandler_t handler;
+  uint64_t mask;
+  int flags;
+  bool hides_faults;  // as masks.h has it; that needs the hooks to see what the handler calls
 
-struct Layers {
-  int count;
-  struct sigaction later;  // the one that took the place of ours
-  struct sigaction earlier[kLayers];
-  struct sigaction during_callbacks;
+  bool is_function() const { return handler != SIG_DFL && handler != SIG_IGN; }
+  // What is blocked while the handler runs.
+  uint64_t blocks(int signal) const {
+    return mask | ((flags & SA_NODEFER) != 0 ? 0 : bit_of(signal));
+  }
 };
-// Null for a signal that is not fatal.
-Layers* layers_of(int signal);
 
-inline bool is_function(const struct sigaction& action) {
-  return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
-}
+const Action& action_of_stub(unsigned number);
+// The application's.
+sighandler_t handler_of(int signal);
 
-// Whether `handler` is ours, with nothing underneath.
-bool stands_for_default(const Layers& ours, sighandler_t handler);
+// Puts a stub in front of the present action of each of these, where the client needs one.
+enum class Hooked : bool { kNo, kYes };
+void catch_signals(uint64_t signals, Hooked hooked);
+// Gives the kernel the application's own actions.
+void uncatch_signals(uint64_t signals);
+// The same for those that are ignored, which the next program inherits. Returns them.
+uint64_t uncatch_ignored_signals();
 
-// Puts our handler on top of whatever is there.
-void catch_fatal(int signal);
-// Takes it off again, if it is on top.
-void uncatch_fatal(int signal);
-bool displaced(int signal);
-// If `action` is ours, makes it the one underneath.
-void hide_fatal(int signal, struct sigaction& action);
+// A handler that cannot learn a wait status would take these for a kill. So the client catches them
+// where their action is the default, and marks the end.
+void set_catching_stop_signals(bool on);
 
-// After the application has changed a signal's handler from `before` to `now`, or with SIG_ERR as
-// `now` has only asked. Returns the handler that it is to be told of. One that only asks is told of
-// the default, since a runtime such as Rust's sets its own handler only then.
-sighandler_t follow_fatal(int signal, sighandler_t before, sighandler_t now);
+// What the kernel does for SA_RESETHAND.
+void reset_handler(int signal, const Action& action);
+// With no stub in front.
+void set_default_action(int signal);
 
-// While it is in scope, fatal signals are unblocked, and a callback's own come to us first.
-class CatchCallbackFaults {
- public:
-  CatchCallbackFaults();
-  ~CatchCallbackFaults();
-
- private:
-  uint64_t mask_;
-};
+// sigaction, and signal and its like, through `real`.
+using SetAction = int(int signal, const struct sigaction* action, struct sigaction* before);
+using SetHandler = sighandler_t(int signal, sighandler_t handler);
+int set_action(SetAction* real, int signal, const struct sigaction* action,
+               struct sigaction* before);
+sighandler_t set_handler(SetHandler* real, int signal, sighandler_t handler);
 
 }  // namespace epitaph::client

@@ -2,12 +2,17 @@
 
 #include <errno.h>
 #include <setjmp.h>
+#include <sys/mman.h>
 #include <time.h>
 
 #include "client/cpu/cpu.h"
 #include "client/safe/actions.h"
 #include "client/safe/interrupt.h"
-#include "client/safe/region.h"
+#include "client/safe/libc.h"
+#include "client/safe/reserved.h"
+#include "client/safe/stacks.h"
+#include "client/safe/state_memory.h"
+#include "client/safe/text.h"
 #include "client/safe/thread_state.h"
 #include "schema/handoff/messages.h"
 
@@ -17,6 +22,7 @@ namespace {
 using handoff::Outcome;
 
 constexpr uint32_t kProcessCallbacks = 32;
+constexpr size_t kCallbackStackBytes = 256 << 10;
 
 epitaph_mark* process_callbacks[kProcessCallbacks];
 epitaph_mark* in_use;  // the one of them that may be running
@@ -57,7 +63,7 @@ class Alarm {
 
 // Even reading the mark can fault: it lives on a stack that may be smashed.
 [[gnu::noinline]] void run_one(const epitaph_mark* mark, const Alarm& alarm) {
-  handoff::Region& shared = *mapped_region;
+  handoff::State& shared = *mapped_state;
   const uint32_t index = blobs_used++ % handoff::kBlobs;
   next_mark = nullptr;
   handoff::Blob& blob = shared.blobs[index];
@@ -84,11 +90,11 @@ class Alarm {
 
 void run_all() {
   // A fault on the thread's alternate stack would start at its top again, over the crash's frames.
-  const stack_t rescue{.ss_sp = reinterpret_cast<void*>(rescue_stack.start),
-                       .ss_size = rescue_stack.end - rescue_stack.start};
+  const stack_t rescue{.ss_sp = take_stack(), .ss_size = kAlternateStackBytes};
   stack_t usual{};
-  const bool switched = rescue.ss_size > 0 && sys(SYS_sigaltstack, &rescue, &usual) == 0;
-  const CatchCallbackFaults catching;
+  const bool switched = rescue.ss_sp != nullptr && sys(SYS_sigaltstack, &rescue, &usual) == 0;
+  catch_signals(kFatalSignals, Hooked::kNo);
+  const uint64_t mask = change_mask(SIG_UNBLOCK, kFatalSignals);
   catch_interrupts();
   const Alarm alarm;
   const KeepErrno keep_errno;
@@ -105,23 +111,24 @@ void run_all() {
     epitaph_mark* mark = load(slot);
     if (mark == nullptr) continue;
     // Either remove_callback sees this, or we see the slot empty.
-    replace(in_use, nullptr, mark);
-    if (replace(slot, mark, mark)) run_one(mark, alarm);
+    compare_and_swap(in_use, nullptr, mark);
+    if (compare_and_swap(slot, mark, mark)) run_one(mark, alarm);
     store(in_use, nullptr);
   }
-  if (left_out) store(mapped_region->blob_count, handoff::kBlobs + 1);
+  if (left_out) store(mapped_state->blob_count, handoff::kBlobs + 1);
   // An abandoned callback may have left marks of its own.
   this_thread.marks = innermost;
-  if (switched) {
-    usual.ss_flags &= ~SS_ONSTACK;
-    sys(SYS_sigaltstack, &usual, nullptr);
-  }
+  change_mask(SIG_SETMASK, mask);
+  usual.ss_flags &= ~SS_ONSTACK;
+  if (switched) sys(SYS_sigaltstack, &usual, nullptr);
+  give_back(static_cast<char*>(rescue.ss_sp));
+}
+
+void leave_callback(Outcome outcome) {
+  next<void(sigjmp_buf, int)>(Hook::siglongjmp)(way_out, static_cast<int>(outcome));
 }
 
 }  // namespace
-
-Span callback_stack;
-Span rescue_stack;
 
 void push_mark(epitaph_mark* mark) {
   mark->outer = this_thread.marks;
@@ -133,13 +140,13 @@ void pop_mark(epitaph_mark* mark) { this_thread.marks = mark->outer; }
 
 int add_callback(epitaph_mark* mark) {
   for (auto& slot : process_callbacks) {
-    if (replace(slot, nullptr, mark)) return 0;
+    if (compare_and_swap(slot, nullptr, mark)) return 0;
   }
   return ENOSPC;
 }
 
 void remove_callback(epitaph_mark* mark) {
-  for (auto& slot : process_callbacks) replace(slot, mark, nullptr);
+  for (auto& slot : process_callbacks) compare_and_swap(slot, mark, nullptr);
   const int64_t deadline = now_ms() + handoff::kAllCallbacksMs;
   while (load(in_use) == mark && !this_thread.in_callback && now_ms() < deadline) sleep_ms(1);
 }
@@ -152,20 +159,23 @@ bool has_callbacks() {
 }
 
 void run_callbacks() {
-  if (callback_stack.end == 0) return run_all();
-  epitaph_call_on_stack(run_all, reinterpret_cast<void*>(callback_stack.end));
+  char* stack = map_memory(kLargestPage + kCallbackStackBytes);
+  if (stack == nullptr) return run_all();
+  sys(SYS_mprotect, stack, kLargestPage, PROT_NONE);
+  epitaph_call_on_stack(run_all, stack + kLargestPage + kCallbackStackBytes);
+  sys(SYS_munmap, stack, kLargestPage + kCallbackStackBytes);
 }
 
 void leave_callback_if_faulty(const siginfo_t& info) {
   if (info.si_code <= 0 && info.si_pid != current_pid()) return;
   fault_signal = info.si_signo;
-  siglongjmp(way_out, static_cast<int>(Outcome::kFaulted));
+  leave_callback(Outcome::kFaulted);
 }
 
 void leave_callback_if_late() {
   // The signal may have been meant for the callback before this one.
   if (now_ms() - started_ms < handoff::kCallbackMs - 1) return;
-  siglongjmp(way_out, static_cast<int>(Outcome::kTimedOut));
+  leave_callback(Outcome::kTimedOut);
 }
 
 }  // namespace epitaph::client

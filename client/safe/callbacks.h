@@ -20,11 +20,7 @@ void pop_mark(epitaph_mark* mark);
 int add_callback(epitaph_mark* mark);
 void remove_callback(epitaph_mark* mark);
 
-// Callbacks run on one stack, and their faults are handled on another. Set by epitaph_start.
-extern Span callback_stack;
-extern Span rescue_stack;
-
-// For the calling thread, which holds the LinkLock.
+// For the calling thread, which holds the LinkLock. The second needs the State.
 bool has_callbacks();
 void run_callbacks();
 

@@ -1,10 +1,12 @@
 #include "client/safe/crash.h"
 
 #include <errno.h>
+#include <string.h>
 
-#include "client/safe/link.h"
-#include "client/safe/process.h"
-#include "client/safe/region.h"
+#include "client/safe/service.h"
+#include "client/safe/settings.h"
+#include "client/safe/system.h"
+#include "client/safe/text.h"
 
 namespace epitaph::client {
 namespace {
@@ -16,12 +18,18 @@ constexpr int64_t kSnapshotBurst = 5;
 
 enum class Stage : uint32_t { kReporting, kOver, kVmReporting, kVmUnheard };
 
-pid_t first_tid;
+// A child may find its parent's here, even one that shares its memory.
+struct alignas(8) Thread {
+  pid_t pid;
+  pid_t tid;
+};
+
+Thread first;
 Stage stage;
 int64_t snapshots_paid_until;
 
 void note_later_fault(const handoff::Fault& fault, pid_t tid) {
-  handoff::Region* shared = region();
+  handoff::Region* shared = load(active_region);
   if (shared == nullptr || fault.signal == 0) return;
   const uint32_t index = count_one(shared->later_fault_count);
   if (index >= handoff::kLaterFaults) return;
@@ -30,6 +38,12 @@ void note_later_fault(const handoff::Fault& fault, pid_t tid) {
   unfinished.signal = 0;
   shared->later_faults[index] = unfinished;
   store(shared->later_faults[index].signal, fault.signal);
+}
+
+// Returns the first thread of this process to have crashed, or 0.
+pid_t first_tid() {
+  const Thread thread = load(first);
+  return thread.tid != 0 && thread.pid == current_pid() ? thread.tid : 0;
 }
 
 void wait_for_first() {
@@ -43,48 +57,45 @@ void wait_for_first() {
 
 void report_crash(const Incident& incident) {
   const BlockSignals blocked;
-  if (!settle_process()) return;
-  const pid_t tid = current_tid();
-  if (!replace(first_tid, 0, tid)) {
-    if (load(first_tid) == tid) return;
-    note_later_fault(incident.fault, tid);
+  const Thread self{current_pid(), current_tid()};
+  const Thread earlier = load(first);
+  if (earlier.pid == self.pid || !compare_and_swap(first, earlier, self)) {
+    if (first_tid() == self.tid) return;
+    note_later_fault(incident.fault, self.tid);
     wait_for_first();
     return;
   }
-  const LinkLock lock(settings.timeout_ms);
+  store(stage, Stage::kReporting);
+  const LinkLock lock(is_service() ? settings.timeout_ms : 0);
   const bool heard = hand_off(incident) == 0;
-  if (!heard) say_crash_is_lost();
+  if (!heard) say("no handler answered for this crash");
   store(stage, !incident.vm_continues ? Stage::kOver
                : heard                ? Stage::kVmReporting
                                       : Stage::kVmUnheard);
 }
 
-bool crash_reported() { return load(first_tid) != 0; }
+bool crash_reported() { return first_tid() != 0; }
 
 bool finish_vm_crash() {
   const Stage now = load(stage);
-  if ((now != Stage::kVmReporting && now != Stage::kVmUnheard) || !own_process()) return false;
+  if ((now != Stage::kVmReporting && now != Stage::kVmUnheard) || !crash_reported()) return false;
   const BlockSignals blocked;
   const LinkLock lock(settings.timeout_ms);
-  if (replace(stage, Stage::kVmReporting, Stage::kVmUnheard)) say_farewell();
+  if (compare_and_swap(stage, Stage::kVmReporting, Stage::kVmUnheard)) say_farewell();
   return true;
 }
 
 void yield_to_crash() {
-  const pid_t first = load(first_tid);
-  if (first != 0 && first != current_tid() && own_process()) wait_for_first();
-}
-
-void forget_crash() {
-  first_tid = 0;
-  stage = Stage::kReporting;
+  const pid_t tid = first_tid();
+  if (tid != 0 && tid != current_tid()) wait_for_first();
 }
 
 int report_snapshot(const char* reason, const handoff::Context& caller) {
   // A bad pointer must fault here, as a crash, and not while signals are blocked.
   if (reason != nullptr && strnlen(reason, sizeof handoff::Request::message) == 0) reason = nullptr;
   const BlockSignals blocked;
-  if (!settle_process()) return ENOTCONN;
+  if (!started) return ENOTCONN;
+  if (!is_service()) become_service();
   const LinkLock lock(0);
   if (!lock || crash_reported()) return EBUSY;
 

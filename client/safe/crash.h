@@ -18,9 +18,6 @@ bool finish_vm_crash();
 // For a thread that is about to end the process in an ordinary way, which must not hide a crash.
 void yield_to_crash();
 
-// In a forked child.
-void forget_crash();
-
 int report_snapshot(const char* reason, const handoff::Context& caller);
 
 }  // namespace epitaph::client

@@ -1,7 +1,9 @@
 #include "client/safe/fault.h"
 
 #include "client/cpu/cpu.h"
+#include "client/safe/actions.h"
 #include "client/safe/crash.h"
+#include "client/safe/service.h"
 #include "client/safe/system.h"
 #include "client/safe/thread_state.h"
 #include "client/safe/vm.h"
@@ -9,39 +11,41 @@
 namespace epitaph::client {
 namespace {
 
-handoff::Context context_of(const Signal& signal) {
-  return client::context_of(*static_cast<ucontext_t*>(signal.context));
-}
+constexpr uintptr_t kLargestHandlerStack = 64 << 20;
 
 }  // namespace
 
 char* const* abort_message;
 CurrentException current_exception;
 
-uintptr_t stack_pointer_of(const Signal& signal) {
-  return context_of(signal).registers[kStackPointer];
+Signal::Signal(const siginfo_t& info, const ucontext_t& interrupted)
+    : fault{.signal = info.si_signo, .code = info.si_code},
+      context(context_of(interrupted)),
+      ucontext(&interrupted) {
+  if (was_sent()) {
+    fault.sender_pid = info.si_pid;
+    fault.sender_uid = info.si_uid;
+  } else {
+    fault.address = address_of(info.si_addr);
+  }
 }
 
-bool overflowed_stack(const Signal& signal) {
-  const uintptr_t stack_pointer = stack_pointer_of(signal);
-  return signal.number == SIGSEGV && !was_sent(signal) &&
-         Span{stack_pointer - 512, stack_pointer + 4096}.contains(signal.info->si_addr);
+bool Signal::was_sent_by_itself() const { return was_sent() && fault.sender_pid == current_pid(); }
+
+// glibc leaves a message when it aborts by itself, which passes no hook.
+bool Signal::comes_from_abort() const {
+  return fault.signal == SIGABRT && fault.code == SI_TKILL && !this_thread.raises_abort &&
+         (this_thread.in_abort || abort_message == nullptr || *abort_message != nullptr) &&
+         was_sent_by_itself();
 }
 
 void report(const Signal& signal, bool vm_continues) {
-  const handoff::Context context = context_of(signal);
   Incident incident{.cause = handoff::Cause::kSignal,
-                    .context = &context,
-                    .fault = {.signal = signal.number, .code = signal.info->si_code},
-                    .signal_context = signal.context,
+                    .context = &signal.context,
+                    .fault = signal.fault,
+                    .signal_context = signal.ucontext,
                     .vm_continues = vm_continues};
-  if (was_sent(signal)) {
-    incident.fault.sender_pid = signal.info->si_pid;
-    incident.fault.sender_uid = signal.info->si_uid;
-  } else {
-    incident.fault.address = reinterpret_cast<uintptr_t>(signal.info->si_addr);
-  }
-  if (signal.number == SIGABRT && signal.info->si_pid == current_pid()) {
+  if (signal.fault.signal == SIGABRT && signal.was_sent_by_itself()) {
     if (const char* said = vm_last_words()) {
       incident.cause = handoff::Cause::kVm;
       incident.message = said;
@@ -56,32 +60,55 @@ void report(const Signal& signal, bool vm_continues) {
   report_crash(incident);
 }
 
-void die(const Signal& signal) {
+void die(const siginfo_t& info, ucontext_t& interrupted) {
   // The kernel discards what init sends to itself.
-  if (current_pid() == 1) sys(SYS_exit_group, 128 + signal.number);
-  change_mask(SIG_BLOCK, bit_of(signal.number));
-  set_default_action(signal.number);
-  if (!queue_signal(current_tid(), *signal.info)) sys(SYS_tkill, current_tid(), signal.number);
+  if (current_pid() == 1) sys(SYS_exit_group, 128 + info.si_signo);
+  change_mask(SIG_BLOCK, bit_of(info.si_signo));
+  set_bits(interrupted.uc_sigmask, bits_of(interrupted.uc_sigmask) & ~bit_of(info.si_signo));
+  set_default_action(info.si_signo);
+  if (!queue_signal(current_tid(), info)) sys(SYS_tkill, current_tid(), info.si_signo);
 }
 
-// A handler that recovers by a jump leaves the pointer behind. The thread is then off the alternate
-// stack, or another signal has brought it back and overwritten the context.
-const Signal* undecided_above(uintptr_t stack_pointer) {
-  const Signal* signal = this_thread.undecided;
-  stack_t alternate{};
-  if (signal == nullptr || sys(SYS_sigaltstack, nullptr, &alternate) != 0) return nullptr;
-  const auto bottom = reinterpret_cast<uintptr_t>(alternate.ss_sp);
-  const auto frame = reinterpret_cast<uintptr_t>(signal);
-  const bool above =
-      Span{bottom, frame}.contains(stack_pointer) && frame < bottom + alternate.ss_size;
-  return above && signal->self == signal && signal->stack_pointer == stack_pointer_of(*signal)
-             ? signal
+Undecided::Undecided(const Signal& signal)
+    : signal_(signal), outer_(find(signal.context.registers[kStackPointer])), seal_(seal()) {
+  if (outer_ != nullptr) return;
+  const stack_t& alternate = signal.ucontext->uc_stack;
+  const uintptr_t bottom = address_of(alternate.ss_sp);
+  const uintptr_t here = address_of(this);
+  this_thread.undecided = this;
+  this_thread.undecided_floor =
+      here - bottom < alternate.ss_size ? bottom : here - at_most(here, kLargestHandlerStack);
+}
+
+Undecided::~Undecided() { this_thread.undecided = outer_; }
+
+uintptr_t Undecided::seal() const { return ~address_of(this) ^ address_of(&signal_); }
+
+// A handler that leaves by an exception, or by a jump that no hook sees, leaves the pointer behind.
+// The thread is then above it, or has overwritten it on the way down again.
+const Undecided* Undecided::find(uintptr_t stack_pointer) {
+  const Undecided* first = this_thread.undecided;
+  const bool inside = Span{this_thread.undecided_floor, address_of(first)}.contains(stack_pointer);
+  return inside && is_readable(first) && first->seal_ == first->seal() && !is_bare_child()
+             ? first
              : nullptr;
 }
 
-void report_undecided() {
-  const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-  if (const Signal* signal = undecided_above(here)) report(*signal, false);
+const Signal* Undecided::above(uintptr_t stack_pointer) {
+  const Undecided* first = find(stack_pointer);
+  return first != nullptr ? &first->signal_ : nullptr;
+}
+
+bool Undecided::report(bool vm_continues) {
+  const Signal* signal = above(address_of(__builtin_frame_address(0)));
+  if (signal != nullptr) client::report(*signal, vm_continues);
+  return signal != nullptr;
+}
+
+void Undecided::before_jump(const void* buffer) {
+  // A buffer in the handler's own frames leads to a place inside the handler.
+  const Span handlers{address_of(__builtin_frame_address(0)), address_of(this_thread.undecided)};
+  if (!handlers.contains(buffer)) this_thread.undecided = nullptr;
 }
 
 void note_exception(CurrentException current) {

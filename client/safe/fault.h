@@ -4,33 +4,54 @@
 #include <signal.h>
 #include <stdint.h>
 
+#include "schema/handoff/region.h"
+
 namespace epitaph::client {
 
+// As it arrived. A handler may change the originals.
 struct Signal {
-  int number;
-  siginfo_t* info;
-  void* context;
-  // While it is undecided, these two show that its frames are still there.
-  const Signal* self;
-  uintptr_t stack_pointer;
+  Signal(const siginfo_t& info, const ucontext_t& interrupted);
+
+  bool was_sent() const { return fault.code <= 0; }
+  bool was_sent_by_itself() const;
+  // abort() ends the process even if the signal is ignored, or its handler returns.
+  bool comes_from_abort() const;
+
+  handoff::Fault fault;
+  handoff::Context context;
+  const ucontext_t* ucontext;
 };
 
-inline bool was_sent(const Signal& signal) { return signal.info->si_code <= 0; }
-uintptr_t stack_pointer_of(const Signal& signal);
-// Then the kernel could not have run HotSpot's handler, which has no alternate stack of its own.
-bool overflowed_stack(const Signal& signal);
-
 void report(const Signal& signal, bool vm_continues);
-// The signal arrives again when the handler returns, so a core shows the place of the fault.
-void die(const Signal& signal);
 
-// The signal that another handler is looking at, if code with this stack pointer is in that one.
-const Signal* undecided_above(uintptr_t stack_pointer);
-// Reports it, if there is one for the caller.
-void report_undecided();
+// The signal arrives again when the handler returns, so a core shows the place of the fault.
+void die(const siginfo_t& info, ucontext_t& interrupted);
+
+// A signal is undecided while a handler of the application's, which may recover, looks at it. If
+// the process ends meanwhile, in whatever way, that signal is the crash. Of several, the first is.
+class Undecided {
+ public:
+  explicit Undecided(const Signal& signal);
+  ~Undecided();
+
+  // The calling thread's, if code with this stack pointer is inside its handler.
+  static const Signal* above(uintptr_t stack_pointer);
+  // Reports the one that the caller is inside of. Returns whether there is one.
+  static bool report(bool vm_continues = false);
+  // Before a longjmp to that buffer.
+  static void before_jump(const void* buffer);
+
+ private:
+  static const Undecided* find(uintptr_t stack_pointer);
+  uintptr_t seal() const;
+
+  const Signal& signal_;
+  const Undecided* outer_;
+  uintptr_t seal_;  // shows that these frames are still there
+};
 
 // Where libc keeps its abort message, and the C++ runtime's __cxa_current_exception_type, if it
-// can be called without allocating. Set by epitaph_start.
+// can be called without allocating. Set when the client starts.
 extern char* const* abort_message;
 using CurrentException = const char* const* (*)();
 extern CurrentException current_exception;

@@ -2,7 +2,6 @@
 
 #include "client/cpu/cpu.h"
 #include "client/safe/callbacks.h"
-#include "client/safe/region.h"
 #include "client/safe/thread_state.h"
 #include "schema/handoff/messages.h"
 
@@ -21,6 +20,7 @@ struct KernelAction {
 };
 
 KernelAction libcs_action;
+handoff::Region* parking_in;
 uint32_t parking;  // odd while threads are to stay parked
 uint32_t yet_to_park;
 
@@ -32,7 +32,7 @@ void park(uint32_t slot, const ucontext_t& interrupted) {
   const uint32_t round = load(parking);
   if (round % 2 == 0 || slot >= handoff::kParkedThreads) return;
   const handoff::Context context = context_of(interrupted);
-  store(mapped_region->parked[slot].context, reinterpret_cast<uintptr_t>(&context));
+  store(parking_in->parked[slot], address_of(&context));
   if (__atomic_sub_fetch(&yet_to_park, 1, __ATOMIC_SEQ_CST) == 0) wake_all(&yet_to_park);
   while (load(parking) == round) sleep_while(&parking, round, 1000);
 }
@@ -70,6 +70,7 @@ void catch_interrupts() {
 void park_threads(handoff::Region& shared) {
   catch_interrupts();
   const uint32_t count = at_most(load(shared.parked_count), handoff::kParkedThreads);
+  parking_in = &shared;
   store(yet_to_park, count);
   store(parking, parking | 1);
   siginfo_t info{};
@@ -78,7 +79,7 @@ void park_threads(handoff::Region& shared) {
   const pid_t self = current_tid();
 
   for (uint32_t slot = 0; slot < count; ++slot) {
-    const pid_t tid = load(shared.parked[slot].tid);
+    const auto tid = static_cast<pid_t>(load(shared.parked[slot]));
     info.si_value.sival_int = static_cast<int>(slot + 1);
     if (tid == self || !queue_signal(tid, info)) {
       __atomic_sub_fetch(&yet_to_park, 1, __ATOMIC_SEQ_CST);

@@ -1,27 +1,15 @@
-// The connection to the handler. schema/handoff/messages.h has the protocol.
+// A connection to a handler, and its region. schema/handoff/messages.h has the protocol.
 #pragma once
 
-#include <sys/types.h>
-
+#include "client/safe/descriptors.h"
+#include "client/safe/sockets.h"
 #include "schema/handoff/messages.h"
+#include "schema/handoff/region.h"
 
 namespace epitaph::client {
 
-// Set by epitaph_start. A null string is unset.
-struct Settings {
-  const char* run_socket;
-  const char* socket;
-  const char* handler;
-  const char* directory;  // these two as NAME=value
-  const char* server;
-  const char* service;
-  const char* release;
-  uint32_t timeout_ms;
-};
-extern Settings settings;
-
-// One thread at a time changes the connection or makes a request. A crash goes ahead after its
-// wait, whether or not it got the lock.
+// One thread at a time opens a link or makes a request. A crash goes ahead after its wait, whether
+// or not it got the lock.
 class LinkLock {
  public:
   explicit LinkLock(uint32_t wait_ms);
@@ -39,30 +27,47 @@ enum class LinkState {
   kDown,  // there never was a handler, or it has gone
   kLost,  // the application closed the descriptor; the handler may be watching the wake word
 };
-LinkState link_state();
 
-enum class Spawn { kNever, kIfNeeded };
+// It starts as zeros.
+class Link {
+ public:
+  struct Options {
+    handoff::Role role;
+    uint32_t wait_ms;
+    bool needs_new_handler;  // the one that listens has failed us. A sidecar is tried all the same
+    void* place;             // for the region; null for anywhere
+  };
 
-// Makes a new connection and says hello. Returns 0 or an errno value. Needs the lock.
-int attach(Spawn spawn);
-// In a forked child that could not attach.
-void detach();
+  // Makes a new connection and says hello. Returns 0 or an errno value.
+  int open(const Options& options);
+  // The region stays, where a forked child tells of its own children.
+  void disconnect(bool may_close);
 
-// Sends a notice, with `fd` if that is not negative. Returns a negative number on failure.
-int notify(handoff::Type type, int fd = -1);
+  LinkState state() const;
+  handoff::Region* region() const { return region_; }
+  const Peer& peer() const { return peer_; }
+  // Whether the process had a State when it said hello.
+  bool has_state() const { return has_state_; }
 
-// Marks the lifelines that wait in the connection. Returns whether a handler has ever sent one.
-bool sign_off();
-// The same, after which sign_off() makes no system call.
-void sign_off_for_good();
+  // Sends a notice, with `fd` if that is not negative. Returns whether it did.
+  bool notify(handoff::Type type, int fd = -1) const;
 
-// Returns when the connection is no longer up, or after `ms`.
-void watch_link(int ms);
+  // Marks the lifelines that wait in the connection. Returns whether a handler has ever sent one.
+  bool sign_off() const;
 
-// Writes to stderr, unless that would block or raise SIGPIPE.
-void say_crash_is_lost();
+  // Returns when the connection is no longer up, or after `ms`.
+  void watch(int ms) const;
+  void move_from(int fd) { connection_.move_from(fd); }
 
-pid_t handler_pid();  // 0 when it is in another PID namespace
-bool under_run();
+ private:
+  int say_hello(int socket, const Options& options);
+  bool map_region(int file, void* place);
+
+  HeldFd connection_;
+  handoff::Region* region_ = nullptr;
+  Peer peer_;
+  bool has_connected_ = false;
+  bool has_state_ = false;
+};
 
 }  // namespace epitaph::client

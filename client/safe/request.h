@@ -20,6 +20,12 @@ struct Incident {
 // Returns 0 once the handler has released the process, or ENOTCONN or ETIMEDOUT.
 int hand_off(const Incident& incident);
 
+// The one that the latest request has used, or null.
+extern handoff::Region* active_region;
+
+// The application's own PR_SET_PTRACER, which is put back after a snapshot.
+extern long own_ptracer;
+
 // After a hand-off with `vm_continues`, just before the end.
 void say_farewell();
 

@@ -1,98 +1,175 @@
-#include "client/safe/signals.h"
-
+// What the stubs of actions.h do with a signal.
+//
+// The application's handler runs first, as it would alone: on the same stack, with the same mask.
+// It may recover, as HotSpot's and a garbage collector's do. A crash is reported only when the
+// process is about to end, and it is then the first signal that is reported.
+#include "client/cpu/signal_frame.h"
 #include "client/safe/actions.h"
 #include "client/safe/callbacks.h"
 #include "client/safe/crash.h"
 #include "client/safe/fault.h"
-#include "client/safe/system.h"
+#include "client/safe/service.h"
+#include "client/safe/stacks.h"
 #include "client/safe/thread_state.h"
 #include "client/safe/vm.h"
 
 namespace epitaph::client {
 namespace {
 
-void call(const struct sigaction& action, const Signal& signal) {
-  if ((action.sa_flags & SA_RESETHAND) != 0) set_default_action(signal.number);
-  action.sa_sigaction(signal.number, signal.info, signal.context);
+// Of the frames between the kernel's and a stub that is chained to.
+constexpr uintptr_t kLongestChain = 1 << 20;
+
+using Handler = void(int signal, siginfo_t* info, ucontext_t* context, unsigned stub);
+
+void call(const Action& action, int signal, siginfo_t* info, ucontext_t* context) {
+  reinterpret_cast<void (*)(int, siginfo_t*, void*)>(reinterpret_cast<void*>(action.handler))(
+      signal, info, context);
 }
 
-// Calls a handler that may recover.
-[[gnu::noinline]] void offer(Signal signal, Handler* handler) {
-  signal.self = &signal;
-  signal.stack_pointer = stack_pointer_of(signal);
-  const Signal* outer = undecided_above(signal.stack_pointer);
-  this_thread.undecided = outer != nullptr ? outer : &signal;
-  handler(signal.number, signal.info, signal.context);
-  this_thread.undecided = outer;
-}
-
-[[gnu::noinline]] void crash_in_vm(const Signal& signal, const struct sigaction& vms) {
-  const bool writes_hs_err = !overflowed_stack(signal);
-  report(signal, writes_hs_err);
-  if (writes_hs_err) return call(vms, signal);
-  die(signal);
-}
-
-[[gnu::noinline]] void crash(const Signal& signal, const struct sigaction& earlier) {
-  if (earlier.sa_handler == SIG_IGN && was_sent(signal)) return;
-  const bool aborted = signal.number == SIGABRT && signal.info->si_pid == current_pid();
-  // abort() ends the process even if the handler returns, and a handler for one use expects to.
-  const bool may_recover =
-      is_function(earlier) && !aborted && (earlier.sa_flags & SA_RESETHAND) == 0;
-  if (may_recover) {
-    offer(signal, earlier.sa_sigaction);
-    if (handler_of(signal.number) == SIG_DFL) report(signal, false);
-    return;
+void report_first(Signal signal) {
+  const uint64_t stack_pointer = signal.context.registers[kStackPointer];
+  if (const Signal* first = Undecided::above(stack_pointer)) return report(*first, false);
+  // What a handler has raised while it was blocked arrives at the place of the fault.
+  const ReturnedFault& returned = this_thread.returned;
+  if (signal.was_sent_by_itself() && returned.pc == signal.context.pc &&
+      returned.stack_pointer == stack_pointer) {
+    signal.fault = returned.fault;
   }
-  if (!aborted || !finish_vm_crash()) {
-    const Signal* first = undecided_above(stack_pointer_of(signal));
-    report(first != nullptr ? *first : signal, false);
-  }
-  if (is_function(earlier)) return call(earlier, signal);
-  die(signal);
+  report(signal, false);
 }
 
-void handle(int number, siginfo_t* info, void* context, int layer) {
-  if (this_thread.in_callback) leave_callback_if_faulty(*info);
+void return_at_once(int, siginfo_t*, ucontext_t*, unsigned) {}
+
+void end_process(int number, siginfo_t* info, ucontext_t* context, unsigned) {
   const KeepErrno keep_errno;
-  const Signal signal{number, info, context};
-  const struct sigaction& earlier = layers_of(number)->earlier[layer];
-  if (!is_vm_handler(number, earlier)) return crash(signal, earlier);
-  if (!vm_recovers(number, info, context)) crash_in_vm(signal, earlier);
+  const Signal signal(*info, *context);
+  if (number != SIGABRT || !signal.was_sent_by_itself() || !finish_vm_crash()) report_first(signal);
+  die(*info, *context);
 }
 
-template <int kLayer>
-void on_fatal(int number, siginfo_t* info, void* context) {
-  handle(number, info, context, kLayer);
+// The kernel's answer when a handler has no room on its stack.
+void end_by_overflow(int number, siginfo_t* info, ucontext_t* context, unsigned) {
+  report_first({*info, *context});
+  const siginfo_t overflow{.si_signo = SIGSEGV, .si_code = SI_KERNEL};
+  die(number == SIGSEGV ? *info : overflow, *context);
+}
+
+void act_without_handler(int number, siginfo_t* info, ucontext_t* context, unsigned stub) {
+  const Signal signal(*info, *context);
+  const bool limit = (bit_of(number) & kLimitSignals) != 0;
+  const bool forced = !limit && !signal.was_sent();
+  const bool ignored = action_of_stub(stub).handler == SIG_IGN
+                           ? !signal.comes_from_abort()
+                           // The kernel spares init what it does not catch.
+                           : current_pid() == 1 && (limit || !signal.was_sent_by_itself());
+  if (forced || !ignored) end_process(number, info, context, stub);
+}
+
+void run_handler(int number, siginfo_t* info, ucontext_t* context, unsigned stub) {
+  const Action& action = action_of_stub(stub);
+  const Signal signal(*info, *context);
+  const bool aborts = signal.comes_from_abort();
+  this_thread.raises_abort = false;
+  const uint64_t hidden = this_thread.hidden_faults;
+  if (action.hides_faults) hide_in_handler(action.blocks(number), bits_of(context->uc_sigmask));
+  if ((action.flags & SA_RESETHAND) != 0) reset_handler(number, action);
+  {
+    const Undecided undecided(signal);
+    call(action, number, info, context);
+  }
+  this_thread.hidden_faults = hidden;
+  if (aborts && !finish_vm_crash()) report_first(signal);
+  this_thread.returned = {signal.fault, signal.context.pc, signal.context.registers[kStackPointer]};
+}
+
+// HotSpot then writes hs_err.
+void crash_in_vm(int number, siginfo_t* info, ucontext_t* context, unsigned stub) {
+  report({*info, *context}, true);
+  call(action_of_stub(stub), number, info, context);
+}
+
+void stop_process(int number, siginfo_t*, ucontext_t*, unsigned) {
+  mark_end(handoff::Ending::kOrdinary);
+  set_default_action(number);
+  sys(SYS_tkill, current_tid(), number);
+}
+
+// A handler that was set past the hooks has found a stub, and chains to it. It may have passed the
+// number alone.
+void act_when_chained(int number, siginfo_t* info, ucontext_t* context, unsigned stub) {
+  const Action& action = action_of_stub(stub);
+  const bool is_crash = (bit_of(number) & kFatalSignals) != 0;
+  const bool complete = address_of(context) - address_of(&number) < kLongestChain &&
+                        is_readable(context) && is_readable(info) && info->si_signo == number;
+  if (action.is_function()) {
+    if (!complete || !is_vm_handler(number, action.handler)) {
+      call(action, number, info, context);
+    } else if (!vm_recovers(number, info, context)) {
+      crash_in_vm(number, info, context, stub);
+    }
+  } else if (is_crash && complete) {
+    act_without_handler(number, info, context, stub);
+  } else if (is_crash) {
+    // A fault comes again when the caller returns.
+    reset_handler(number, action);
+  }
+}
+
+Placement place(Handler* handler, intptr_t shift = 0) {
+  return {shift, reinterpret_cast<void*>(handler)};
+}
+
+Placement place_other(int number, const Action& action, ucontext_t& context, uintptr_t frame) {
+  if (!action.is_function()) return place(stop_process);
+  if ((action.flags & SA_RESETHAND) != 0) catch_signals(bit_of(number), Hooked::kNo);
+  const intptr_t shift = move_frame(action, context, frame);
+  return {shift != kNoRoom ? shift : 0, reinterpret_cast<void*>(action.handler)};
+}
+
+Placement place_for_vm(int number, siginfo_t& info, const Action& action, ucontext_t& context,
+                       uintptr_t frame) {
+  // Most of HotSpot's signals are routine, and are not worth moving. But it must not be asked about
+  // an overflow that it could not have handled.
+  const uintptr_t stack_pointer = stack_pointer_of(context);
+  const bool at_stack_pointer =
+      Span{stack_pointer - 512, stack_pointer + 4096}.contains(info.si_addr);
+  if (at_stack_pointer && move_frame(action, context, frame) == kNoRoom) {
+    return place(end_by_overflow);
+  }
+  {
+    const Signal signal(info, context);
+    const Undecided undecided(signal);
+    if (vm_recovers(number, &info, &context)) return place(return_at_once);
+  }
+  const intptr_t shift = move_frame(action, context, frame);
+  return shift != kNoRoom ? place(crash_in_vm, shift) : place(end_by_overflow);
 }
 
 }  // namespace
 
-Handler* handler_of_layer(int layer) {
-  static_assert(kLayers == 4);
-  if (layer < 2) return layer == 0 ? on_fatal<0> : on_fatal<1>;
-  return layer == 2 ? on_fatal<2> : on_fatal<3>;
-}
-
-void watch_later(int number, siginfo_t* info, void* context) {
-  const Signal signal{number, info, context};
-  const Layers& ours = *layers_of(number);
-  if (was_sent(signal)) return ours.later.sa_sigaction(number, info, context);
-  offer(signal, ours.later.sa_sigaction);
-  // It has raised the signal again, which is blocked until we return, and has no address.
-  uint64_t pending = 0;
-  sys(SYS_rt_sigpending, &pending, sizeof pending);
-  if ((pending & bit_of(number)) != 0 && stands_for_default(ours, handler_of(number))) {
-    report(signal, false);
+extern "C" Placement epitaph_place_signal(int number, siginfo_t* info, ucontext_t* context,
+                                          unsigned stub, uintptr_t frame) {
+  if (address_of(context) != frame + kContextOffset) return place(act_when_chained);
+  const KeepErrno keep_errno;
+  const Action& action = action_of_stub(stub);
+  const uint64_t bit = bit_of(number);
+  if ((bit & kFatalSignals) == 0 || ((bit & kLimitSignals) != 0 && action.is_function())) {
+    return place_other(number, action, *context, frame);
   }
-}
 
-void on_fatal_during_callbacks(int number, siginfo_t* info, void* context) {
   if (this_thread.in_callback) leave_callback_if_faulty(*info);
-  const Signal signal{number, info, context};
-  const struct sigaction& theirs = layers_of(number)->during_callbacks;
-  if (is_function(theirs)) return call(theirs, signal);
-  if (theirs.sa_handler == SIG_DFL || !was_sent(signal)) crash(signal, theirs);
+  const uint64_t kernels = bits_of(context->uc_sigmask);
+  if ((apparent_mask(kernels) & ~kernels & bit) != 0) {
+    if (info->si_code > 0) return place(end_process);
+    leave_pending(*info, *context);
+    return place(return_at_once);
+  }
+  if (!action.is_function()) return place(act_without_handler);
+  if (is_vm_handler(number, action.handler)) {
+    return place_for_vm(number, *info, action, *context, frame);
+  }
+  const intptr_t shift = move_frame(action, *context, frame);
+  return shift != kNoRoom ? place(run_handler, shift) : place(end_by_overflow);
 }
 
 }  // namespace epitaph::client

@@ -4,8 +4,9 @@
 
 namespace epitaph::client {
 
-// Starts Settings::handler on `connection`, and returns its pid, or minus an errno value. The
-// application gets no child to wait for and no SIGCHLD, and none of its memory is copied.
-pid_t spawn_handler(int connection);
+// Finds `epitaph` and starts it on these two, of which `listener` may be negative. Returns its pid,
+// or minus an errno value. The application gets no child to wait for and no SIGCHLD, and none of
+// its memory is copied. One thread at a time may call it.
+pid_t spawn_handler(int connection, int listener);
 
 }  // namespace epitaph::client

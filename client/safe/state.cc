@@ -2,25 +2,21 @@
 
 #include <time.h>
 
-#include "client/safe/region.h"
+#include "client/safe/state_memory.h"
+#include "client/safe/text.h"
 #include "client/safe/thread_state.h"
 
 namespace epitaph::client {
 namespace {
 
-using handoff::Region;
+using handoff::State;
 
 // A key's hash claims its slot, so that threads which bring the same new key agree at once.
 uint64_t key_hashes[handoff::kAnnotations];
 
-uint64_t hash_of(const char* key, size_t size) {
-  uint64_t hash = 0xcbf29ce484222325;
-  for (size_t n = 0; n < size; ++n) hash = (hash ^ static_cast<uint8_t>(key[n])) * 0x100000001b3;
-  return hash != 0 ? hash : 1;
-}
-
 void raise_to(uint32_t& count, uint32_t least) {
-  for (uint32_t now = load(count); now < least && !replace(count, now, least);) now = load(count);
+  for (uint32_t now = load(count); now < least && !compare_and_swap(count, now, least);)
+    now = load(count);
 }
 
 pid_t cached_tid() {
@@ -33,7 +29,7 @@ template <typename Slot, uint32_t N>
 Slot* take_slot(Slot (&slots)[N], uint32_t& count, uint32_t hint) {
   const auto take = [&](uint32_t n) {
     const uint32_t version = load(slots[n].version);
-    return version % 4 == 0 && replace(slots[n].version, version, version + 1);
+    return version % 4 == 0 && compare_and_swap(slots[n].version, version, version + 1);
   };
   if (hint < load(count) && take(hint)) return &slots[hint];
   for (uint32_t n = 0; n < N; ++n) {
@@ -55,22 +51,17 @@ epitaph_token publish(Slot* slots, Slot& slot) {
 template <typename Slot, uint32_t N>
 void give_back(Slot (&slots)[N], epitaph_token token) {
   const auto version = static_cast<uint32_t>(token);
-  if (version % 4 == 2) replace(slots[(token >> 32) % N].version, version, version + 2);
+  if (version % 4 == 2) compare_and_swap(slots[(token >> 32) % N].version, version, version + 2);
 }
 
 }  // namespace
 
-void set_bytes(uint32_t& size_field, uint32_t capacity, const char* bytes, size_t size) {
-  if (size > 0) memcpy(&size_field + 1, bytes, at_most<size_t>(size, capacity));
-  store(size_field, at_most<size_t>(size, capacity + 1));
-}
-
 epitaph_annotation* find_annotation(const char* key, size_t size) {
-  Region* shared = region();
+  State* shared = state();
   if (shared == nullptr || size == 0) return nullptr;
   const uint64_t hash = hash_of(key, size);
   for (uint32_t n = 0; n < handoff::kAnnotations; ++n) {
-    if (load(key_hashes[n]) == 0) replace(key_hashes[n], 0, hash);
+    if (load(key_hashes[n]) == 0) compare_and_swap(key_hashes[n], 0, hash);
     if (load(key_hashes[n]) != hash) continue;
     handoff::Annotation& slot = shared->annotations[n];
     if (load(slot.key.size) == 0) set_text(slot.key, key, size);
@@ -82,11 +73,11 @@ epitaph_annotation* find_annotation(const char* key, size_t size) {
 }
 
 void set_annotation(epitaph_annotation* annotation, const char* value, size_t size) {
-  if (annotation == nullptr) return;
+  if (annotation == nullptr || state() == nullptr) return;
   auto& slot = *reinterpret_cast<handoff::Annotation*>(annotation);
   // Another writer is at work: its value comes after this one.
   const uint32_t version = load(slot.version);
-  if (version % 2 != 0 || !replace(slot.version, version, version + 1)) return;
+  if (version % 2 != 0 || !compare_and_swap(slot.version, version, version + 1)) return;
   auto& text = slot.values[(version / 2 + 1) % 2];
   if (value == nullptr) {
     text.size = handoff::Annotation::kUnset;
@@ -99,7 +90,7 @@ void set_annotation(epitaph_annotation* annotation, const char* value, size_t si
 
 epitaph_token push_annotation(const char* key, size_t key_size, const char* value, size_t size,
                               bool on_thread) {
-  Region* shared = region();
+  State* shared = state();
   if (shared == nullptr || key_size == 0) return 0;
   auto* slot = take_slot(shared->scoped, shared->scoped_count, this_thread.scoped_hint);
   if (slot == nullptr) return 0;
@@ -115,12 +106,12 @@ epitaph_token push_annotation(const char* key, size_t key_size, const char* valu
 
 void pop_annotation(epitaph_token token) {
   if (token == 0) return;
-  give_back(mapped_region->scoped, token);
+  give_back(mapped_state->scoped, token);
   this_thread.scoped_hint = (token >> 32) % handoff::kScopedAnnotations;
 }
 
 void add_breadcrumb(const char* text, size_t size) {
-  Region* shared = region();
+  State* shared = state();
   if (shared == nullptr) return;
   timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
@@ -129,7 +120,8 @@ void add_breadcrumb(const char* text, size_t size) {
     const uint64_t number = count_one(shared->breadcrumb_count) + 1;
     handoff::Breadcrumb& slot = shared->breadcrumbs[number % handoff::kBreadcrumbs];
     const uint64_t stamp = load(slot.stamp);
-    if (stamp % 2 != 0 || stamp > 2 * number || !replace(slot.stamp, stamp, 2 * number - 1))
+    if (stamp % 2 != 0 || stamp > 2 * number ||
+        !compare_and_swap(slot.stamp, stamp, 2 * number - 1))
       continue;
     slot.time_ns = now.tv_sec * 1'000'000'000 + now.tv_nsec;
     slot.tid = cached_tid();
@@ -140,7 +132,7 @@ void add_breadcrumb(const char* text, size_t size) {
 }
 
 epitaph_token add_range(const char* name, size_t name_size, const void* address, size_t size) {
-  Region* shared = region();
+  State* shared = state();
   auto* slot = shared != nullptr ? take_slot(shared->ranges, shared->range_count, 0) : nullptr;
   if (slot == nullptr) return 0;
   set_text(slot->name, name, name_size);
@@ -150,7 +142,7 @@ epitaph_token add_range(const char* name, size_t name_size, const void* address,
 }
 
 void remove_range(epitaph_token token) {
-  if (token != 0) give_back(mapped_region->ranges, token);
+  if (token != 0) give_back(mapped_state->ranges, token);
 }
 
 }  // namespace epitaph::client

@@ -5,10 +5,9 @@
 
 #include "client/safe/actions.h"
 #include "client/safe/crash.h"
-#include "client/safe/link.h"
-#include "client/safe/process.h"
-#include "client/safe/region.h"
-#include "client/safe/stopping.h"
+#include "client/safe/fault.h"
+#include "client/safe/service.h"
+#include "client/safe/text.h"
 
 namespace epitaph::client {
 namespace {
@@ -20,7 +19,14 @@ constexpr char kFatalLines[] =
     "Aborting due to java.lang.OutOf\0";
 constexpr char kAfterReason[] = "# JRE version\0# Possible\0# An error\0# Can not\0";
 
-uint32_t signals_of_vm;  // a bit for each whose handler it has set
+// A Java program may handle the other fatal signals itself.
+constexpr uint64_t kVmSignals = bit_of(SIGSEGV) | bit_of(SIGBUS) | bit_of(SIGFPE) | bit_of(SIGILL)
+#ifdef __powerpc64__
+                                | bit_of(SIGTRAP)
+#endif
+    ;
+
+uint64_t signals_of_vm;  // whose handler it has set
 pid_t reporter_tid;
 bool error_file_sent;
 
@@ -32,7 +38,7 @@ int held_for_fd = -1;
 
 bool starts_with_any(const char* text, size_t size, const char* starts) {
   for (; *starts != '\0'; starts += strlen(starts) + 1) {
-    if (starts_with(text, starts, size)) return true;
+    if (after(text, starts, size) != nullptr) return true;
   }
   return false;
 }
@@ -56,7 +62,9 @@ void report_words(const handoff::Context& caller, bool vm_continues) {
 
 void begin_error_report() {
   const pid_t tid = current_tid();
-  if (!replace(reporter_tid, 0, tid) || crash_reported()) return;
+  if (!compare_and_swap(reporter_tid, 0, tid) || crash_reported()) return;
+  // A library's handler has chained to the VM's.
+  if (Undecided::report(true)) return;
   store(speaker_tid, tid);
   words_size = 0;
 }
@@ -78,16 +86,16 @@ bool hear_reporter(int fd, const char* text, size_t size, const handoff::Context
   // The VM tries several places for hs_err; the one that it writes to is the one that opened.
   if (fd > STDERR_FILENO && size > 0 && *text == '#' && !error_file_sent) {
     error_file_sent = true;
-    notify(handoff::Type::kErrorFile, fd);
+    service_link.notify(handoff::Type::kErrorFile, fd);
   }
   return false;
 }
 
 void before_exit(int status, const handoff::Context& caller) {
-  if (!own_process()) return;
+  if (!is_service()) return;
   const bool fatal = vm_last_words() != nullptr;
-  if (mapped_region != nullptr && (fatal || load(reporter_tid) != 0)) {
-    store(mapped_region->exit_code, (status & 0xff) + 1);
+  if (service_link.region() != nullptr && (fatal || load(reporter_tid) != 0)) {
+    store(service_link.region()->exit_code, (status & 0xff) + 1);
   }
   if (fatal) report_words(caller, false);
   if (!finish_vm_crash()) yield_to_crash();
@@ -95,12 +103,17 @@ void before_exit(int status, const handoff::Context& caller) {
 
 }  // namespace
 
-Vm vm;
+constinit Vm vm{};
+
+bool is_vm_handler(int signal, sighandler_t handler) {
+  return (bit_of(signal) & kVmSignals) != 0 && handler != SIG_DFL && handler == vm.signal_handler;
+}
 
 void note_vm_handlers() {
-  for (const int signal : kFatalSignals) {
-    if (is_vm_handler(signal, action_of(signal))) signals_of_vm |= 1U << signal;
-  }
+  const sighandler_t handler = handler_of(SIGSEGV);
+  if (!vm.code.contains(reinterpret_cast<uintptr_t>(handler))) return;
+  vm.signal_handler = handler;
+  signals_of_vm = kVmSignals;
 }
 
 const char* vm_last_words() {
@@ -109,26 +122,15 @@ const char* vm_last_words() {
 }
 
 int vm_sigaction(int signal, const struct sigaction* action, struct sigaction* before) {
-  if (layers_of(signal) == nullptr || signal == SIGABRT || signal == SIGSYS) {
-    return hooked_sigaction(signal, action, before);
+  const uint64_t bit = action != nullptr ? bit_of(signal) & kVmSignals : 0;
+  if ((bit & signals_of_vm & bit_of(SIGSEGV)) != 0) begin_error_report();
+  if ((bit & ~signals_of_vm) != 0 && load(reporter_tid) == 0) {
+    signals_of_vm |= bit;
+    if (signal == SIGSEGV) vm.signal_handler = action->sa_handler;
+    // libjsig would chain to the stub that it finds.
+    uncatch_signals(bit);
   }
-  const bool again = (signals_of_vm >> signal & 1) != 0;
-  if (action != nullptr && signal == SIGSEGV && again) begin_error_report();
-#ifndef __powerpc64__
-  const bool used_by_vm = signal != SIGTRAP;
-#else
-  const bool used_by_vm = true;
-#endif
-  // libjsig would chain to whatever it finds, so ours must be gone for the moment.
-  const bool first = action != nullptr && !again && used_by_vm && load(reporter_tid) == 0;
-  if (first) uncatch_fatal(signal);
-  const int result = real_sigaction(signal, action, before);
-  if (result == 0 && before != nullptr) hide_fatal(signal, *before);
-  if (first) {
-    signals_of_vm |= 1U << signal;
-    catch_fatal(signal);
-  }
-  return result;
+  return set_action(vm.set_action, signal, action, before);
 }
 
 extern "C" ssize_t epitaph_vm_write_from(int fd, const char* text, size_t size,
@@ -139,7 +141,7 @@ extern "C" ssize_t epitaph_vm_write_from(int fd, const char* text, size_t size,
       return static_cast<ssize_t>(size);
     }
   } else if (fd <= STDERR_FILENO && starts_with_any(text, size, kFatalLines) &&
-             replace(speaker_tid, 0, current_tid())) {
+             compare_and_swap(speaker_tid, 0, current_tid())) {
     keep_words(text, size);
   }
   return vm.write(fd, text, size);
@@ -152,7 +154,7 @@ extern "C" void epitaph_vm_exit_from(int status, void*, void*, const handoff::Co
 
 extern "C" void epitaph_vm_exit_now_from(int status, void*, void*, const handoff::Context& caller) {
   before_exit(status, caller);
-  mark_ordinary_end();
+  mark_end(handoff::Ending::kOrdinary);
   vm.exit_now(status);
 }
 

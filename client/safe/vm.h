@@ -1,8 +1,7 @@
 // HotSpot's ways to die. No one hook sees them all:
 //  - A fatal signal: HotSpot is asked first, since most of its signals are routine.
 //  - A failed guarantee, or no native memory: its error reporter starts by setting SIGSEGV's
-//  action,
-//    and then prints the reason.
+//    action, and then prints the reason.
 //  - JNI's FatalError, and ExitOnOutOfMemoryError: it prints one line, and aborts or exits.
 #pragma once
 
@@ -16,7 +15,9 @@ namespace epitaph::client {
 struct Vm {
   Span code;
   int (*handle_signal)(int, siginfo_t*, void*, int abort_if_unrecognized);
+  sighandler_t signal_handler;  // the one that it sets at its start
   // What its imports were bound to.
+  int (*set_action)(int, const struct sigaction*, struct sigaction*);
   ssize_t (*write)(int, const void*, size_t);
   void (*exit)(int);
   void (*exit_now)(int);
@@ -25,11 +26,7 @@ extern Vm vm;
 
 inline bool vm_present() { return vm.handle_signal != nullptr; }
 
-inline bool is_vm_handler(int signal, const struct sigaction& action) {
-  // A Java program may handle these itself, through a function of the VM.
-  return signal != SIGABRT && signal != SIGSYS &&
-         vm.code.contains(reinterpret_cast<uintptr_t>(action.sa_handler));
-}
+bool is_vm_handler(int signal, sighandler_t handler);
 
 inline bool vm_recovers(int signal, siginfo_t* info, void* context) {
   return vm.handle_signal(signal, info, context, 0) != 0;
@@ -41,8 +38,7 @@ void note_vm_handlers();
 // What the calling thread has printed on its way to a fatal end, or null.
 const char* vm_last_words();
 
-// What libjvm's sigaction is bound to. The VM never sees our handlers, and ours stay on top of its.
-// cpu.h has the stubs that its write, exit and _exit are bound to.
+// What libjvm's sigaction is bound to. cpu.h has the stubs for its write, exit and _exit.
 int vm_sigaction(int signal, const struct sigaction* action, struct sigaction* before);
 
 }  // namespace epitaph::client

@@ -1,196 +1,264 @@
-#include "client/setup/hooks.h"
-
-#include <dlfcn.h>
+// What each of the hooks of cpu/hook_list.h does. Most may be called from a signal handler, or in a
+// vfork child. None changes what its caller sees.
 #include <stdarg.h>
-#include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
-#include "client/cpu/cpu.h"
-#include "client/safe/crash.h"
+#include "client/safe/actions.h"
+#include "client/safe/children.h"
+#include "client/safe/ends.h"
 #include "client/safe/fault.h"
-#include "client/safe/link.h"
-#include "client/safe/process.h"
-#include "client/safe/stopping.h"
+#include "client/safe/libc.h"
+#include "client/safe/request.h"
+#include "client/safe/reserved.h"
+#include "client/safe/service.h"
+#include "client/safe/stacks.h"
+#include "client/safe/state_memory.h"
 #include "client/safe/thread_state.h"
-#include "client/safe/vm.h"
-#include "client/setup/modules.h"
-#include "client/setup/stacks.h"
+#include "client/setup/runtimes.h"
 #include "client/setup/start.h"
-#include "client/setup/vm_flags.h"
+#include "client/setup/threads.h"
 
 namespace epitaph::client {
 namespace {
 
-// By the number of their forwarder. From kFirstEnd on, each ends this process image, and from
-// kFirstAttempt on it may fail to. The last three take a list, where the three before take an
-// array.
-constexpr char kForwarded[][12] = {
-    "abort",    "dlsym",   "prctl", "_exit",  "_Exit",  "quick_exit", "daemon", "fexecve",
-    "execveat", "execvpe", "execv", "execve", "execvp", "execl",      "execle", "execlp"};
-enum : size_t {
-  kAbort,
-  kDlsym,
-  kPrctl,
-  kFirstEnd,
-  kFirstAttempt = 6,
-  kLists = 3,
-  kForwardedCount = sizeof kForwarded / sizeof *kForwarded
-};
-static_assert(kForwardedCount <= kForwarders);
-constexpr size_t kHookCount = kForwardedCount + 3;
-constexpr size_t kVmHookCount = 4;
+// An argument that is only passed on. Each takes one register.
+using Word = void*;
 
-Hook hooks[kHookCount];
-Hook vm_hooks[kVmHookCount];
-bool sees_every_end = true;
+int as_int(const void* argument) { return static_cast<int>(address_of(argument)); }
 
-struct CxxRuntime {
-  Span span;
-  CurrentException current;
-};
-CxxRuntime cxx_runtimes[8];
-
-// Returns the real function.
-[[gnu::noinline]] void* bind(Hook& hook, const char* name, void* replacement) {
-  hook = {name, dlsym(RTLD_DEFAULT, name), replacement};
-  return hook.real;
+int missing_function() {
+  errno = ENOSYS;
+  return -1;
 }
 
-template <typename Real, typename Replacement>
-[[gnu::always_inline]] inline void bind(Hook& hook, const char* name, Real*& real,
-                                        Replacement* replacement) {
-  real = reinterpret_cast<Real*>(bind(hook, name, reinterpret_cast<void*>(replacement)));
+int hooked_sigaction(int signal, const struct sigaction* action, struct sigaction* before) {
+  return set_action(next<SetAction>(Hook::sigaction), signal, action, before);
 }
 
-// Returns whether the module is one, and has a slot.
-bool note_cxx_runtime(const Module& module) {
-  const Span span = module.span();
-  auto* current = reinterpret_cast<CurrentException>(module.find("__cxa_current_exception_type"));
-  for (CxxRuntime& runtime : cxx_runtimes) {
-    // One that was unloaded has left its addresses to this module.
-    if (runtime.span.start < span.end && span.start < runtime.span.end) runtime = {};
-  }
-  for (CxxRuntime& runtime : cxx_runtimes) {
-    if (current == nullptr || runtime.current != nullptr) continue;
-    runtime = {span, current};
-    return true;
-  }
-  return false;
+template <Hook kHook>
+sighandler_t hooked_signal(int signal, sighandler_t handler) {
+  return set_handler(next<SetHandler>(kHook), signal, handler);
 }
 
-void hook_module(const Module& module) {
-  if (module.find("epitaph_client_1") != nullptr) return;
-  // Go's runtime exits by a system call of its own.
-  if (module.find("_cgo_topofstack") != nullptr) sees_every_end = false;
-  void* vm_handler = vm_present() ? nullptr : module.find("JVM_handle_linux_signal");
-  if (vm_handler != nullptr) {
-    vm.code = module.span();
-    vm.handle_signal = reinterpret_cast<decltype(vm.handle_signal)>(vm_handler);
-    note_vm_handlers();
-    record_inlining(module);
-    module.hook(vm_hooks, kVmHookCount);
-  }
-  const size_t first = vm_handler == nullptr && note_cxx_runtime(module) ? kAbort : kDlsym;
-  module.hook(hooks + first, kHookCount - first);
-}
-
-int jni_version() { return 0x00010008; }
-
-// The dlsym of libjvm, for names that only the client can answer.
-void* look_up_for_vm(void*, const char* name) {
-  // -Xcheck:jni looks for sigaction like this, and warns when its handlers are not on top.
-  if (name[0] == 's') return reinterpret_cast<void*>(vm_sigaction);
-  // The Java API asks for a built-in library under a new name in each class loader, since the VM
-  // lets only one of them load a file.
-  if (name[1] == 'N') return reinterpret_cast<void*>(jni_version);
-  void* found = dlsym(RTLD_DEFAULT, name);
-  // No tail call: dlsym searches the scope of its caller, which has to be this library.
-  asm volatile("");
-  return found;
-}
-
-void* before_dlsym(void* handle, const char* name, uintptr_t caller) {
-  if (starts_with(name, "JNI_OnLoad_epitaph_") || starts_with(name, "Java_epitaph_") ||
-      (vm.code.contains(caller) && strcmp(name, "sigaction") == 0)) {
-    return reinterpret_cast<void*>(look_up_for_vm);
-  }
-  // Other look-ups come from interposers, maybe from inside malloc.
-  if (handle != RTLD_DEFAULT && handle != RTLD_NEXT) {
-    const bool had_vm = vm_present();
-    visit_new_modules(hook_module);
-    if (!had_vm && vm_present()) serve_vm();
-  }
-  return hooks[kDlsym].real;
-}
-
-// One of the two comes before a process gives itself a seccomp filter, also through libseccomp.
-bool starts_sandbox(const void* argument) {
-  const auto option = static_cast<int>(reinterpret_cast<intptr_t>(argument));
-  return option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP;
-}
-
-// Each argument of these functions takes one register.
-[[gnu::noinline]] int attempt_end(const void* a, const void* b, const void* c, const void* d,
-                                  const void* e) {
-  const int result =
-      reinterpret_cast<decltype(&attempt_end)>(hooks[this_thread.hook].real)(a, b, c, d, e);
-  run_on();
+int hooked_sigignore(int signal) {
+  const int result = next<int(int)>(Hook::sigignore)(signal);
+  catch_signals(bit_of(signal) & kFatalSignals, Hooked::kYes);
   return result;
 }
 
-int attempt_exec_of_list(const char* path, ...) {
+template <Hook kHook>
+int hooked_sigmask(int how, const sigset_t* set, sigset_t* before) {
+  return set_mask(next<SetMask>(kHook), how, set, before);
+}
+
+int hooked_sigaltstack(const stack_t* stack, stack_t* before) {
+  return set_stack(next<decltype(sigaltstack)>(Hook::sigaltstack), stack, before);
+}
+
+int hooked_pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
+                          void* (*routine)(void*), void* argument) {
+  return create_thread(next<CreateThread>(Hook::pthread_create), thread, attributes, routine,
+                       argument);
+}
+
+template <Hook kHook>
+int hooked_notification(Word source, sigevent* event, Word result) {
+  sigevent copy;
+  return next<int(Word, sigevent*, Word)>(kHook)(source, cover_notifications(event, copy), result);
+}
+
+pid_t hooked_fork() {
+  // Or each child would look up what it calls, and pay for the pages that that reads.
+  static bool has_forked;
+  for (unsigned hook = 0; !has_forked && hook < kHooks; ++hook) next_function(Hook{hook});
+  if (!has_forked) has_forked = true;
+  const pid_t child = next<pid_t()>(Hook::fork)();
+  if (child > 0) note_fork(child);
+  return child;
+}
+
+// The status is the argument at `kStatus`.
+template <Hook kHook, unsigned kStatus>
+pid_t hooked_wait(Word a, Word b, Word c, Word d) {
+  Word arguments[] = {a, b};
+  int unwanted = 0;
+  if (arguments[kStatus] == nullptr) arguments[kStatus] = &unwanted;
+  announce_children();
+  const pid_t child = next<pid_t(Word, Word, Word, Word)>(kHook)(arguments[0], arguments[1], c, d);
+  if (child > 0) {
+    const int status = *static_cast<int*>(arguments[kStatus]);
+    note_reaped(child, WIFSIGNALED(status) ? WTERMSIG(status) : 0);
+  }
+  return child;
+}
+
+int hooked_waitid(idtype_t type, id_t id, siginfo_t* info, int options) {
+  announce_children();
+  const int result = next<decltype(waitid)>(Hook::waitid)(type, id, info, options);
+  if (result == 0 && info != nullptr && info->si_pid > 0) {
+    const bool killed = info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED;
+    note_reaped(info->si_pid, killed ? info->si_status : 0);
+  }
+  return result;
+}
+
+template <Hook kHook>
+int hooked_exec(Word a, Word b, Word c, Word d, Word e) {
+  Word program = kHook == Hook::fexecve ? nullptr : kHook == Hook::execveat ? b : a;
+  const Exec exec(static_cast<const char*>(program));
+  return next<int(Word, Word, Word, Word, Word)>(kHook)(a, b, c, d, e);
+}
+
+// Takes a list where `kHook` takes an array.
+template <Hook kHook>
+int hooked_exec_of_list(Word path, ...) {
   va_list list;
   va_start(list, path);
   size_t count = 1;
   while (va_arg(list, char*) != nullptr) ++count;
+  Word environment = kHook == Hook::execve ? va_arg(list, Word) : nullptr;
   va_end(list);
-  // And the word after the null, which for execle is the environment.
-  auto** words = static_cast<char**>(__builtin_alloca((count + 1) * sizeof(char*)));
+  auto** words = static_cast<char**>(__builtin_alloca(count * sizeof(char*)));
   va_start(list, path);
-  for (size_t n = 0; n <= count; ++n) words[n] = va_arg(list, char*);
+  for (size_t n = 0; n < count; ++n) words[n] = va_arg(list, char*);
   va_end(list);
-  this_thread.hook -= kLists;
-  return attempt_end(path, static_cast<void*>(words), words[count], nullptr, nullptr);
+  return hooked_exec<kHook>(path, static_cast<Word>(words), environment, nullptr, nullptr);
+}
+
+// Our memory is not to count against the program's limit.
+int hooked_mlockall(int flags) {
+  const int result = next<decltype(mlockall)>(Hook::mlockall)(flags);
+  if (result != 0 || sandboxed) return result;
+  sys(SYS_munlock, &reserved, sizeof reserved);
+  if (mapped_state != nullptr) sys(SYS_munlock, mapped_state, sizeof *mapped_state);
+  unlock_stacks();
+  return 0;
+}
+
+// One of the two comes before a process gives itself a seccomp filter, also through libseccomp.
+void before_prctl(int option) {
+  if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP) before_sandbox();
+}
+
+void before_syscall(int number, const void* first) {
+  if (number == kSeccomp) before_sandbox();
+  if (number == SYS_prctl) before_prctl(as_int(first));
+  if (number == SYS_rt_sigprocmask) reveal_blocked_faults();
+  if (number == SYS_clone || number == kClone3) before_bare_fork();
+#ifdef SYS_fork
+  if (number == SYS_fork) before_bare_fork();
+#endif
+}
+
+void before_jump(const void* buffer) {
+  if (this_thread.undecided != nullptr) Undecided::before_jump(buffer);
+  this_thread.in_abort = false;
+}
+
+// For the hooks that need nothing of the result. Their callers' stacks show no frame of ours.
+void look_at_call(Hook hook, void* first, const void* second, uintptr_t caller) {
+  switch (hook) {
+    case Hook::sigset:
+    case Hook::sigrelse:
+      reveal_blocked_faults();
+      return;
+    case Hook::longjmp:
+    case Hook::_longjmp:
+    case Hook::siglongjmp:
+    case Hook::__longjmp_chk:
+    case Hook::setcontext:
+      return before_jump(first);
+    case Hook::vfork:
+    case Hook::_Fork:
+      announce_children();
+      return before_bare_fork();
+    case Hook::kill:
+      return before_kill(as_int(first), as_int(second));
+    case Hook::killpg:
+      return before_kill(-as_int(first), as_int(second));
+    case Hook::raise:
+      return before_raise(as_int(first));
+    case Hook::abort:
+      this_thread.in_abort = true;
+      this_thread.raises_abort = false;
+      return note_abort_by_cxx_runtime(caller);
+    case Hook::_exit:
+    case Hook::_Exit:
+    case Hook::quick_exit:
+      return before_exit();
+    case Hook::prctl:
+      if (as_int(first) == PR_SET_PTRACER) own_ptracer = reinterpret_cast<long>(second);
+      return before_prctl(as_int(first));
+    case Hook::syscall:
+      return before_syscall(as_int(first), second);
+    case Hook::chroot:
+      return before_confinement();
+    default:
+      return;
+  }
+}
+
+// Null for a hook that needs none.
+void* stand_in_for(Hook hook) {
+#define EPITAPH_STAND_IN(name, ...) \
+  case Hook::name:                  \
+    return reinterpret_cast<void*>(__VA_ARGS__)
+  switch (hook) {
+    EPITAPH_STAND_IN(sigaction, hooked_sigaction);
+    EPITAPH_STAND_IN(signal, hooked_signal<Hook::signal>);
+    EPITAPH_STAND_IN(bsd_signal, hooked_signal<Hook::bsd_signal>);
+    EPITAPH_STAND_IN(sysv_signal, hooked_signal<Hook::sysv_signal>);
+    EPITAPH_STAND_IN(__sysv_signal, hooked_signal<Hook::__sysv_signal>);
+    EPITAPH_STAND_IN(sigset, hooked_signal<Hook::sigset>);
+    EPITAPH_STAND_IN(sigignore, hooked_sigignore);
+    EPITAPH_STAND_IN(sigprocmask, hooked_sigmask<Hook::sigprocmask>);
+    EPITAPH_STAND_IN(pthread_sigmask, hooked_sigmask<Hook::pthread_sigmask>);
+    EPITAPH_STAND_IN(sigaltstack, hooked_sigaltstack);
+    EPITAPH_STAND_IN(pthread_create, hooked_pthread_create);
+    EPITAPH_STAND_IN(thrd_create, create_c11_thread);
+    EPITAPH_STAND_IN(timer_create, hooked_notification<Hook::timer_create>);
+    EPITAPH_STAND_IN(mq_notify, hooked_notification<Hook::mq_notify>);
+    EPITAPH_STAND_IN(clone, clone_task);
+    EPITAPH_STAND_IN(fork, hooked_fork);
+    EPITAPH_STAND_IN(daemon, daemonize);
+    EPITAPH_STAND_IN(wait, hooked_wait<Hook::wait, 0>);
+    EPITAPH_STAND_IN(waitpid, hooked_wait<Hook::waitpid, 1>);
+    EPITAPH_STAND_IN(wait3, hooked_wait<Hook::wait3, 0>);
+    EPITAPH_STAND_IN(wait4, hooked_wait<Hook::wait4, 1>);
+    EPITAPH_STAND_IN(waitid, hooked_waitid);
+    EPITAPH_STAND_IN(execve, hooked_exec<Hook::execve>);
+    EPITAPH_STAND_IN(execv, hooked_exec<Hook::execv>);
+    EPITAPH_STAND_IN(execvp, hooked_exec<Hook::execvp>);
+    EPITAPH_STAND_IN(execvpe, hooked_exec<Hook::execvpe>);
+    EPITAPH_STAND_IN(fexecve, hooked_exec<Hook::fexecve>);
+    EPITAPH_STAND_IN(execveat, hooked_exec<Hook::execveat>);
+    EPITAPH_STAND_IN(execl, hooked_exec_of_list<Hook::execv>);
+    EPITAPH_STAND_IN(execle, hooked_exec_of_list<Hook::execve>);
+    EPITAPH_STAND_IN(execlp, hooked_exec_of_list<Hook::execvp>);
+    EPITAPH_STAND_IN(mlockall, hooked_mlockall);
+    default:
+      return nullptr;
+  }
+#undef EPITAPH_STAND_IN
 }
 
 }  // namespace
 
-bool install_hooks() {
-  auto* forwarder = reinterpret_cast<char*>(epitaph_forwarders);
-  for (size_t n = 0; n < kForwardedCount; ++n) {
-    bind(hooks[n], kForwarded[n], forwarder + n * kForwarderBytes);
-  }
-  // A static program has no imports.
-  if (hooks[kDlsym].real == nullptr) return false;
-  bind(hooks[kForwardedCount], "pthread_create", real_pthread_create, hooked_pthread_create);
-  bind(hooks[kForwardedCount + 1], "sigaction", real_sigaction, hooked_sigaction);
-  bind(hooks[kForwardedCount + 2], "signal", real_signal, hooked_signal);
-  bind(vm_hooks[0], "sigaction", real_sigaction, vm_sigaction);
-  bind(vm_hooks[1], "write", vm.write, epitaph_vm_write);
-  bind(vm_hooks[2], "exit", vm.exit, epitaph_vm_exit);
-  bind(vm_hooks[3], "_exit", vm.exit_now, epitaph_vm_exit_now);
-  visit_new_modules(hook_module);
-  return sees_every_end;
-}
-
-void before_ordinary_end() {
-  report_undecided();
-  if (!finish_vm_crash()) yield_to_crash();
-  mark_ordinary_end();
-}
-
 extern "C" void* epitaph_before_call(void* first, const char* second, uintptr_t number,
                                      uintptr_t caller) {
-  if (number == kDlsym) return before_dlsym(first, second, caller);
-  if (number == kPrctl && starts_sandbox(first) && own_process()) sign_off_for_good();
-  if (number >= kFirstEnd) before_ordinary_end();
-  this_thread.hook = number;
-  if (number >= kForwardedCount - kLists) return reinterpret_cast<void*>(attempt_exec_of_list);
-  if (number >= kFirstAttempt) return reinterpret_cast<void*>(attempt_end);
-  for (const CxxRuntime& runtime : cxx_runtimes) {
-    if (number == kAbort && runtime.span.contains(caller)) note_exception(runtime.current);
-  }
-  return hooks[number].real;
+  const Hook hook{static_cast<unsigned>(number)};
+  void* real = next_function(hook);
+  if (real == nullptr) return reinterpret_cast<void*>(missing_function);
+  if (hook == Hook::__libc_start_main) before_main();
+  if (!started) return real;
+
+  const KeepErrno keep_errno;
+  if (hook == Hook::dlsym) return before_dlsym(first, second, caller);
+  look_at_call(hook, first, second, caller);
+  void* stand_in = stand_in_for(hook);
+  return stand_in != nullptr ? stand_in : real;
 }
 
 }  // namespace epitaph::client

@@ -3,12 +3,13 @@
 
 #include <link.h>
 
+#include "client/safe/exports.h"
 #include "client/safe/system.h"
 
 namespace epitaph::client {
 
 // A function of libc, and what a module is to call instead.
-struct Hook {
+struct Rebinding {
   const char* name;
   void* real;
   void* replacement;
@@ -19,25 +20,21 @@ class Module {
   explicit Module(const dl_phdr_info& info);
 
   Span span() const { return span_; }
-  // The address of a symbol that it exports, or null.
-  void* find(const char* name) const;
-  // Rebinds its imports. One that somebody else has redirected is left alone.
-  void hook(const Hook* hooks, size_t count) const;
+  void* find(const char* name) const { return exports_.find(name); }
+  // An import that somebody else has redirected is left alone.
+  void rebind(const Rebinding* imports, size_t count) const;
 
  private:
-  void rebind(const ElfW(Rela) & relocation, const Hook* hooks, size_t count, bool& opened) const;
+  void set_slot(void*& slot, void* function, bool& opened) const;
 
   uintptr_t bias_;
+  Exports exports_;
   Span span_{UINTPTR_MAX, 0};
   Span read_only_;
-  const ElfW(Sym) * symbols_ = nullptr;
-  const char* names_ = nullptr;
-  const uint32_t* hash_ = nullptr;
-  Span relocations_[2];
 };
 
-// Visits the modules that were loaded since the last call, once the loader has done with them. It
-// waits for the loader's lock, so call it only where dlsym could be called.
-void visit_new_modules(void (*visit)(const Module&));
+// Visits the modules that were loaded since the last call, once the loader has done with them, and
+// returns whether there were any. It waits for the loader's lock.
+bool visit_new_modules(void (*visit)(const Module&));
 
 }  // namespace epitaph::client

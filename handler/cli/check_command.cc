@@ -23,6 +23,7 @@
 #include "handler/spool/spool.h"
 #include "schema/base/deadline.h"
 #include "schema/base/files.h"
+#include "schema/handoff/messages.h"
 #include "schema/text/text.h"
 
 namespace epitaph {
@@ -62,7 +63,8 @@ Result<> crash_a_copy(const HandlerSettings* settings) {
     char* const arguments[] = {words[0].data(), words[1].data(), words[2].data(), nullptr};
     setenv("EPITAPH_SERVICE", kService, 1);
     if (settings != nullptr) end_like(run_command(*settings, arguments));
-    unsetenv("EPITAPH_RUN");
+    unsetenv(handoff::kRunVariable);
+    unsetenv(handoff::kOriginVariable);
     if (preload_client()) execv(arguments[0], arguments);
     return 1;
   });

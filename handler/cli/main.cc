@@ -6,6 +6,7 @@
 #include "handler/cli/handler_options.h"
 #include "handler/cli/stack_command.h"
 #include "handler/daemon/command.h"
+#include "handler/daemon/group_witness.h"
 #include "handler/daemon/run.h"
 #include "handler/daemon/serve.h"
 #include "handler/process/log.h"
@@ -114,6 +115,7 @@ std::span<char* const> plain_command(int argc, char** argv) {
 }
 
 int parse_and_run(int argc, char** argv) {
+  if (argc == 2 && argv[1] == std::string_view(kWitnessName)) bear_witness();
   if (const auto command = plain_command(argc, argv); !command.empty()) run(command, false);
   // The parser never sees the command's own words.
   const bool runs = argc > 1 && argv[1] == std::string_view("run");

@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include <cstring>
@@ -13,8 +11,6 @@
 
 namespace epitaph {
 namespace {
-
-constexpr size_t kMaxEntryBytes = 4096;
 
 template <size_t N>
 std::string text_of(const char (&field)[N]) {
@@ -26,34 +22,24 @@ bool is_in_procfs(int fd) {
   return fstatfs(fd, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
 }
 
-bool is_owned_by(uid_t uid, int directory, const char* name) {
-  struct stat status;
-  return fstatat(directory, name, &status, 0) == 0 && status.st_uid == uid;
-}
-
-// Bounds a list of NUL-terminated entries. None is cut in two, which could hide from the masking
-// that it holds a secret.
-std::string bounded(std::string_view list) {
-  std::string kept;
-  for (size_t end = 0; (end = list.find('\0')) != list.npos; list.remove_prefix(end + 1)) {
-    const std::string_view entry = list.substr(0, end);
-    const bool full = kept.size() + kMaxEntryBytes + 8 > kMaxListBytes;
-    kept += !full && entry.size() < kMaxEntryBytes ? entry
-            : entry.starts_with('-')               ? "-..."
-                                                   : "...";
-    kept += '\0';
-    if (full) break;
-  }
-  return kept;
+std::string joined(char* const* entry) {
+  std::string list;
+  for (; *entry != nullptr; ++entry) list.append(*entry).push_back('\0');
+  return bounded(list);
 }
 
 }  // namespace
+
+Client::Client(Subject subject, std::shared_ptr<SharedRegion> region)
+    : subject_(std::move(subject)), region_(std::move(region)), sender_pid_(pid()) {}
 
 Result<std::shared_ptr<Client>> Client::from_hello(Packet& packet) {
   handoff::Hello hello;
   if (packet.bytes.size() != sizeof hello || !packet.sender) return failure("a malformed hello");
   std::memcpy(&hello, packet.bytes.data(), sizeof hello);
-  Subject subject = {.service = text_of(hello.service), .release = text_of(hello.release)};
+  Subject subject = {.facts = {.pid = hello.pid, .uid = packet.sender->uid},
+                     .service = text_of(hello.service),
+                     .release = text_of(hello.release)};
   auto next = packet.descriptors.begin();
   for (uint32_t which = 0; which < handoff::kLifeline; ++which) {
     if ((hello.descriptors >> which & 1) == 0) continue;
@@ -66,37 +52,21 @@ Result<std::shared_ptr<Client>> Client::from_hello(Packet& packet) {
   auto region = SharedRegion::open(subject.descriptor(handoff::kRegion));
   if (!region) return region.error();
 
-  std::shared_ptr<Client> client(new Client(std::move(*region)));
-  subject.facts.pid = hello.pid;
-  client->subject_ = std::move(subject);
+  auto client = std::make_shared<Client>(std::move(subject),
+                                         std::make_shared<SharedRegion>(std::move(*region)));
+  client->role_ = hello.role;
   client->find_process(*packet.sender);
-  client->read_facts();
   return client;
 }
 
-Result<std::shared_ptr<Client>> Client::for_child(pid_t pid, std::span<char* const> arguments) {
-  UniqueFd empty(memfd_create("epitaph", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (ftruncate(empty.get(), sizeof(handoff::Region)) != 0 ||
-      fcntl(empty.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
-    return system_failure("cannot make a region");
-  }
-  auto region = SharedRegion::open(empty.get());
-  if (!region) return region.error();
-
-  std::shared_ptr<Client> client(new Client(std::move(*region)));
-  Subject& subject = client->subject_;
-  subject.descriptors[handoff::kRegion] = std::move(empty);
-  subject.facts.pid = pid;
+std::shared_ptr<Client> Client::for_child(pid_t pid, std::span<char* const> arguments) {
+  auto client = std::make_shared<Client>(Subject{.facts = {.pid = pid, .uid = getuid()}});
+  client->role_ = handoff::Role::kOrigin;
   client->find_process({pid, getuid(), getgid()});
-  client->read_facts();
-  // The child may still be inside exec, where /proc shows neither list.
-  const auto joined = [](char* const* entry) {
-    std::string list;
-    for (; *entry != nullptr; ++entry) list.append(*entry).push_back('\0');
-    return bounded(list);
-  };
-  subject.facts.arguments = joined(arguments.data());
-  subject.facts.environment = joined(environ);
+  Observation seen = observe_briefly(client->subject_.descriptor(handoff::kProc), -1);
+  seen.facts.arguments = joined(arguments.data());
+  seen.facts.environment = joined(environ);
+  client->learn(std::move(seen));
   return client;
 }
 
@@ -106,6 +76,9 @@ void Client::find_process(const ucred& sender) {
   Subject::Identity& identity = subject_.identity;
   UniqueFd& pidfd = subject_.descriptors[handoff::kPidfd];
   UniqueFd& proc = subject_.descriptors[handoff::kProc];
+  // This works even if the process has been reaped.
+  if (role_ != handoff::Role::kHelper) procfs_ = open_directory(proc.get(), "..");
+  if (!is_in_procfs(procfs_.get())) procfs_.reset();
   if (!is_owned_by(sender.uid, proc.get(), ".")) proc.reset();
   if (sender.pid == 0) return;
 
@@ -120,20 +93,34 @@ void Client::find_process(const ucred& sender) {
   if (identity.in_proc) proc = std::move(own_proc);
 }
 
-void Client::read_facts() {
-  ProcessFacts& facts = subject_.facts;
-  facts.uid = subject_.identity.uid;
-  const int proc = subject_.descriptor(handoff::kProc);
-  if (proc < 0) return;
-  facts.arguments = bounded(read_text(proc, "cmdline"));
-  facts.start_time_us = start_time_us(read_text(proc, "stat"));
-  // A directory that the client sent may be any process's, so read only what its user may.
-  if (subject_.identity.in_proc || is_owned_by(subject_.identity.uid, proc, "environ")) {
-    facts.environment = bounded(read_text(proc, "environ"));
-    facts.executable = read_link(proc, "exe");
+void Client::learn(Observation seen) {
+  if (seen.facts.arguments.empty() && !subject_.facts.arguments.empty()) return;
+  seen.facts.pid = subject_.facts.pid;
+  seen.facts.uid = subject_.facts.uid;
+  subject_.facts = std::exchange(seen.facts, {});
+  // Its count of kills is older, and a kill may have been counted since.
+  if (seen.cgroup_name == seen_.cgroup_name && seen_.cgroup) return;
+  seen_ = std::move(seen);
+  oom_watch.reset();
+}
+
+void Client::inherit(Client& earlier) {
+  if (!subject_.facts.arguments.empty()) return;
+  earlier.follow_exec();
+  Observation seen = earlier.seen_;
+  seen.facts = earlier.subject_.facts;
+  learn(std::move(seen));
+}
+
+void Client::follow_exec() {
+  if (!region_ || region_->ending() != handoff::Ending::kExec ||
+      std::exchange(has_followed_exec_, true)) {
+    return;
   }
-  cgroup_name_hash_ = std::hash<std::string>()(read_text(proc, "cgroup"));
-  oom_kills_ = cgroup_.emplace(proc, subject_.descriptor(handoff::kRoot)).read().cgroup_oom_kills;
+  const std::string program = region_->next_program();
+  if (program.empty()) return;
+  subject_.facts.executable = program.starts_with('/') ? program : "";
+  subject_.facts.arguments = program + '\0';
 }
 
 void Client::update_ids(const ucred& sender) {
@@ -142,73 +129,57 @@ void Client::update_ids(const ucred& sender) {
 }
 
 bool Client::same_process(const Client& other) const {
-  // A pid that has been reaped may be another's by now.
-  if (sender_pid_ != other.sender_pid_ || ended() != other.ended()) return false;
-  if (sender_pid_ != 0) return true;
-  struct stat ours;
-  struct stat theirs;
-  return subject_.identity.uid == other.subject_.identity.uid &&
-         subject_.facts.pid == other.subject_.facts.pid && fstat(pidfd(), &ours) == 0 &&
-         fstat(other.pidfd(), &theirs) == 0 && ours.st_ino == theirs.st_ino;
-}
-
-void Client::borrow_facts(Client& stand_in) {
-  if (!subject_.facts.arguments.empty()) return;
-  subject_.facts = std::move(stand_in.subject_.facts);
-  cgroup_ = std::move(stand_in.cgroup_);
-  oom_kills_ = stand_in.oom_kills_;
+  if (sender_pid_ == 0 || sender_pid_ != other.sender_pid_) return false;
+  // A pid that has been reaped may be another's by now. One may end between two looks.
+  return (ended() == other.ended()) || (other.ended() && ended());
 }
 
 bool Client::ended() const { return is_readable(pidfd()); }
-
-bool Client::image_lives() const {
-  // While the image lives, a read of the unmapped first page is an error and not an end of file.
-  const int memory = subject_.descriptor(handoff::kMemory);
-  char byte = 0;
-  return memory >= 0 && pread(memory, &byte, 1, 0) != 0;
-}
 
 std::optional<int> Client::wait_status() const {
   return exit_status(pidfd(), subject_.descriptor(handoff::kProc));
 }
 
-MemoryFacts Client::memory() const { return cgroup_ ? cgroup_->read() : MemoryFacts(); }
+MemoryFacts Client::memory() const { return seen_.cgroup ? seen_.cgroup->read() : MemoryFacts(); }
 
 void Client::discount_oom_kill(const Client& victim, const MemoryFacts& now) {
-  if (cgroup_name_hash_ == victim.cgroup_name_hash_ && oom_kill_since_hello(now)) ++oom_kills_;
+  if (this != &victim && seen_.cgroup_name == victim.seen_.cgroup_name && may_be_oom_victim(now)) {
+    ++seen_.oom_kills;
+  }
 }
 
 void Client::outlive_oom_kills(uint64_t count) {
-  if (count > oom_kills_ && !is_being_killed(subject_.descriptor(handoff::kProc))) {
-    oom_kills_ = count;
+  if (count > seen_.oom_kills && !is_being_killed(subject_.descriptor(handoff::kProc))) {
+    seen_.oom_kills = count;
   }
 }
 
-Result<> Client::make_will(const HandlerSettings& settings, int connection, bool bound) {
-  if (std::exchange(will_tried_, true)) return {};
-  auto will = Will::begin(settings, subject_);
-  if (!will) return will.error();
-  if (connection >= 0) {
-    region_.announce_lifeline();
-    if (!(*will)->send_lifeline(connection)) return {};
+Result<> Client::make_pending_death(const HandlerSettings& settings, int connection, bool bound) {
+  if (std::exchange(pending_tried_, true)) return {};
+  auto pending = PendingDeath::begin(settings, subject_);
+  if (!pending) return pending.error();
+  bool certain = bound;
+  if (region_) {
+    region_->announce_lifeline();
+    if (!(*pending)->send_lifeline(connection) || region_->refuses_lifelines()) return {};
+    const handoff::Ending ending = region_->ending();
+    if (ending != handoff::Ending::kRunning && ending != handoff::Ending::kUnmarked) return {};
+    certain |= ending == handoff::Ending::kRunning;
   }
-  const handoff::Ending ending = region_.ending();
-  if (ending == handoff::Ending::kOrdinary || region_.refuses_lifelines()) return {};
-  auto written = (*will)->write(settings, subject_, bound || ending == handoff::Ending::kRunning);
-  if (!written) return written;
-  will_ = std::move(*will);
-  will_id_ = will_->id();
+  if (auto written = (*pending)->write(settings, subject_, certain); !written) return written;
+  pending_ = std::move(*pending);
+  pending_id_ = pending_->id();
   return {};
 }
 
-void Client::withdraw_will() {
-  will_.reset();
-  will_id_.clear();
-  will_tried_ = false;
+void Client::withdraw_pending_death() {
+  pending_.reset();
+  pending_id_.clear();
+  pending_tried_ = false;
 }
 
-void Client::leave_will() {
-  if (will_) will_->leave();
+void Client::leave_pending_death() {
+  if (pending_) pending_->leave();
 }
 
 }  // namespace epitaph

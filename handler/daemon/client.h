@@ -5,60 +5,72 @@
 #include <span>
 #include <string>
 
-#include "handler/daemon/will.h"
-#include "handler/live/cgroup.h"
+#include "handler/daemon/observation.h"
+#include "handler/daemon/pending_death.h"
 #include "handler/process/packet.h"
 #include "handler/worker/job.h"
 
 namespace epitaph {
 
-// One process image that has said hello. What a record of its death needs is gathered at once,
-// since /proc forgets a process that has ended.
+// One process image whose death would get a record. Nothing here blocks.
 class Client {
  public:
   // Of what the client sent, keeps only what cannot make the handler act on another process.
   static Result<std::shared_ptr<Client>> from_hello(Packet& hello);
 
-  // Stands in for a child that never says hello, as a static program does not.
-  static Result<std::shared_ptr<Client>> for_child(pid_t pid, std::span<char* const> arguments);
+  // Stands in for our own child until it says hello, which a static program never does.
+  static std::shared_ptr<Client> for_child(pid_t pid, std::span<char* const> arguments);
+
+  // For a process that says nothing.
+  explicit Client(Subject subject, std::shared_ptr<SharedRegion> region = nullptr);
 
   const Subject& subject() const { return subject_; }
+  handoff::Role role() const { return role_; }
   pid_t pid() const { return subject_.identity.pid; }
   int pidfd() const { return subject_.descriptor(handoff::kPidfd); }
-  SharedRegion& region() { return region_; }
+  // Only one that has said hello has these.
+  SharedRegion& region() { return *region_; }
+  const std::shared_ptr<SharedRegion>& shared_region() const { return region_; }
+  // The /proc in which it has the pid that it knows, if it has passed one.
+  UniqueFd take_procfs() { return std::move(procfs_); }
 
   // Unlike pid(), it is kept for a process that was gone before its hello was read.
   pid_t sender_pid() const { return sender_pid_; }
   // A process may change its ids at any time.
   void update_ids(const ucred& sender);
+  // False for any two that are out of our sight. Those tell each other's end through their regions.
   bool same_process(const Client& other) const;
 
-  // For a client that had ended before its hello was read, from the stand-in for it.
-  void borrow_facts(Client& stand_in);
+  // Of a process that had ended by then, it keeps what it knew.
+  void learn(Observation seen);
+  int64_t start_tick() const { return seen_.start_tick; }
+  // Where it knows nothing better, takes what an earlier image of the process knew.
+  void inherit(Client& earlier);
+  // Puts the program that it has called exec on in the place of its own.
+  void follow_exec();
 
   bool ended() const;
-  // False after exec too.
-  bool image_lives() const;
   // Once it has ended, and where the kernel tells us.
   std::optional<int> wait_status() const;
 
-  const MemoryCgroup* cgroup() const { return cgroup_ ? &*cgroup_ : nullptr; }
+  const MemoryCgroup* cgroup() const { return seen_.cgroup.get(); }
   MemoryFacts memory() const;
-  // Whether its cgroup has counted an out-of-memory kill that no other client accounts for.
-  bool oom_kill_since_hello(const MemoryFacts& now) const {
-    return now.cgroup_oom_kills > oom_kills_;
+  // Whether its cgroup has counted an out-of-memory kill that it is not known to have outlived, and
+  // that no other client accounts for.
+  bool may_be_oom_victim(const MemoryFacts& now) const {
+    return now.cgroup_oom_kills > seen_.oom_kills;
   }
   void discount_oom_kill(const Client& victim, const MemoryFacts& now);
   // The kills up to that count have been sent. Unless it is dying, none of them was for it.
   void outlive_oom_kills(uint64_t count);
 
-  // Tries once, until the will is withdrawn. A stand-in has no `connection`. `bound` says that the
-  // process cannot outlive the handler.
-  Result<> make_will(const HandlerSettings& settings, int connection, bool bound);
-  void withdraw_will();
-  void leave_will();
-  // The id that the report of its death is to have, if it has a will. It is given out once.
-  std::string take_will_id() { return std::exchange(will_id_, {}); }
+  // Tries once, until the record is withdrawn. A stand-in has no `connection`. `bound` says that
+  // the process cannot outlive the handler.
+  Result<> make_pending_death(const HandlerSettings& settings, int connection, bool bound);
+  void withdraw_pending_death();
+  void leave_pending_death();
+  // The id that the report of its death is to have, if one is pending. It is given out once.
+  std::string take_pending_id() { return std::exchange(pending_id_, {}); }
 
   // The job that its last request began. Only that one may release it.
   std::string current_job;
@@ -66,19 +78,18 @@ class Client {
   std::shared_ptr<void> oom_watch;
 
  private:
-  explicit Client(SharedRegion region) : region_(std::move(region)) {}
   void find_process(const ucred& sender);
-  void read_facts();
 
   Subject subject_;
-  SharedRegion region_;
-  pid_t sender_pid_ = 0;
-  std::optional<MemoryCgroup> cgroup_;
-  size_t cgroup_name_hash_ = 0;
-  uint64_t oom_kills_ = 0;
-  std::unique_ptr<Will> will_;
-  std::string will_id_;
-  bool will_tried_ = false;
+  std::shared_ptr<SharedRegion> region_;
+  handoff::Role role_ = handoff::Role::kHelper;
+  pid_t sender_pid_;
+  UniqueFd procfs_;
+  Observation seen_;  // whose facts have gone to the subject
+  bool has_followed_exec_ = false;
+  std::unique_ptr<PendingDeath> pending_;
+  std::string pending_id_;
+  bool pending_tried_ = false;
 };
 
 }  // namespace epitaph

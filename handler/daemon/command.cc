@@ -4,9 +4,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <charconv>
+#include <chrono>
 #include <cstdlib>
 #include <string>
+
+#include "handler/process/disposition.h"
+#include "schema/handoff/messages.h"
 
 namespace epitaph {
 namespace {
@@ -15,33 +20,48 @@ void take_default_action(int signal) {
   sigset_t one;
   sigemptyset(&one);
   sigaddset(&one, signal);
-  std::signal(signal, SIG_DFL);
+  set_disposition(signal, SIG_DFL);
   raise(signal);
   sigprocmask(SIG_UNBLOCK, &one, nullptr);
   sigprocmask(SIG_BLOCK, &one, nullptr);
 }
 
-// Sockets from systemd are for the process that LISTEN_PID names. Returns room for the new pid.
+// Adds an entry to the environment, and returns room at its end for the command's pid.
+std::span<char> add_entry_for_pid(std::span<char> entry, const std::string& start) {
+  start.copy(entry.data(), entry.size());
+  putenv(entry.data());
+  return entry.subspan(start.size());
+}
+
+// Sockets from systemd are for the process that LISTEN_PID names.
 std::span<char> blank_listen_pid() {
   const char* pid = std::getenv("LISTEN_PID");
   if (pid == nullptr || pid != std::to_string(getpid())) return {};
-  static char entry[32] = "LISTEN_PID=";
-  putenv(entry);
-  return std::span(entry).subspan(sizeof "LISTEN_PID");
+  static char entry[32];
+  return add_entry_for_pid(entry, "LISTEN_PID=");
+}
+
+std::span<char> blank_origin() {
+  static char entry[64];
+  const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
+  return add_entry_for_pid(entry,
+                           fmt::format("{}={}-", handoff::kOriginVariable, now % 1'000'000'000));
 }
 
 }  // namespace
 
 Result<Command> Command::start(std::span<char* const> arguments, const InheritedSignals& signals) {
-  const std::span<char> listen_pid = blank_listen_pid();
+  const std::array places_for_pid = {blank_listen_pid(), blank_origin()};
   volatile int error = 0;
   // posix_spawn cannot set the parent-death signal, without which a SIGKILL that is meant for the
   // command would reach only us.
   const pid_t pid = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (pid == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    std::to_chars(listen_pid.data(), listen_pid.data() + listen_pid.size(), getpid());
-    std::signal(SIGCHLD, signals.on_child);
+    for (const std::span<char> place : places_for_pid) {
+      std::to_chars(place.data(), place.data() + place.size(), getpid());
+    }
+    set_disposition(SIGCHLD, signals.on_child);
     sigprocmask(SIG_SETMASK, &signals.blocked, nullptr);
     execvp(arguments[0], arguments.data());
     error = errno;

@@ -1,5 +1,6 @@
 #include "handler/daemon/daemon.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -18,10 +19,11 @@ namespace epitaph {
 namespace {
 
 using namespace std::chrono_literals;
+using Stage = ClientLife::Stage;
 
 // How long a handler that is leaving waits for HotSpot to finish an hs_err.
 constexpr auto kErrorReporterTime = 10s;
-// A process that ends sooner than this does not pay for a waiting worker, or for a will.
+// A process that ends sooner than this does not pay for a waiting worker, or for a pending death.
 constexpr auto kStartUpTime = 20ms;
 // An unread descriptor counts against the open files of every process of the sender's user, when
 // it passes one of its own. Their limit may be 1,024.
@@ -29,6 +31,9 @@ constexpr size_t kMostLifelinesOfOurUser = 256;
 constexpr auto kAcceptRetry = 100ms;
 // Kept free, so that clients who connect cannot leave none for a worker.
 constexpr rlim_t kReservedDescriptors = 96;
+// With its connection, its /proc and its cgroup.
+constexpr rlim_t kDescriptorsOfAClient = handoff::kDescriptorCount + 4;
+constexpr rlim_t kDescriptorsOfAHelper = 3;
 
 rlim_t raise_descriptor_limit() {
   rlimit limit = {};
@@ -38,11 +43,12 @@ rlim_t raise_descriptor_limit() {
   return limit.rlim_cur;
 }
 
-bool is_allowed(int connection, std::optional<uid_t> only_uid) {
+// Root's clients may drop to any user.
+bool is_our_user(int connection) {
   ucred peer = {};
   socklen_t size = sizeof peer;
-  return !only_uid || (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-                       (peer.uid == *only_uid || peer.uid == 0));
+  return geteuid() == 0 || (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+                            (peer.uid == geteuid() || peer.uid == 0));
 }
 
 }  // namespace
@@ -52,24 +58,20 @@ Daemon::Daemon(const HandlerSettings& settings, Options options)
       options_(std::move(options)),
       workers_(loop_, settings, [this] { note_filed(); }),
       oom_watch_(loop_),
-      succession_(loop_, settings),
-      owner_{.loop = loop_,
-             .workers = workers_,
-             .adopt = [this](UniqueFd connection) { adopt(std::move(connection)); },
-             .greeted =
-                 [this](Session& session) {
-                   retire_earlier(session);
-                   settle_soon();
-                 },
-             .lacks_will = [this] { settle_soon(); },
-             .finished = [this](Session& session) { finished_.push_back(&session); },
-             .dies_with =
-                 [this](const Client& client) {
-                   return client.pid() == 1 || (options_.self_started && in_container());
-                 },
-             .ended = [this](const auto& client, auto status) { record_death(client, status); }},
+      recovery_(loop_, settings),
+      deaths_(workers_, [this](const auto& visit) { for_each_client(visit); }),
+      session_owner_(session_owner()),
+      descendants_owner_{.loop = loop_,
+                         .found = [this](const auto& client) { oom_watch_.add(client); },
+                         .killed =
+                             [this](const auto& client, pid_t group, const HelperEnd& end) {
+                               read_first_messages();
+                               deaths_.helper_killed(client, group, end);
+                             }},
       descriptor_limit_(raise_descriptor_limit()) {
-  settle_soon();
+  // Or each reading thread would reserve a heap of its own.
+  mallopt(M_ARENA_MAX, 1);
+  prepare_soon();
   signals_ = open_signal_queue();
   signal_wait_ = loop_.while_readable(signals_.get(), [this] { read_signals(); });
   if (settings_.spool.outbound) {
@@ -78,48 +80,36 @@ Daemon::Daemon(const HandlerSettings& settings, Options options)
   }
 }
 
-void Daemon::settle_soon() {
-  resting_.reset();
-  if (!settling_) settling_ = loop_.after(kStartUpTime, [this] { settle(); });
-}
-
-void Daemon::settle() {
-  settling_.reset();
-  size_t lifelines = 0;
-  bool child_greeted = false;
-  for (Session& session : sessions_) {
-    if (!session.client()) continue;
-    child_greeted |= child_ && session.client()->sender_pid() == child_pid_;
-    oom_watch_.add(session.client());
-    make_will(session, lifelines);
-  }
-  if (child_) oom_watch_.add(child_);
-  if (child_ && !child_greeted) std::ignore = child_->make_will(settings_, -1, true);
-  if (workers_.jobs() == 0) workers_.prepare();
-  resting_ = loop_.after(kStartUpTime, [this] { rest(); });
-}
-
-void Daemon::rest() {
-  shed_program_pages();
-  if (sessions_.empty() || !sessions_.back().client()) return;
-  sessions_.back().read();
-  if (const auto client = sessions_.back().client()) workers_.rehearse(client);
-}
-
-void Daemon::make_will(Session& session, size_t& lifelines) {
-  const Client& client = *session.client();
-  static const uid_t our_uid = geteuid();
-  const bool our_user = client.subject().identity.uid == our_uid;
-  if (our_user && our_uid != 0 && ++lifelines > kMostLifelinesOfOurUser) return;
-  // A command that changes its user loses its parent-death signal.
-  const bool bound =
-      client.pid() != 0 && (getpid() == 1 || (client.pid() == child_pid_ && our_user));
-  const auto made = session.make_will(settings_, bound);
-  // Any other handler says nothing of its directory until it has a report to lose.
-  if (!made && options_.resident && made.error().message != will_problem_) {
-    will_problem_ = made.error().message;
-    log_line(will_problem_ + "; a death while no handler runs will go unrecorded");
-  }
+Session::Owner Daemon::session_owner() {
+  return {.loop = loop_,
+          .workers = workers_,
+          .greeted = [this](Session& session) { greet(session); },
+          .running =
+              [this](Session& session) {
+                const auto found = descendants_.find(&session);
+                if (found == descendants_.end()) return;
+                found->second->learn(*session.client());
+                prepare_soon();
+              },
+          .has_children =
+              [this](Session& session) {
+                if (descendants_.contains(&session)) descendants_[&session]->look_soon();
+              },
+          .announces_kill = [this](pid_t target) { deaths_.note_announced_kill(target); },
+          .dies_with =
+              [this](const Client& client) {
+                return client.pid() == 1 || (options_.self_started && in_container());
+              },
+          .ended =
+              [this](Session& session, std::optional<int> wait_status) {
+                // Its next program may have said hello, and its child may have crashed.
+                read_first_messages();
+                for (Session& other : sessions_) {
+                  if (other.life().is(Stage::kCrashed)) deaths_.note_done(*other.client(), true);
+                }
+                if (session.client()) deaths_.service_ended(session.client(), wait_status);
+              },
+          .done = [this](Session& session, bool crashed) { forget(session, crashed); }};
 }
 
 void Daemon::watch_child(std::shared_ptr<Client> child) {
@@ -140,50 +130,135 @@ void Daemon::accept_all() {
       connections_ = loop_.after(kAcceptRetry, [this] { listen(std::move(listener_)); });
       return;
     }
-    if (is_allowed(connection.get(), options_.only_uid)) adopt(std::move(connection));
+    if (options_.resident || is_our_user(connection.get())) adopt(std::move(connection));
   }
 }
 
 void Daemon::adopt(UniqueFd connection) {
-  // A session or a job needs a connection, the client's descriptors, and two for its cgroup.
-  const rlim_t needed = (sessions_.size() + workers_.jobs() + 1) * (handoff::kDescriptorCount + 3);
-  if (needed + kReservedDescriptors > descriptor_limit_) {
+  rlim_t needed =
+      kReservedDescriptors + (sessions_.size() + workers_.jobs() + 1) * kDescriptorsOfAClient;
+  for (const auto& [session, kept] : descendants_) needed += kept->size() * kDescriptorsOfAHelper;
+  if (needed > descriptor_limit_) {
     return log_line(fmt::format("refused a client: the limit of {} open files allows {} of them",
                                 descriptor_limit_, sessions_.size()));
   }
   const int on = 1;
   setsockopt(connection.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
-  sessions_.emplace_back(owner_, std::move(connection));
+  sessions_.emplace_back(session_owner_, std::move(connection));
 }
 
-void Daemon::retire_earlier(const Session& session) {
-  if (child_ && session.client()->sender_pid() == child_pid_) child_->withdraw_will();
-  for (Session& earlier : sessions_) {
-    if (&earlier != &session && earlier.client() != nullptr &&
-        earlier.client()->same_process(*session.client())) {
-      earlier.retire();
-    }
+// Whatever a process sent before it ended is here by now, but maybe unread.
+void Daemon::read_first_messages() {
+  accept_all();
+  for (Session& session : sessions_) {
+    if (session.life().is(Stage::kConnected)) session.read();
   }
 }
 
-void Daemon::record_death(const std::shared_ptr<Client>& client, std::optional<int> wait_status) {
-  if (child_ && child_->pid() == client->sender_pid()) {
-    client->borrow_facts(*std::exchange(child_, nullptr));
+// Hellos are read in any order. Of one process's, the one that was accepted last is the live one.
+void Daemon::greet(Session& session) {
+  const std::shared_ptr<Client> client = session.client();
+  if (child_ && client->sender_pid() == child_pid_)
+    client->inherit(*std::exchange(child_, nullptr));
+  bool is_earlier = true;
+  for (Session& other : sessions_) {
+    if (&other == &session) is_earlier = false;
+    if (&other == &session || !other.client() || !other.client()->same_process(*client)) continue;
+    if (!is_earlier) return take_over(session, other);
+    take_over(other, session);
   }
-  if (wait_status && !WIFSIGNALED(*wait_status)) return;
-  const MemoryFacts memory = client->memory();
-  const Death death = client->region().death(wait_status, client->oom_kill_since_hello(memory));
-  if (death == Death::kNone) return;
-  if (death == Death::kOomKilled) {
-    for (Session& session : sessions_) {
-      if (session.client() != nullptr && session.client() != client) {
-        session.client()->discount_oom_kill(*client, memory);
-      }
-    }
+  if (client->role() != handoff::Role::kHelper && !descendants_.contains(&session)) {
+    descendants_[&session] = std::make_unique<Descendants>(descendants_owner_, *client);
   }
-  workers_.submit(
-      client,
-      {.death = death, .death_signal = wait_status ? WTERMSIG(*wait_status) : 0, .memory = memory});
+}
+
+void Daemon::take_over(Session& earlier, Session& later) {
+  later.client()->inherit(*earlier.client());
+  if (auto kept = descendants_.extract(&earlier); kept && !descendants_.contains(&later)) {
+    kept.mapped()->follow(*later.client());
+    if (earlier.client()->region().has_announced_children()) kept.mapped()->look_soon();
+    descendants_[&later] = std::move(kept.mapped());
+  } else if (kept) {
+    descendants_.insert(std::move(kept));
+  }
+  earlier.retire();
+}
+
+void Daemon::forget(Session& session, bool crashed) {
+  has_done_sessions_ = true;
+  if (session.client()) deaths_.note_done(*session.client(), crashed);
+  if (auto kept = descendants_.extract(&session)) {
+    survivors_.push_back(std::move(kept.mapped()));
+    survivors_.back()->service_ended();
+  }
+}
+
+void Daemon::for_each_client(const std::function<void(Client&)>& visit) {
+  for (const Session& session : sessions_) {
+    if (session.client()) visit(*session.client());
+  }
+  for (const auto& [session, kept] : descendants_) kept->for_each(visit);
+  for (const auto& kept : survivors_) kept->for_each(visit);
+}
+
+bool Daemon::has_clients() const {
+  return !sessions_.empty() || std::ranges::any_of(survivors_, [](const auto& kept) {
+    return kept->busy() || kept->has_clients();
+  });
+}
+
+bool Daemon::is_busy() const {
+  const auto awaits_verdict = [](const Session& session) {
+    const ClientLife& life = session.life();
+    return life.is(Stage::kGreeting) || life.is(Stage::kEnded);
+  };
+  return workers_.jobs() > 0 || recovery_.busy() ||
+         std::ranges::any_of(sessions_, awaits_verdict) ||
+         std::ranges::any_of(survivors_, &Descendants::busy);
+}
+
+void Daemon::prepare_soon() {
+  resting_.reset();
+  if (!preparing_) preparing_ = loop_.after(kStartUpTime, [this] { prepare(); });
+}
+
+void Daemon::prepare() {
+  preparing_.reset();
+  size_t lifelines = 0;
+  for (Session& session : sessions_) {
+    if (!session.client() || session.life().is(Stage::kGreeting)) continue;
+    oom_watch_.add(session.client());
+    make_pending_death(session, lifelines);
+  }
+  if (child_) {
+    oom_watch_.add(child_);
+    std::ignore = child_->make_pending_death(settings_, -1, true);
+  }
+  if (workers_.jobs() == 0) workers_.prepare();
+  resting_ = loop_.after(kStartUpTime, [this] { rest(); });
+}
+
+void Daemon::rest() {
+  shed_program_pages();
+  if (sessions_.empty() || !sessions_.back().client()) return;
+  sessions_.back().read();
+  if (const auto client = sessions_.back().client()) workers_.rehearse(client);
+}
+
+void Daemon::make_pending_death(Session& session, size_t& lifelines) {
+  const Client& client = *session.client();
+  static const uid_t our_uid = geteuid();
+  const bool our_user = client.subject().identity.uid == our_uid;
+  if (our_user && our_uid != 0 && ++lifelines > kMostLifelinesOfOurUser) return;
+  // A command that changes its user loses its parent-death signal.
+  const bool bound =
+      client.pid() != 0 && (getpid() == 1 || (client.pid() == child_pid_ && our_user));
+  const auto made = session.make_pending_death(settings_, bound);
+  // Any other handler says nothing of its directory until it has a report to lose.
+  if (!made && options_.resident && made.error().message != pending_death_problem_) {
+    pending_death_problem_ = made.error().message;
+    log_line(pending_death_problem_ + "; a death while no handler runs will go unrecorded");
+  }
 }
 
 void Daemon::read_signals() {
@@ -203,7 +278,7 @@ void Daemon::reap() {
     if (options_.on_child) options_.on_child(pid, status);
     if (WIFSTOPPED(status)) continue;
     workers_.reaped(pid, status);
-    if (succession_.reaped(pid)) note_filed();
+    if (recovery_.reaped(pid)) note_filed();
     if (pid == uploader_) {
       uploader_ = 0;
       if (upload_again_ || status == W_EXITCODE(kUploaderGaveUp, 0)) upload();
@@ -212,19 +287,14 @@ void Daemon::reap() {
   }
 }
 
-void Daemon::read_all_sessions() {
-  accept_all();
-  for (Session& session : sessions_) session.read();
-}
-
 void Daemon::reap_client(pid_t pid, int status) {
-  const bool is_child = child_ && child_->pid() == pid;
-  if (is_child) read_all_sessions();
+  if (pid == child_pid_) read_first_messages();
   for (Session& session : sessions_) {
-    if (session.client() != nullptr && session.client()->sender_pid() == pid)
-      session.reaped(status);
+    if (session.client() && session.client()->sender_pid() == pid) session.reaped(status);
   }
-  if (is_child && child_) record_death(std::exchange(child_, nullptr), status);
+  if (pid != child_pid_) return;
+  child_pid_ = 0;
+  if (child_) deaths_.service_ended(std::exchange(child_, nullptr), status);
 }
 
 void Daemon::note_filed() {
@@ -242,9 +312,10 @@ void Daemon::upload() {
 
 void Daemon::run_until(const std::function<bool()>& done) {
   for (;;) {
-    for (const Session* session : std::exchange(finished_, {})) {
-      sessions_.remove_if([&](const Session& other) { return &other == session; });
+    if (std::exchange(has_done_sessions_, false)) {
+      sessions_.remove_if([](const Session& session) { return session.life().is(Stage::kDone); });
     }
+    survivors_.remove_if([](const auto& kept) { return kept->is_over(); });
     if (done()) return;
     loop_.run_one();
   }
@@ -252,18 +323,19 @@ void Daemon::run_until(const std::function<bool()>& done) {
 
 void Daemon::finish(bool last_chance) {
   workers_.wind_down();
-  read_all_sessions();
+  read_first_messages();
   for (Session& session : sessions_) session.catch_up();
-  const auto patience = loop_.after(kErrorReporterTime, [this] {
-    for (Session& session : sessions_) session.retire();
+  bool is_late = false;
+  const auto patience = loop_.after(kErrorReporterTime, [&] {
+    is_late = true;
+    for (Session& session : sessions_) {
+      if (session.life().is(Stage::kCrashed)) session.retire();
+    }
   });
-  run_until([this] {
-    return workers_.jobs() == 0 && !succession_.busy() &&
-           std::ranges::none_of(sessions_, &Session::awaits_status);
-  });
-  // The clients of any other handler end with it, or go on to another.
+  run_until([&] { return !is_busy() || (is_late && workers_.jobs() == 0); });
+  // The clients of any other handler end with it, or go on with its fork.
   for (const Session& session : sessions_) {
-    if (options_.resident && session.client()) session.client()->leave_will();
+    if (options_.resident && session.client()) session.client()->leave_pending_death();
   }
 
   // A resident's uploader writes to its stderr, and its successor will start another.
@@ -278,6 +350,17 @@ void Daemon::finish(bool last_chance) {
     uploader_ = 0;
     upload();
   }
+}
+
+pid_t Daemon::fork_into_background() {
+  workers_.dismiss_spare();
+  const pid_t pid = loop_.fork();
+  if (pid != 0) return pid;
+  options_.self_started = true;
+  uploader_ = 0;
+  // So that clients name this process in PR_SET_PTRACER.
+  ::listen(listener_.get(), handoff::kBacklog);
+  return 0;
 }
 
 }  // namespace epitaph

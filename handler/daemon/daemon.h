@@ -5,24 +5,26 @@
 
 #include <functional>
 #include <list>
+#include <map>
 
+#include "handler/daemon/deaths.h"
+#include "handler/daemon/descendants.h"
 #include "handler/daemon/oom_watch.h"
+#include "handler/daemon/recovery.h"
 #include "handler/daemon/session.h"
-#include "handler/daemon/succession.h"
 
 namespace epitaph {
 
 // Holds the clients' connections and regions, starts workers and uploaders, and reaps every child.
-// It has one thread, and never traces.
+// Its thread never traces, and leaves any read that can block to another.
 class Daemon {
  public:
   struct Options {
-    // It was started by its client, and shares its fate.
+    // Nobody waits for it, and it shares the fate of its clients' container.
     bool self_started = false;
-    // It stays when it has no clients, so the uploader can log to its stderr.
+    // It stays when it has no clients, so the uploader can log to its stderr. It takes clients of
+    // any user, as any other does only if it is root's.
     bool resident = false;
-    // It takes clients of this uid and of root only.
-    std::optional<uid_t> only_uid;
     // For each signal but SIGCHLD.
     std::function<void(const signalfd_siginfo&)> on_signal;
     // For each child that has ended or stopped, before the daemon looks at it.
@@ -37,7 +39,8 @@ class Daemon {
   // Its death is recorded even if it never says hello.
   void watch_child(std::shared_ptr<Client> child);
 
-  bool has_sessions() const { return !sessions_.empty(); }
+  // Whether any process is left that could ask for a report.
+  bool has_clients() const;
 
   void run_until(const std::function<bool()>& done);
 
@@ -45,19 +48,29 @@ class Daemon {
   // us, so it waits for one upload attempt too.
   void finish(bool last_chance);
 
+  // After finish(), goes on in a fork, as if it had been self-started. Returns as fork does. The
+  // parent has to end without destroying anything.
+  pid_t fork_into_background();
+
  private:
-  // What can wait until new clients have started, and then what can wait until none comes.
-  void settle_soon();
-  void settle();
-  void rest();
-  void make_will(Session& session, size_t& lifelines);
+  Session::Owner session_owner();
   void accept_all();
-  void read_all_sessions();
+  void read_first_messages();
+  void greet(Session& session);
+  void take_over(Session& earlier, Session& later);
+  void forget(Session& session, bool crashed);
+  void for_each_client(const std::function<void(Client&)>& visit);
+  bool is_busy() const;
+
+  // What can wait until new clients have started, and then what can wait until none comes.
+  void prepare_soon();
+  void prepare();
+  void rest();
+  void make_pending_death(Session& session, size_t& lifelines);
+
   void read_signals();
   void reap();
   void reap_client(pid_t pid, int status);
-  void retire_earlier(const Session& session);
-  void record_death(const std::shared_ptr<Client>& client, std::optional<int> wait_status);
   void note_filed();
   void upload();
 
@@ -66,22 +79,26 @@ class Daemon {
   EventLoop loop_;
   WorkerPool workers_;
   OomWatch oom_watch_;
-  Succession succession_;
-  Session::Owner owner_;
+  Recovery recovery_;
+  Deaths deaths_;
+  Session::Owner session_owner_;
+  Descendants::Owner descendants_owner_;
   rlim_t descriptor_limit_;
-  std::list<Session> sessions_;
-  std::vector<const Session*> finished_;
-  std::shared_ptr<Client> child_;
+  std::list<Session> sessions_;  // in the order of their accept
+  bool has_done_sessions_ = false;
+  std::map<const Session*, std::unique_ptr<Descendants>> descendants_;
+  std::list<std::unique_ptr<Descendants>> survivors_;  // of services that have ended
+  std::shared_ptr<Client> child_;                      // until it says hello
   pid_t child_pid_ = 0;
   UniqueFd listener_;
   UniqueFd signals_;
   pid_t uploader_ = 0;
   bool upload_again_ = false;
   bool filed_any_ = false;
-  std::string will_problem_;  // the last one logged
+  std::string pending_death_problem_;  // the last one logged
   EventLoop::Wait connections_;
   EventLoop::Wait signal_wait_;
-  EventLoop::Wait settling_;
+  EventLoop::Wait preparing_;
   EventLoop::Wait resting_;
 };
 

@@ -1,13 +1,22 @@
 #include "handler/daemon/event_loop.h"
 
+#include <sys/eventfd.h>
+
+#include <atomic>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <thread>
+
+#include "schema/base/unique_fd.h"
 
 namespace epitaph {
 namespace {
 
 namespace asio = boost::asio;
+
+constexpr int kMostThreads = 1024;
+std::atomic<int> threads;
 
 struct Watch {
   Watch(asio::io_context& context, std::function<void()> callback)
@@ -82,6 +91,35 @@ EventLoop::Wait EventLoop::after(std::chrono::milliseconds delay, std::function<
   Wait wait;
   wait.state_ = timer;
   return wait;
+}
+
+EventLoop::Wait EventLoop::start_thread(std::function<void()> work, std::function<void()> done) {
+  const auto finished = std::make_shared<UniqueFd>(eventfd(0, EFD_CLOEXEC));
+  if (!*finished || threads >= kMostThreads) return after({}, std::move(done));
+  const auto job = [work = std::move(work), finished] {
+    work();
+    eventfd_write(finished->get(), 1);
+    --threads;
+  };
+  ++threads;
+  try {
+    std::thread(job).detach();
+  } catch (const std::system_error&) {
+    job();
+  }
+  // The descriptor is closed after its watch has ended.
+  using State = std::pair<std::shared_ptr<UniqueFd>, Wait>;
+  Wait wait;
+  wait.state_ = std::make_shared<State>(finished, while_readable(finished->get(), std::move(done)));
+  return wait;
+}
+
+pid_t EventLoop::fork() {
+  asio_->context.notify_fork(asio::io_context::fork_prepare);
+  const pid_t pid = ::fork();
+  asio_->context.notify_fork(pid == 0 ? asio::io_context::fork_child
+                                      : asio::io_context::fork_parent);
+  return pid;
 }
 
 void EventLoop::run_one() { asio_->context.run_one(); }

@@ -1,20 +1,24 @@
 #include "handler/daemon/group_witness.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
 
+#include "handler/daemon/process_table.h"
 #include "handler/daemon/signals.h"
-#include "handler/live/proc_files.h"
 #include "handler/process/footprint.h"
 #include "handler/process/fork.h"
+#include "handler/process/installation.h"
 #include "schema/base/deadline.h"
 
 namespace epitaph {
@@ -29,11 +33,11 @@ constexpr int kAnswerMs = 2000;
 
 // Or `pkill epitaph` would look like a signal to the group, and never reach the command.
 void change_name() {
-  static constexpr char kName[] = "signal-witness";
-  prctl(PR_SET_NAME, kName);
-  const size_t size = read_text(AT_FDCWD, "/proc/self/cmdline").size();
-  std::memset(program_invocation_name, 0, size);
-  if (size > 0) std::string_view(kName).copy(program_invocation_name, size - 1);
+  prctl(PR_SET_NAME, kWitnessName);
+  const std::span<char> arguments = own_arguments();
+  std::ranges::fill(arguments, '\0');
+  if (!arguments.empty())
+    std::string_view(kWitnessName).copy(arguments.data(), arguments.size() - 1);
 }
 
 struct Heard {
@@ -44,7 +48,19 @@ struct Heard {
   bool from(uint32_t pid) const { return count > 0 && sender == pid && !forgotten.passed(); }
 };
 
-[[noreturn]] void bear_witness(int channel) {
+// Through the loader, since pidof and killall know a process by its executable too.
+[[noreturn]] void become_witness(int channel) {
+  fcntl(channel, F_SETFD, 0);
+  if (Dl_info loader{}; dladdr(reinterpret_cast<void*>(getauxval(AT_BASE)), &loader) != 0) {
+    execl(loader.dli_fname, kWitnessName, own_program().c_str(), kWitnessName, nullptr);
+  }
+  bear_witness();
+}
+
+}  // namespace
+
+void bear_witness() {
+  const int channel = kForksChannel;
   close(STDERR_FILENO);
   change_name();
   const UniqueFd signals = open_signal_queue();
@@ -68,10 +84,8 @@ struct Heard {
   }
 }
 
-}  // namespace
-
 GroupWitness::GroupWitness() {
-  auto [pid, channel] = fork_with_channel(bear_witness);
+  auto [pid, channel] = fork_with_channel(become_witness);
   pid_ = pid;
   channel_ = std::move(channel);
 }

@@ -7,6 +7,10 @@
 
 namespace epitaph {
 
+// Also the argument with which this program is a witness, and calls bear_witness().
+inline constexpr char kWitnessName[] = "signal-witness";
+[[noreturn]] void bear_witness();
+
 // Nothing in a signal says whether it was sent to one process or to its group. This is a child in
 // our group, whose pid nobody has a reason to use: what it gets too was sent to the group. The
 // kernel signals a group's youngest member first, so it has its signal before we have ours.

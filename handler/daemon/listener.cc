@@ -9,6 +9,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "schema/handoff/messages.h"
+
 namespace epitaph {
 namespace {
 
@@ -58,7 +60,8 @@ Result<UniqueFd> listen_on(const std::string& name) {
   const mode_t mask = umask(0111);
   auto listener = socket_at(name, bind, "listen on");
   umask(mask);
-  if (listener && (!pass_credentials(listener->get()) || listen(listener->get(), SOMAXCONN) != 0)) {
+  if (listener &&
+      (!pass_credentials(listener->get()) || listen(listener->get(), handoff::kBacklog) != 0)) {
     return system_failure("cannot listen on {}", name);
   }
   return listener;
@@ -76,6 +79,13 @@ Result<UniqueFd> activated_listener() {
   fcntl(kFirstActivatedFd, F_SETFD, FD_CLOEXEC);
   fcntl(kFirstActivatedFd, F_SETFL, O_NONBLOCK);
   return UniqueFd(kFirstActivatedFd);
+}
+
+UniqueFd inherited_listener() {
+  // Whoever listens last is the peer that clients name in PR_SET_PTRACER.
+  return UniqueFd(listen(handoff::kInheritedListener, handoff::kBacklog) == 0
+                      ? handoff::kInheritedListener
+                      : -1);
 }
 
 Result<UniqueFd> connect_to(const std::string& name) {

@@ -14,6 +14,9 @@ Result<UniqueFd> listen_on(const std::string& name);
 // The socket that systemd passed, or none.
 Result<UniqueFd> activated_listener();
 
+// The one that a client passed when it started us, or none.
+UniqueFd inherited_listener();
+
 Result<UniqueFd> connect_to(const std::string& name);
 
 }  // namespace epitaph

@@ -19,6 +19,10 @@ using namespace std::chrono_literals;
 // tells of each time that the limit is reached, which this keeps to a slow pace.
 constexpr auto kLookInterval = 50ms;
 constexpr int kLooks = 20;
+// Version 1 does not tell of a kill for the whole host's memory, and when it is mounted read-only
+// it tells of none. A count that has risen at an unknown time would prove nothing.
+constexpr auto kPollWhenTold = 1000ms;
+constexpr auto kPollWhenNotTold = 200ms;
 
 UniqueFd open_notifier(const MemoryCgroup& cgroup) {
   const auto open = [&](const char* name, int mode) {
@@ -37,7 +41,10 @@ UniqueFd open_notifier(const MemoryCgroup& cgroup) {
 class OomWatch::Cgroup {
  public:
   Cgroup(EventLoop& loop, const MemoryCgroup& cgroup)
-      : loop_(loop), version1_(cgroup.version1()), notifier_(open_notifier(cgroup)) {
+      : loop_(loop),
+        version1_(cgroup.version1()),
+        counted_(cgroup.read().cgroup_oom_kills),
+        notifier_(open_notifier(cgroup)) {
     acknowledge();
     listen();
   }
@@ -45,7 +52,7 @@ class OomWatch::Cgroup {
   void add(const std::shared_ptr<Client>& client) {
     std::erase_if(clients_, [](const auto& other) { return other.expired(); });
     clients_.push_back(client);
-    if (looks_left_ == 0 && client->oom_kill_since_hello(client->memory())) begin_looking();
+    if (looks_left_ == 0 && client->may_be_oom_victim(client->memory())) begin_looking();
   }
 
  private:
@@ -53,6 +60,19 @@ class OomWatch::Cgroup {
     const auto woken = [this] { begin_looking(); };
     wait_ = version1_ ? loop_.while_readable(notifier_.get(), woken)
                       : loop_.while_changed(notifier_.get(), woken);
+    if (version1_ || !notifier_) poll_later();
+  }
+
+  void poll_later() {
+    poll_ = loop_.after(notifier_ ? kPollWhenTold : kPollWhenNotTold,
+                        [this] { count() != counted_ ? begin_looking() : poll_later(); });
+  }
+
+  uint64_t count() const {
+    for (const auto& weak : clients_) {
+      if (const auto client = weak.lock()) return client->memory().cgroup_oom_kills;
+    }
+    return counted_;
   }
 
   void acknowledge() const {
@@ -63,19 +83,16 @@ class OomWatch::Cgroup {
 
   void begin_looking() {
     acknowledge();
+    poll_.reset();
     looks_left_ = kLooks;
     look();
   }
 
   // A kill is counted just before it is sent, so each count is passed on one look later.
   void look() {
-    const uint64_t sent = counted_;
-    bool read = false;
+    const uint64_t sent = std::exchange(counted_, count());
     for (const auto& weak : clients_) {
-      const auto client = weak.lock();
-      if (!client) continue;
-      if (!std::exchange(read, true)) counted_ = client->memory().cgroup_oom_kills;
-      client->outlive_oom_kills(sent);
+      if (const auto client = weak.lock()) client->outlive_oom_kills(sent);
     }
     if (--looks_left_ <= 0 && counted_ == sent) {
       looks_left_ = 0;
@@ -88,10 +105,11 @@ class OomWatch::Cgroup {
   EventLoop& loop_;
   bool version1_;
   std::vector<std::weak_ptr<Client>> clients_;
-  uint64_t counted_ = 0;
+  uint64_t counted_;
   int looks_left_ = 0;
   UniqueFd notifier_;
   EventLoop::Wait wait_;
+  EventLoop::Wait poll_;
 };
 
 void OomWatch::add(const std::shared_ptr<Client>& client) {

@@ -29,11 +29,20 @@ struct PidfdInfo {
 };
 
 // By their numbers in proc(5).
-enum StatField : uint8_t { kStartTime = 22, kVirtualSize = 23, kWchan = 35, kExitCode = 52 };
+enum StatField : uint8_t {
+  kParent = 4,
+  kGroup = 5,
+  kThreads = 20,
+  kStartTime = 22,
+  kVirtualSize = 23,
+  kWchan = 35,
+  kArgumentsStart = 48,
+  kArgumentsEnd = 49,
+  kExitCode = 52
+};
 
-std::vector<int64_t> stat_fields(int proc_directory) {
+std::vector<int64_t> stat_fields(const std::string& text) {
   std::vector<int64_t> fields(kExitCode + 1);
-  const std::string text = read_text(proc_directory, "stat");
   // The second field is a name, which may hold anything.
   size_t space = text.rfind(") ");
   for (size_t number = 3; number < fields.size() && space != std::string::npos; ++number) {
@@ -80,14 +89,42 @@ bool in_container() {
   return stat("/proc/self/ns/pid", &status) != 0 || status.st_ino != kHostPidNamespace;
 }
 
+std::span<char> own_arguments() {
+  const auto fields = stat_fields(read_text(AT_FDCWD, "/proc/self/stat"));
+  return {reinterpret_cast<char*>(fields[kArgumentsStart]),
+          reinterpret_cast<char*>(fields[kArgumentsEnd])};
+}
+
 bool is_readable(int fd) {
   pollfd entry = {.fd = fd, .events = POLLIN};
   return poll(&entry, 1, 0) > 0;
 }
 
+bool is_owned_by(uid_t uid, int directory, const char* name) {
+  struct stat status;
+  return fstatat(directory, name, &status, 0) == 0 && status.st_uid == uid;
+}
+
+std::shared_ptr<UniqueFd> shared_copy(int fd) {
+  return std::make_shared<UniqueFd>(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+}
+
+ProcessStat stat_of(int proc_directory) {
+  const std::string text = read_text(proc_directory, "stat");
+  const size_t start = text.find('(') + 1;
+  const size_t end = text.rfind(") ");
+  if (start == 0 || end == std::string::npos) return {};
+  const auto fields = stat_fields(text);
+  return {.name = text.substr(start, end - start),
+          .is_zombie = text[end + 2] == 'Z' && fields[kThreads] <= 1,
+          .parent = static_cast<pid_t>(fields[kParent]),
+          .group = static_cast<pid_t>(fields[kGroup]),
+          .start_tick = fields[kStartTime]};
+}
+
 int64_t start_tick(int proc_directory) {
   // A process that is ending lets go of its memory before its descriptors.
-  const auto fields = stat_fields(proc_directory);
+  const auto fields = stat_fields(read_text(proc_directory, "stat"));
   return fields[kVirtualSize] != 0 ? fields[kStartTime] : 0;
 }
 
@@ -99,7 +136,7 @@ bool is_being_killed(int proc_directory) {
 std::optional<int> exit_status(int pidfd, int proc_directory) {
   if (const auto status = status_once_reaped(pidfd)) return status;
   // To a reader that may not trace it, a zombie shows zeros in both fields.
-  const auto fields = stat_fields(proc_directory);
+  const auto fields = stat_fields(read_text(proc_directory, "stat"));
   if (fields[kWchan] != 0 || fields[kExitCode] != 0) return fields[kExitCode];
   return status_once_reaped(pidfd);
 }

@@ -4,7 +4,10 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <span>
+#include <string>
 
 #include "schema/base/unique_fd.h"
 
@@ -21,7 +24,25 @@ UniqueFd open_proc_directory(pid_t pid);
 // Whether this process is in a PID namespace other than the host's, and so dies with its PID 1.
 bool in_container();
 
+// The memory that /proc shows as our command line.
+std::span<char> own_arguments();
+
 bool is_readable(int fd);
+
+bool is_owned_by(uid_t uid, int directory, const char* name);
+
+// For another thread, which may need it for longer than its owner does.
+std::shared_ptr<UniqueFd> shared_copy(int fd);
+
+// Empty for a process that is gone.
+struct ProcessStat {
+  std::string name;
+  bool is_zombie = false;  // and has no thread left
+  pid_t parent = 0;
+  pid_t group = 0;
+  int64_t start_tick = 0;
+};
+ProcessStat stat_of(int proc_directory);
 
 // The clock tick at which it started, or 0 once it is ending.
 int64_t start_tick(int proc_directory);

@@ -27,7 +27,7 @@ void add_to_list(const char* variable, const std::string& entry) {
   setenv(variable, (empty ? entry : entry + ':' + before).c_str(), 1);
 }
 
-Result<UniqueFd> open_door() {
+Result<UniqueFd> listen_for_clients() {
   const std::string name = "@epitaph-" + new_report_id();
   auto listener = listen_on(name);
   if (!listener) return listener;
@@ -55,12 +55,22 @@ struct Launch {
 
 Launch launch(std::span<char* const> arguments) {
   const InheritedSignals signals = take_over_signals();
-  auto door = open_door();
-  if (!door) log_line(door.error().message + "; crashes will be recorded without stacks");
+  auto listener = listen_for_clients();
+  if (!listener) log_line(listener.error().message + "; crashes will be recorded without stacks");
   auto command = Command::start(arguments, signals);
   // If we were woken on the command's CPU, it goes first.
   sched_yield();
-  return {door ? std::move(*door) : UniqueFd(), std::move(command)};
+  return {listener ? std::move(*listener) : UniqueFd(), std::move(command)};
+}
+
+// For the processes that the command has left behind. Whoever started us waits no longer.
+[[noreturn]] void stay_in_background(Daemon& daemon, const HandlerSettings& settings) {
+  setsid();
+  dup2(STDOUT_FILENO, STDERR_FILENO);
+  log_to_file(settings.directory);
+  daemon.run_until([&] { return !daemon.has_clients(); });
+  daemon.finish(false);
+  _exit(0);
 }
 
 // A pointer, which no constructor resets.
@@ -102,21 +112,27 @@ int run_command(const HandlerSettings& settings, std::span<char* const> argument
   unsetenv("LD_PRELOAD");
   if (!token.empty()) setenv("EPITAPH_TOKEN", token.c_str(), 1);
 
-  GroupWitness witness;
-  // Root's command may drop to any user.
-  Daemon daemon(settings,
-                {.only_uid = geteuid() == 0 ? std::nullopt : std::optional(geteuid()),
-                 .on_signal = [&](const auto& signal) { command.forward(signal, witness); },
-                 .on_child =
-                     [&](pid_t pid, int status) {
-                       command.note_child(pid, status);
-                       if (!WIFSTOPPED(status)) witness.reaped(pid);
-                     }});
-  if (auto child = Client::for_child(command.pid(), arguments)) daemon.watch_child(*child);
+  std::optional<GroupWitness> witness(std::in_place);
+  Daemon daemon(settings, {.on_signal =
+                               [&](const auto& signal) {
+                                 if (witness) command.forward(signal, *witness);
+                               },
+                           .on_child =
+                               [&](pid_t pid, int status) {
+                                 command.note_child(pid, status);
+                                 if (witness && !WIFSTOPPED(status)) witness->reaped(pid);
+                               }});
+  daemon.watch_child(Client::for_child(command.pid(), arguments));
   daemon.listen(std::move(launched.listener));
   daemon.run_until([&] { return command.status().has_value(); });
+  witness.reset();
   // systemd, too, ends all of a unit's processes when its main one has ended.
   daemon.finish(std::getenv("INVOCATION_ID") != nullptr || in_container());
+  if (getpid() != 1 && daemon.has_clients()) {
+    const pid_t pid = daemon.fork_into_background();
+    if (pid == 0) stay_in_background(daemon, settings);
+    if (pid > 0) end_like(*command.status());
+  }
   return *command.status();
 }
 

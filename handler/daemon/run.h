@@ -14,7 +14,8 @@ Result<> preload_client();
 // Starts the command that run_command will be given. It needs no static constructor to have run.
 void start_command_early(std::span<char* const> arguments);
 
-// Runs a command under a handler, and returns its wait status once any report is durable.
+// Runs a command under a handler, and returns its wait status once any report is durable. If it has
+// left processes behind, a fork stays for them, and this process ends like the command.
 // `arguments` ends with a null. If no handler can be set up, the command runs all the same.
 // Closes the standard input and output and all other inherited descriptors but stderr.
 // A `token` is the uploader's EPITAPH_TOKEN, which the command is not to inherit.

@@ -56,6 +56,7 @@ int serve_socket(HandlerSettings settings, const std::string& socket) {
 int serve_connection(const HandlerSettings& settings, int connection) {
   take_over_signals();
   log_to_file(settings.directory);
+  UniqueFd listener = inherited_listener();
   // A unit that is stopping signals the application and us at once. We stay for as long as the
   // application does, since it may yet crash, and then know that our uploader will not last.
   bool stopping = false;
@@ -63,7 +64,8 @@ int serve_connection(const HandlerSettings& settings, int connection) {
                              stopping |= asks_to_stop(signal);
                            }});
   daemon.adopt(UniqueFd(connection));
-  daemon.run_until([&] { return !daemon.has_sessions(); });
+  daemon.listen(std::move(listener));
+  daemon.run_until([&] { return !daemon.has_clients(); });
   daemon.finish(stopping);
   return 0;
 }

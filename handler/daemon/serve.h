@@ -10,7 +10,7 @@ namespace epitaph {
 // `socket`. Returns the exit status.
 int serve_socket(HandlerSettings settings, const std::string& socket);
 
-// The handler that a client started for itself, until that client and its forks have ended.
+// The handler that a client started for itself, until that client and its descendants have ended.
 int serve_connection(const HandlerSettings& settings, int connection);
 
 }  // namespace epitaph

@@ -4,38 +4,41 @@
 #include <optional>
 
 #include "handler/daemon/client.h"
+#include "handler/daemon/client_life.h"
 #include "handler/daemon/event_loop.h"
 #include "handler/daemon/worker_pool.h"
 
 namespace epitaph {
 
-// The handler's side of one connection, from its hello to the end of the client's process.
-// schema/handoff/messages.h has the protocol.
+// The handler's side of one connection, from its accept to the end of the client's process. It
+// turns what happens into the events of a ClientLife. schema/handoff/messages.h has the protocol.
 class Session {
  public:
   // What a session needs from the daemon. None of these destroys a session at once.
   struct Owner {
     EventLoop& loop;
     WorkerPool& workers;
-    std::function<void(UniqueFd)> adopt;
     std::function<void(Session&)> greeted;
-    std::function<void()> lacks_will;
-    std::function<void(Session&)> finished;
+    // Its facts are known, or its pending death has to be made anew.
+    std::function<void(Session&)> running;
+    std::function<void(Session&)> has_children;
+    std::function<void(pid_t target)> announces_kill;
     std::function<bool(const Client&)> dies_with;
-    // For every client whose process has ended. After a crash request, the status is given as 0.
-    std::function<void(const std::shared_ptr<Client>&, std::optional<int> wait_status)> ended;
+    // For a service that has ended without a crash request. It may retire the session instead.
+    std::function<void(Session&, std::optional<int> wait_status)> ended;
+    // The client is still there during this call.
+    std::function<void(Session&, bool crashed)> done;
   };
 
   Session(const Owner& owner, UniqueFd connection);
 
-  // Null before the hello, and once there is nothing more to do for it.
+  const ClientLife& life() const { return life_; }
+  // Null before the hello, and once it is done.
   const std::shared_ptr<Client>& client() const { return client_; }
-  // The client has ended, and we may yet learn how.
-  bool awaits_status() const { return client_ && looks_for_status_ > 0; }
 
   void read();
-  // As Client::make_will, for a client that is connected and has not crashed.
-  Result<> make_will(const HandlerSettings& settings, bool bound);
+  // As Client::make_pending_death, for a service that is connected and running.
+  Result<> make_pending_death(const HandlerSettings& settings, bool bound);
 
   // Deals with whatever has happened and has not been dealt with.
   void catch_up();
@@ -45,25 +48,31 @@ class Session {
   void retire();
 
  private:
+  void advance(ClientLife::Event event);
   Result<> take(Packet& packet);
-  Result<> greet(Packet& hello);
+  Result<> take_first(handoff::Type type, Packet& packet);
+  void observe_client(std::function<void()> then);
+  void start_running();
   void disconnect();
-  void look_later();
   void look_at_region();
+  void look_at_image();
+  void take_image(Image image);
   void take_request();
   void conclude(bool farewell);
-  void process_ended(std::optional<int> wait_status);
+  void process_ended();
 
   const Owner& owner_;
+  ClientLife life_;
   UniqueFd connection_;
   std::shared_ptr<Client> client_;
   UniqueFd error_file_;
-  bool crashed_ = false;
-  int looks_without_image_ = 0;
+  std::optional<int> wait_status_;
+  int looks_at_region_ = 0;
   int looks_for_status_ = 0;
   EventLoop::Wait messages_;
   EventLoop::Wait process_end_;
-  EventLoop::Wait next_look_;
+  EventLoop::Wait timer_;
+  EventLoop::Wait reading_;
 };
 
 }  // namespace epitaph

@@ -2,6 +2,8 @@
 
 #include <sys/signalfd.h>
 
+#include "handler/process/disposition.h"
+
 namespace epitaph {
 namespace {
 
@@ -17,7 +19,7 @@ sigset_t all_signals() {
 InheritedSignals take_over_signals() {
   const sigset_t signals = all_signals();
   // While SIGCHLD is ignored, the kernel keeps no child's status.
-  InheritedSignals inherited = {.on_child = std::signal(SIGCHLD, SIG_DFL)};
+  InheritedSignals inherited = {.on_child = set_disposition(SIGCHLD, SIG_DFL)};
   sigprocmask(SIG_BLOCK, &signals, &inherited.blocked);
   return inherited;
 }

@@ -52,9 +52,12 @@ WorkerPool::WorkerPool(EventLoop& loop, const HandlerSettings& settings,
                        std::function<void()> on_filed)
     : loop_(loop), settings_(settings), on_filed_(std::move(on_filed)) {}
 
-WorkerPool::~WorkerPool() {
+WorkerPool::~WorkerPool() { dismiss_spare(); }
+
+void WorkerPool::dismiss_spare() {
   // One that has not been reaped would be left to a PID 1 that may never do it.
   if (spare_.pid > 0 && kill(spare_.pid, SIGKILL) == 0) waitpid(spare_.pid, nullptr, 0);
+  spare_ = {};
 }
 
 Fork WorkerPool::fork_worker(bool rehearse) const {
@@ -84,7 +87,7 @@ void WorkerPool::submit(std::shared_ptr<Client> client, const Job::Event& event)
     log_line(fmt::format("a report is lost: pid {} asks faster than they are made", client->pid()));
     return client->region().release();
   }
-  std::string id = event.request && event.request->snapshot() ? "" : client->take_will_id();
+  std::string id = event.request && event.request->snapshot() ? "" : client->take_pending_id();
   if (id.empty()) id = new_report_id();
   Task& task = tasks_.emplace_back(Task{std::move(client), {std::move(id), now_us(), event}});
   task.client->current_job = task.job.id;
@@ -162,9 +165,10 @@ void WorkerPool::conclude(Client& client, Epilogue epilogue) {
   });
   if (task != tasks_.end() && task->epilogue) return;
   // A worker that is free releases the client itself, having got ready to free its memory.
-  if (epilogue.farewell && (task == tasks_.end() || !(task->filed || task->job.event.hold))) {
-    client.region().release();
-  }
+  const bool is_ours_to_release =
+      task == tasks_.end() ||
+      (!task->filed && task->job.release().on(Release::Event::kFarewell) != Release::Action::kKeep);
+  if (epilogue.farewell && is_ours_to_release) client.region().release();
   if (task == tasks_.end()) return;
   task->epilogue = std::move(epilogue);
   if (task->worker.pid != 0) send_epilogue(task->worker.channel.get(), *task->epilogue);

@@ -36,6 +36,7 @@ class WorkerPool {
   void rehearse(const std::shared_ptr<Client>& client);
   // Does without one from now on.
   void wind_down();
+  void dismiss_spare();
 
   size_t jobs() const { return tasks_.size(); }
 

@@ -8,7 +8,6 @@
 namespace epitaph {
 
 Fork fork_with_channel(const std::function<void(int channel)>& life) {
-  constexpr int kChannelFd = 3;
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) return {};
   UniqueFd ours(ends[0]);
@@ -17,9 +16,9 @@ Fork fork_with_channel(const std::function<void(int channel)>& life) {
   if (pid < 0) return {};
   if (pid > 0) return {pid, std::move(ours)};
 
-  dup2(theirs.get(), kChannelFd);
-  closefrom(kChannelFd + 1);
-  life(kChannelFd);
+  dup2(theirs.get(), kForksChannel);
+  closefrom(kForksChannel + 1);
+  life(kForksChannel);
   std::abort();
 }
 

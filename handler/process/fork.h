@@ -14,6 +14,8 @@ struct Fork {
   UniqueFd channel;
 };
 
+inline constexpr int kForksChannel = 3;
+
 // The child keeps only the standard streams and its end, with which it calls `life`. That does not
 // return.
 Fork fork_with_channel(const std::function<void(int channel)>& life);

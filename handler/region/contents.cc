@@ -17,7 +17,7 @@
 namespace epitaph {
 namespace {
 
-using handoff::Region;
+using handoff::State;
 
 // A client writes a size of at most one more than the capacity.
 template <uint32_t N>
@@ -101,9 +101,9 @@ bool add_annotation(const handoff::Annotation& slot, v1::Report& report) {
   return false;
 }
 
-void add_scoped_annotations(const Region& region, v1::Report& report) {
+void add_scoped_annotations(const State& state, v1::Report& report) {
   std::map<std::pair<int32_t, std::string>, handoff::ScopedAnnotation> innermost;
-  add_slots(region.scoped, load(region.scoped_count), "thread annotations", report,
+  add_slots(state.scoped, load(state.scoped_count), "thread annotations", report,
             [&](const handoff::ScopedAnnotation& slot) {
               const auto copy = copy_if_in_use(slot);
               if (!copy) return load(slot.version) % 4 != 3;
@@ -128,17 +128,17 @@ void add_scoped_annotations(const Region& region, v1::Report& report) {
   }
 }
 
-void add_breadcrumbs(const Region& region, v1::Report& report) {
+void add_breadcrumbs(const State& state, v1::Report& report) {
   std::map<uint64_t, handoff::Breadcrumb> in_order;
   // Slot 0 is the last to be used.
-  const uint64_t count = load(region.breadcrumb_count);
+  const uint64_t count = load(state.breadcrumb_count);
   const uint64_t used = count == 0 ? 0 : std::min<uint64_t>(count, handoff::kBreadcrumbs - 1) + 1;
-  add_slots(region.breadcrumbs, used, "breadcrumbs", report, [&](const handoff::Breadcrumb& slot) {
+  add_slots(state.breadcrumbs, used, "breadcrumbs", report, [&](const handoff::Breadcrumb& slot) {
     const uint64_t stamp = load(slot.stamp);
     if (stamp == 0) return true;
     const handoff::Breadcrumb copy = copy_of(slot);
     if (stamp % 2 != 0 || load(slot.stamp) != stamp || !sound(copy.text) ||
-        &region.breadcrumbs[stamp / 2 % handoff::kBreadcrumbs] != &slot) {
+        &state.breadcrumbs[stamp / 2 % handoff::kBreadcrumbs] != &slot) {
       return false;
     }
     in_order[stamp] = copy;
@@ -235,13 +235,7 @@ void add_cause(const ClientRequest& request, v1::Report& report) {
 }
 
 void add_state(const SharedRegion& shared, Memory* memory, v1::Report& report) {
-  const Region& region = shared.raw();
-  add_slots(region.annotations, load(region.annotation_count), "annotations", report,
-            [&](const handoff::Annotation& slot) { return add_annotation(slot, report); });
-  add_scoped_annotations(region, report);
-  add_breadcrumbs(region, report);
-  add_slots(region.ranges, load(region.range_count), "memory ranges", report,
-            [&](const handoff::Range& slot) { return add_range(slot, memory, report); });
+  const handoff::Region& region = shared.raw();
   add_slots(region.later_faults, load(region.later_fault_count), "later signals", report,
             [&](const handoff::Fault& slot) {
               const int signal = load(slot.signal);
@@ -249,18 +243,29 @@ void add_state(const SharedRegion& shared, Memory* memory, v1::Report& report) {
               set_signal(*report.add_later_signals(), copy_of(slot));
               return true;
             });
+  if (shared.state() == nullptr) return;
+  const State& state = *shared.state();
+  add_slots(state.annotations, load(state.annotation_count), "annotations", report,
+            [&](const handoff::Annotation& slot) { return add_annotation(slot, report); });
+  add_scoped_annotations(state, report);
+  add_breadcrumbs(state, report);
+  add_slots(state.ranges, load(state.range_count), "memory ranges", report,
+            [&](const handoff::Range& slot) { return add_range(slot, memory, report); });
 }
 
 void add_blobs(const SharedRegion& shared, v1::Report& report) {
-  const Region& region = shared.raw();
-  add_slots(region.blobs, load(region.blob_count), "blobs", report, [&](const handoff::Blob& slot) {
+  if (shared.state() == nullptr) {
+    return add_missing(report, "blobs", "`ulimit -f` kept the process from sharing its memory");
+  }
+  const State& state = *shared.state();
+  add_slots(state.blobs, load(state.blob_count), "blobs", report, [&](const handoff::Blob& slot) {
     const handoff::Blob copy = copy_of(slot);
     const auto failure = failure_of(copy);
     if (!failure || !sound(copy.name) || copy.size > handoff::kPieceBytes ||
-        copy.offset > sizeof region.pieces - copy.size) {
+        copy.offset > sizeof state.pieces - copy.size) {
       return false;
     }
-    const auto data = join_pieces(std::string(region.pieces + copy.offset, copy.size));
+    const auto data = join_pieces(std::string(state.pieces + copy.offset, copy.size));
     if (!data) return false;
     const bool too_long = data->size() > handoff::kBlobBytes;
     v1::Blob& blob = *report.add_blobs();

@@ -7,12 +7,12 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <climits>
 #include <csignal>
+#include <tuple>
 
 #include "handler/region/copying.h"
 #include "handler/target/memory.h"
@@ -49,30 +49,61 @@ void interrupt(pid_t pid, pid_t tid) {
   syscall(SYS_rt_tgsigqueueinfo, pid, tid, info.si_signo, &info);
 }
 
-}  // namespace
-
-Result<SharedRegion> SharedRegion::open(int fd) {
-  // A file that shrinks, or one of huge pages that runs out of them, would fault in the handler.
+// A file that shrinks, or one of huge pages that runs out of them, would fault in the handler.
+Result<void*> map_sealed(int fd, off_t size) {
   constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
   const int seals = fcntl(fd, F_GET_SEALS);
   struct statfs system{};
-  if (seals < 0 || (seals & kSeals) != kSeals || fstatfs(fd, &system) != 0 ||
-      system.f_type != TMPFS_MAGIC) {
-    return failure("the client's region is not a sealed memfd");
-  }
   struct stat file{};
-  if (fstat(fd, &file) != 0 || file.st_size != sizeof(handoff::Region)) {
-    return failure("the client's region has {} bytes, not {}", file.st_size,
-                   sizeof(handoff::Region));
+  if (seals < 0 || fstatfs(fd, &system) != 0 || system.f_type != TMPFS_MAGIC) {
+    return failure("the client's region is not a memfd");
   }
-  void* mapped = mmap(nullptr, sizeof(handoff::Region), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  if ((seals & F_SEAL_SEAL) == 0) {
+    if (fstat(fd, &file) == 0 && file.st_size == 0) std::ignore = ftruncate(fd, size);
+    fcntl(fd, F_ADD_SEALS, kSeals);
+  }
+  if ((fcntl(fd, F_GET_SEALS) & kSeals) != kSeals) {
+    return failure("the client's region cannot be sealed");
+  }
+  if (fstat(fd, &file) != 0 || file.st_size != size) {
+    return failure("the client's region has {} bytes, not {}", file.st_size, size);
+  }
+  void* mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   if (mapped == MAP_FAILED) return system_failure("cannot map the client's region");
+  return mapped;
+}
+
+template <typename Take>
+void take_entries(handoff::Ring& ring, bool& has_more, Take take) {
+  for (uint32_t& slot : ring.slots) {
+    const uint32_t entry = load(slot);
+    has_more |= entry == handoff::Ring::kComing;
+    if (entry != 0 && entry != handoff::Ring::kComing) take(std::atomic_ref(slot).exchange(0));
+  }
+}
+
+}  // namespace
+
+Result<SharedRegion> SharedRegion::open(int fd) {
+  const auto mapped = map_sealed(fd, sizeof(handoff::Region));
+  if (!mapped) return mapped.error();
+  return SharedRegion(static_cast<handoff::Region*>(*mapped));
+}
+
+Result<SharedRegion> SharedRegion::blank() {
+  void* mapped = mmap(nullptr, sizeof(handoff::Region), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return system_failure("cannot map a region");
   return SharedRegion(static_cast<handoff::Region*>(mapped));
 }
 
-void SharedRegion::Unmap::operator()(handoff::Region* region) const {
-  munmap(region, sizeof *region);
+void SharedRegion::open_state(int fd) {
+  if (const auto mapped = map_sealed(fd, sizeof(handoff::State))) {
+    state_.reset(static_cast<handoff::State*>(*mapped));
+  }
 }
+
+void SharedRegion::Unmap::operator()(void* memory) const { munmap(memory, size); }
 
 Turn SharedRegion::turn() const { return load(region_->turn); }
 
@@ -114,7 +145,7 @@ std::vector<ThreadRegisters> SharedRegion::park_threads(std::span<const pid_t> t
   std::vector<pid_t> others;
   for (const pid_t tid : tids) {
     if (tid == requester || others.size() == handoff::kParkedThreads) continue;
-    region_->parked[others.size()] = {.tid = tid};
+    region_->parked[others.size()] = tid;
     others.push_back(tid);
   }
   region_->parked_count = others.size();
@@ -126,8 +157,8 @@ std::vector<ThreadRegisters> SharedRegion::park_threads(std::span<const pid_t> t
 
   std::vector<ThreadRegisters> parked;
   for (size_t slot = 0; slot < others.size(); ++slot) {
-    const Address where(load(region_->parked[slot].context));
-    if (!where) continue;
+    const Address where(load(region_->parked[slot]));
+    if (where == Address(others[slot])) continue;
     if (const auto context = memory.read<handoff::Context>(where)) {
       parked.push_back({others[slot], registers_of(*context)});
     }
@@ -142,7 +173,7 @@ bool SharedRegion::run_callbacks(pid_t pid, pid_t tid) {
   uint32_t started = 0;
   while (doze(Turn::kRunCallbacks)) {
     if (all.passed() || (pid > 0 && kill(pid, 0) != 0 && errno == ESRCH)) return false;
-    const uint32_t now_started = load(region_->blob_count);
+    const uint32_t now_started = state_ ? load(state_->blob_count) : 0;
     if (now_started == started && !one.passed()) continue;
     if (now_started == started && started > 0 && pid > 0) interrupt(pid, tid);
     started = now_started;
@@ -159,28 +190,24 @@ bool SharedRegion::refuses_lifelines() const {
   return std::atomic_ref(region_->refuses_lifelines).load() != 0;
 }
 
-Death SharedRegion::death(std::optional<int> wait_status, bool oom_kill) const {
-  // After an exec, the status is another program's.
-  const handoff::Ending ending = this->ending();
-  if (ending == handoff::Ending::kOrdinary) return Death::kNone;
-  if (!wait_status) {
-    if (oom_kill) return Death::kOomKilled;
-    return ending == handoff::Ending::kUnmarked ? Death::kNone : Death::kVanished;
-  }
-  switch (WIFSIGNALED(*wait_status) ? WTERMSIG(*wait_status) : 0) {
-    case SIGKILL:
-      return oom_kill ? Death::kOomKilled : Death::kKilled;
-    case SIGABRT:
-    case SIGBUS:
-    case SIGFPE:
-    case SIGILL:
-    case SIGSEGV:
-    case SIGSYS:
-    case SIGTRAP:
-      return Death::kSignal;
-    default:
-      return Death::kNone;
-  }
+void SharedRegion::mark_exec() { std::atomic_ref(region_->ending).store(handoff::Ending::kExec); }
+
+std::string SharedRegion::next_program() const {
+  return std::string(bytes_of(copy_of(region_->next_program)));
+}
+
+bool SharedRegion::has_announced_children() const { return load(region_->children.announced) != 0; }
+
+ChildNews SharedRegion::take_child_news() {
+  constexpr uint32_t kBits = handoff::Children::kSignalBits;
+  handoff::Children& children = region_->children;
+  ChildNews news = {.has_more = std::atomic_ref(children.announced).exchange(0) != 0};
+  take_entries(children.forked, news.has_more,
+               [&](uint32_t pid) { news.forked.push_back(static_cast<pid_t>(pid)); });
+  take_entries(children.killed, news.has_more, [&](uint32_t entry) {
+    news.killed.emplace_back(entry >> kBits, entry % (1U << kBits));
+  });
+  return news;
 }
 
 }  // namespace epitaph

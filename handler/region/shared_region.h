@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "handler/target/registers.h"
@@ -32,18 +33,28 @@ struct ThreadRegisters {
   Registers registers;
 };
 
-// How a process that made no crash request has ended.
-enum class Death : uint8_t { kNone, kSignal, kKilled, kOomKilled, kVanished };
+// What a service and its forks have seen of their children since the last look.
+struct ChildNews {
+  std::vector<pid_t> forked;
+  std::vector<std::pair<pid_t, int>> killed;  // with the signal
+  bool has_more = false;  // a fork is under way, or there are children that only /proc shows
+};
 
 // The handler's side of one client's region: schema/handoff/messages.h has the protocol, and
 // contents.h puts the region into a report. It stays valid after the client's death. The daemon
 // and a worker may each open the same one.
 class SharedRegion {
  public:
-  // Checks the memfd's size and seals, and maps it. The descriptor is not kept.
+  // Seals the memfd, checks its size and maps it. The descriptor is not kept.
   static Result<SharedRegion> open(int fd);
+  // For a process that has made no request.
+  static Result<SharedRegion> blank();
+  // The same for the State. One that fails the checks is left out.
+  void open_state(int fd);
 
   const handoff::Region& raw() const { return *region_; }
+  // Null for a process that has not called the API.
+  const handoff::State* state() const { return state_.get(); }
 
   // These two never block.
   handoff::Turn turn() const;
@@ -69,22 +80,26 @@ class SharedRegion {
   void announce_lifeline();
   bool refuses_lifelines() const;
 
-  // For a client that has ended without a crash request. `wait_status` is as from waitpid, and
-  // `oom_kill` says that its cgroup has counted one more. kSignal is a fault that the client never
-  // saw, as on a thread without an alternate stack.
-  Death death(std::optional<int> wait_status, bool oom_kill) const;
+  // For an exec that the client did not see.
+  void mark_exec();
+  std::string next_program() const;
+
+  bool has_announced_children() const;
+  ChildNews take_child_news();
 
  private:
   struct Unmap {
-    void operator()(handoff::Region* region) const;
+    size_t size;
+    void operator()(void* memory) const;
   };
 
-  explicit SharedRegion(handoff::Region* region) : region_(region) {}
+  explicit SharedRegion(handoff::Region* region) : region_(region, {sizeof *region}) {}
   void set_turn(handoff::Turn turn);
   // Sleeps while it is `turn`, for a few milliseconds at most. Returns whether it still is.
   bool doze(handoff::Turn turn) const;
 
   std::unique_ptr<handoff::Region, Unmap> region_;
+  std::unique_ptr<handoff::State, Unmap> state_{nullptr, {sizeof(handoff::State)}};
 };
 
 }  // namespace epitaph

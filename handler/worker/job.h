@@ -13,6 +13,7 @@
 
 #include "handler/region/shared_region.h"
 #include "handler/target/target.h"
+#include "handler/worker/release.h"
 #include "schema/base/unique_fd.h"
 #include "schema/handoff/messages.h"
 
@@ -40,6 +41,9 @@ struct Subject {
   int descriptor(handoff::Descriptor which) const { return descriptors[which].get(); }
 };
 
+// How a process that made no crash request has ended. kSignal is a fault that no client saw.
+enum class Death : uint8_t { kNone, kSignal, kKilled, kOomKilled, kVanished };
+
 // One report to make.
 struct Job {
   struct Event {
@@ -59,6 +63,9 @@ struct Job {
   std::string earlier_failure;
 
   bool has_epilogue() const { return event.request && event.request->raw.vm_continues != 0; }
+  Release release() const {
+    return Release({event.request && event.request->snapshot(), has_epilogue(), event.hold});
+  }
 };
 
 // How HotSpot's error reporter ended.

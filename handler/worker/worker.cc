@@ -8,6 +8,7 @@
 
 #include "epitaph/v1/report.pb.h"
 #include "handler/live/tracer.h"
+#include "handler/process/disposition.h"
 #include "handler/process/log.h"
 #include "handler/process/packet.h"
 #include "handler/process/uploader.h"
@@ -45,7 +46,7 @@ void end_after(unsigned seconds) {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGALRM);
-  std::signal(SIGALRM, SIG_DFL);
+  set_disposition(SIGALRM, SIG_DFL);
   sigprocmask(SIG_UNBLOCK, &signals, nullptr);
   alarm(seconds);
 }
@@ -54,7 +55,12 @@ class Worker {
  public:
   Worker(int channel, const HandlerSettings& settings, const Job& job, const Subject& subject,
          SharedRegion& region)
-      : channel_(channel), settings_(settings), job_(job), subject_(subject), region_(region) {}
+      : channel_(channel),
+        settings_(settings),
+        job_(job),
+        subject_(subject),
+        region_(region),
+        release_(job.release()) {}
 
   void work(std::unique_ptr<Tracer> tracer) {
     capture(std::move(tracer));
@@ -63,7 +69,7 @@ class Worker {
     const auto spool = Spool::open(settings_.directory);
     const Result<Filed> filed = spool ? file(*spool) : spool.error();
     if (!filed) rescue(filed.error());
-    if (job_.event.hold && job_.has_epilogue()) release(false);
+    advance(Release::Event::kFiled);
     send_packet(channel_, kFiled);
     if (filed && settings_.announce) {
       log_line(fmt::format("{}: report {}", report_.service(), report_.id()));
@@ -74,10 +80,8 @@ class Worker {
           filed ? amend_report(*spool, settings_.spool, *filed, report_) : filed.error();
       if (!amended && (filed || settings_.spool.outbound)) rescue(amended.error());
     }
-    if (job_.event.hold) {
-      if (filed && settings_.spool.outbound) upload_spool();
-      release(true);
-    }
+    if (job_.event.hold && filed && settings_.spool.outbound) upload_spool();
+    advance(Release::Event::kUploadTried);
     const Result<> kept = spool ? enforce_quota(*spool, settings_.spool) : Result<>();
     if (!kept) log_line(kept.error().message);
     if (reaper_.joinable()) reaper_.join();
@@ -89,7 +93,7 @@ class Worker {
     if (job_.event.request) end_after(job_.event.request->raw.timeout_ms / 1000 + 2);
     const auto done_with_client = [&](uint64_t resident_bytes) {
       resident_bytes_ = resident_bytes;
-      if (!job_.event.hold) release(!job_.has_epilogue());
+      advance(Release::Event::kCaptured);
     };
     std::optional<GivingWay> giving_way;
     const auto untraced = [&] {
@@ -101,13 +105,12 @@ class Worker {
             report_);
   }
 
-  void release(bool to_its_death) {
-    dying_ = to_its_death && !job_.event.request->snapshot();
-    if (dying_) {
-      reaper_ = release_to_die(region_, subject_, resident_bytes_);
-    } else {
-      region_.release();
-    }
+  void advance(Release::Event event) {
+    const Release::Action action = release_.on(event);
+    if (action == Release::Action::kLetRun) region_.release();
+    if (action != Release::Action::kLetDie) return;
+    dying_ = true;
+    reaper_ = release_to_die(region_, subject_, resident_bytes_);
   }
 
   Result<Filed> file(const Spool& spool) {
@@ -133,7 +136,7 @@ class Worker {
   bool add_epilogue() {
     Epilogue epilogue;
     if (!receive_epilogue(channel_, epilogue)) return false;
-    if (!job_.event.hold) release(epilogue.farewell);
+    if (epilogue.farewell) advance(Release::Event::kFarewell);
     attach_error_file(epilogue, redactor_, report_);
     if (const auto code = exit_code(region_)) report_.mutable_process()->set_exit_code(*code);
     trim_report(report_);
@@ -145,6 +148,7 @@ class Worker {
   const Job& job_;
   const Subject& subject_;
   SharedRegion& region_;
+  Release release_;
   Redactor redactor_;
   v1::Report report_;
   uint64_t resident_bytes_ = 0;
@@ -164,8 +168,10 @@ void run_worker(int channel, const HandlerSettings& settings, bool rehearse) {
   Job job;
   Subject subject;
   if (!receive_job(channel, job, subject)) _exit(0);
-  auto region = SharedRegion::open(subject.descriptor(handoff::kRegion));
+  auto region = job.event.request ? SharedRegion::open(subject.descriptor(handoff::kRegion))
+                                  : SharedRegion::blank();
   if (!region) _exit(1);
+  region->open_state(subject.descriptor(handoff::kState));
   Worker worker(channel, settings, job, subject, *region);
   worker.work(std::move(tracer));
   _exit(0);

@@ -1,25 +1,33 @@
 // What a client sends to its handler, and the protocol as a whole. region.h has the memory that
 // they share. Both are plain, fixed-width and in the host's byte order. A handler trusts neither.
 //
+// WHO CONNECTS. A service connects when it starts, and stays connected. Any other process with the
+// client is a helper: it holds nothing, and connects only when it crashes. A process is a service
+// if it holds a JVM, calls the API, or has the pid that ends EPITAPH_ORIGIN. `epitaph run` sets
+// that variable for its command, and a preloaded client that finds none sets it for itself.
+//
 // FINDING A HANDLER. The client takes the first of these that applies. A socket is AF_UNIX and
-// SOCK_SEQPACKET; a name that starts with '@' is abstract, without a trailing NUL.
-//  1. EPITAPH_RUN names the socket of `epitaph run`, which also puts the client in LD_PRELOAD. As a
-//     name, it reaches a JVM behind scripts that close descriptors. The listener must have the
-//     client's uid or be root. A descendant that outlives it goes on to 2, quietly.
-//  2. EPITAPH_SOCKET names the socket of `epitaph serve`. If nobody listens, the client writes one
+// SOCK_SEQPACKET; a name that starts with '@' is abstract, without a trailing NUL. The client says
+// nothing to a listener that it has no reason to trust (client/safe/trust.h).
+//  1. EPITAPH_RUN names the socket of `epitaph run`, which also puts the client in LD_PRELOAD. If
+//     that has ended, the client goes on, quietly.
+//  2. EPITAPH_SOCKET names the socket of `epitaph serve`. If nobody listens, a service writes one
 //     line to stderr, and tries again as under RECONNECTING.
-//  3. The client starts `epitaph serve --fd 3`, with one end of a socketpair as descriptor 3. That
-//     is a connection, not a listener; it has SO_PASSCRED, and the hello may already wait in it.
-//     The program is EPITAPH_HANDLER, or is in ./, ../bin or ../../bin from the library, or on
-//     PATH. It is orphaned at once, and has a new session, /dev/null as 0 to 2, no other
-//     descriptor, no blocked signal, and the client's directory and environment less LD_PRELOAD.
-//     It ends when each connection has reached its end and each client's end has been dealt with.
+//  3. A handler that the process or its origin has started listens on an abstract name, which the
+//     client derives from EPITAPH_ORIGIN, EPITAPH_DIR and EPITAPH_SERVER.
+//  4. The client starts `epitaph serve --fd 3`, with one end of a socketpair as descriptor 3. That
+//     has SO_PASSCRED, and the hello may already wait in it. Descriptor 4, if it is open, is the
+//     listener of 3. The program is EPITAPH_HANDLER, or is in ./, ../bin or ../../bin from the
+//     library, or on PATH. It is orphaned at once, and has a new session, /dev/null as 0 to 2, no
+//     other descriptor, no blocked signal, and the directory and the settings that the client
+//     started with. It ends when no client, and no descendant of one, is left.
 // A listener sets SO_PASSCRED. A sender is who SCM_CREDENTIALS says, on each message. Workers
 // descend from the process that listens, which the client names in PR_SET_PTRACER.
 //
-// A CONNECTION serves one process image. Its first message is a Hello, which is not answered; every
-// other one is a Notice. The handler closes a connection that sends anything else, and descriptors
-// that it did not expect. Answers go through the region: the handler writes only lifelines.
+// A CONNECTION serves one process image. Its first message comes within kHelloMs, and is a Hello or
+// a Kill. Every other one is a Notice. The handler closes a connection that sends anything else,
+// and descriptors that it did not expect, and ignores a message from another pid than the Hello's.
+// Answers go through the region: the handler writes only lifelines.
 //
 // A REQUEST is for a crash or a snapshot, one at a time.
 //  1. The client fills Region::request, sets Region::turn to kRequested, sends kRequest and waits
@@ -47,17 +55,19 @@
 // again, so that a handler which dies with it can first attach hs_err and upload. There is no
 // farewell if the VM is killed.
 //
-// FORK. The child makes a region and a socketpair of its own, sends one end in kAdopt over the
-// inherited connection, closes that, and sends its Hello over the other end. So kAdopt comes from
-// another pid than the Hello did, maybe after that process has ended: read every connection to its
-// end. No other message is honoured from another pid.
+// A forked CHILD closes the connection and is a helper. The handler finds the children that a
+// service keeps through /proc, after a kChildren has told it to look. Their parents, which see the
+// wait status, put the deaths among them into Region::children. Any process that is about to send
+// SIGKILL says so in a Kill, on a connection of its own, so that its child's end is not taken for a
+// death.
 //
-// EXEC closes the connection. A later Hello from the same process retires the earlier one, with no
-// report. kMemory reads nothing once the image is gone, and a request is then void.
+// EXEC closes the connection, and kMemory reads nothing from then on. The handler goes on watching
+// a client with Role::kOrigin, whose next program may not have the client. A Hello on a connection
+// that was accepted later, from the same process, retires the earlier one with no report.
 //
 // A CLOSED DESCRIPTOR. The end of a connection is not the end of the process: the application may
 // have closed it. While the image lives, the handler then looks at `turn`, the wake word, every
-// kWakePollMs, and takes kRequested and kFarewell as it would the notices.
+// kWakePollMs, and takes kRequested, kFarewell and Region::children as it would the notices.
 //
 // THE END OF A PROCESS is known from kPidfd. Its wait status, where the handler can get it (from
 // waitpid, PIDFD_GET_INFO or a zombie's stat), tells an exit from a kill. Where it cannot, as in a
@@ -72,9 +82,9 @@
 // whose seccomp filter might kill it for signing off sets Region::refuses_lifelines beforehand,
 // which the handler reads with `ending`, and signs off at once.
 //
-// RECONNECTING. A client that has lost its handler finds one anew and sends a Hello with the same
-// region: at a request, at a fork, in epitaph_start, and in a JVM, where one more thread does no
-// harm, as soon as the handler is back. A crash never starts a handler.
+// RECONNECTING. A service that has lost its handler finds one anew, and sends a Hello with a new
+// Region and the same State: at a request, in epitaph_start, and in a JVM, where one more thread
+// does no harm, as soon as the handler is back. It does the same when it first has a State.
 #pragma once
 
 #include <stdint.h>
@@ -82,12 +92,18 @@
 namespace epitaph::handoff {
 
 // Covers the messages and the region.
-inline constexpr uint16_t kVersion = 1;
+inline constexpr uint16_t kVersion = 2;
 inline constexpr uint32_t kMagic = 0x48545045;  // "EPTH"
 
 inline constexpr char kRunVariable[] = "EPITAPH_RUN";
+inline constexpr char kOriginVariable[] = "EPITAPH_ORIGIN";  // any text, a dash and a pid
 inline constexpr int kInheritedFd = 3;
+inline constexpr int kInheritedListener = 4;
+// The descriptors of an unread Hello count against the open files of each process of the sender's
+// user, whenever that passes one of its own. Their limit may be 1,024.
+inline constexpr int kBacklog = 100;
 
+inline constexpr uint32_t kHelloMs = 10'000;
 inline constexpr uint32_t kWakePollMs = 100;
 inline constexpr uint32_t kCallbackMs = 500;
 inline constexpr uint32_t kAllCallbacksMs = 5000;
@@ -97,11 +113,12 @@ inline constexpr int kInterruptSignal = 33;
 
 enum class Type : uint16_t {
   kHello = 1,
-  kAdopt = 2,  // with one descriptor: a new connection, which has SO_PASSCRED
+  kKill = 2,
   kRequest = 3,
   kErrorFile = 4,  // with one descriptor
   kFarewell = 5,
   kRenew = 6,
+  kChildren = 7,
 };
 
 struct Notice {
@@ -110,10 +127,12 @@ struct Notice {
   Type type{};
 };
 
-// The descriptors of a Hello, in this order. The client opens them at start-up, so they work
-// across namespaces and uids. All but the region may be absent.
+// The descriptors of a Hello, in this order. The client opens them, so they work across namespaces
+// and uids. All but the region may be absent. The handler seals the two memfds, and gives an empty
+// region its size, which `ulimit -f` may forbid the client.
 enum Descriptor : uint32_t {
-  kRegion,  // a memfd of sizeof(Region), sealed with F_SEAL_SHRINK, F_SEAL_GROW and F_SEAL_SEAL
+  kRegion,  // a memfd of sizeof(Region)
+  kState,   // a memfd of sizeof(State)
   kMemory,  // /proc/self/mem, read-only
   kMaps,    // /proc/self/maps
   kProc,    // the directory /proc/self
@@ -123,15 +142,27 @@ enum Descriptor : uint32_t {
   kDescriptorCount,
 };
 
+enum class Role : uint32_t {
+  kHelper,  // it has crashed
+  kService,
+  kOrigin,  // a service whose next program will be one too
+};
+
 struct Hello {
   Notice notice{.type = Type::kHello};
   uint32_t descriptors = 0;  // bit N is set when Descriptor N is attached
   int32_t pid = 0;           // as the client sees it
+  Role role = Role::kHelper;
   // NUL-terminated. Empty when the client has none: then the handler's own applies.
   char service[128] = {};
   char release[128] = {};
 };
 
-static_assert(sizeof(Notice) == 8 && sizeof(Hello) == 272);
+struct Kill {
+  Notice notice{.type = Type::kKill};
+  int32_t target = 0;  // a pid, or minus a process group, as the sender sees it
+};
+
+static_assert(sizeof(Notice) == 8 && sizeof(Hello) == 276 && sizeof(Kill) == 12);
 
 }  // namespace epitaph::handoff

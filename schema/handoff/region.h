@@ -1,6 +1,7 @@
-// The memory that one client shares with its handler; messages.h has the protocol. It starts as
-// zeros, and pages that nobody has touched cost nothing. A stray write of the application can hit
-// any of it, so the handler copies a part first and then validates the copy.
+// The memory that one client shares with its handler; messages.h has the protocol. Each connection
+// has a Region, and a process that calls the API has a State too. Both start as zeros, and pages
+// that nobody has touched cost nothing. A stray write of the application can hit any of it, so the
+// handler copies a part first and then validates the copy.
 //
 // Tids are as the client sees them, and addresses are the client's.
 #pragma once
@@ -69,7 +70,10 @@ enum class Turn : uint32_t {
 enum class Ending : uint32_t {
   kUnmarked,  // it may end in an ordinary way without saying so
   kRunning,   // it will say so: an end in this state is a death
-  kOrdinary,  // exit, _exit, exec, or a signal that asks it to stop
+  kOrdinary,  // exit, _exit, or a signal that asks it to stop
+  kExec,      // it is starting Region::next_program
+  kPassedOn,  // it raises the signal that its child has died of
+  kReplaced,  // it has connected anew, with another Region
 };
 
 // A process-wide annotation. `key` is written once, before the slot is counted. A writer sets the
@@ -129,10 +133,20 @@ struct Blob {
   Text<56> name;
 };
 
-struct ParkedThread {
-  int32_t tid;  // from the handler
-  uint32_t reserved;
-  uint64_t context;  // the address of a Context; 0 until the thread has parked
+// Entry number n, from 0, goes into slot n % kSlots. The handler takes it and leaves 0.
+struct Ring {
+  static constexpr uint32_t kSlots = 128;
+  static constexpr uint32_t kComing = UINT32_MAX;  // holds a slot until its entry is known
+  uint32_t count;
+  uint32_t slots[kSlots];
+};
+
+// What a service, and the processes that it forks, see of their children.
+struct Children {
+  static constexpr uint32_t kSignalBits = 8;
+  uint32_t announced;  // set by the client with a kChildren, and cleared by the handler
+  Ring forked;         // pids
+  Ring killed;         // pid << kSignalBits | signal, for a child that was reaped after a signal
 };
 
 inline constexpr uint32_t kLaterFaults = 16;
@@ -152,15 +166,22 @@ struct Region {
   Ending ending;
   int32_t exit_code;  // plus one, when HotSpot's fatal path ends by exit
   uint32_t later_fault_count;
+  uint32_t parked_count;
+  uint32_t has_lifeline;
+  uint32_t refuses_lifelines;
+  Children children;
+  Text<252> next_program;
+  Request request;
+  Fault later_faults[kLaterFaults];  // `signal` is written last
+  // A tid from the handler, which that thread replaces with the address of its Context.
+  uint64_t parked[kParkedThreads];
+};
+
+struct State {
   uint32_t annotation_count;
   uint32_t scoped_count;
   uint32_t range_count;
   uint32_t blob_count;  // also the progress of the callbacks
-  uint32_t parked_count;
-  uint32_t has_lifeline;
-  uint32_t refuses_lifelines;
-  Request request;
-  Fault later_faults[kLaterFaults];  // `signal` is written last
   alignas(64) uint64_t breadcrumb_count;
 
   Annotation annotations[kAnnotations];
@@ -169,10 +190,9 @@ struct Region {
   ScopedAnnotation scoped[kScopedAnnotations];
   Blob blobs[kBlobs];
   char pieces[kBlobs * kBlobBytes];
-  ParkedThread parked[kParkedThreads];
 };
 
-static_assert(sizeof(Request) == 2648 && sizeof(Region) == 4551424,
+static_assert(sizeof(Request) == 2648 && sizeof(Region) == 266624 && sizeof(State) == 4023936,
               "a new layout needs a new kVersion");
 
 }  // namespace epitaph::handoff

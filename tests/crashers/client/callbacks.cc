@@ -104,10 +104,10 @@ void kills() {
 }
 
 // The first annotation's handle is its slot.
-epitaph::handoff::Region& region() {
-  using epitaph::handoff::Region;
+epitaph::handoff::State& region() {
+  using epitaph::handoff::State;
   auto* slot = reinterpret_cast<char*>(epitaph_annotation_find("first"));
-  return *reinterpret_cast<Region*>(slot - offsetof(Region, annotations));
+  return *reinterpret_cast<State*>(slot - offsetof(State, annotations));
 }
 
 void scribbles_on_blob() {

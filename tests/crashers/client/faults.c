@@ -47,7 +47,7 @@ static void* overflowing(void* unused) {
 static void thread_overflow(void) { pthread_join(start_thread(overflowing, NULL), NULL); }
 
 static void* overflowing_uncovered(void* unused) {
-  sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+  syscall(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL);
   return overflowing(unused);
 }
 

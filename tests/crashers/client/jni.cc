@@ -63,7 +63,7 @@ extern "C" JNIEXPORT void Java_Deaths_play(JNIEnv* caller, jclass type, jstring 
 
 extern "C" JNIEXPORT jlong Java_Churn_alternateStack(JNIEnv*, jclass) {
   stack_t stack{};
-  sigaltstack(nullptr, &stack);
+  syscall(SYS_sigaltstack, nullptr, &stack);  // libc's function is told of none
   return reinterpret_cast<jlong>(stack.ss_sp);
 }
 

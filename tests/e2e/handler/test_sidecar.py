@@ -18,7 +18,7 @@ from support.runs import functions, java, wait_until_idle
 from support.sites import as_user, assert_whole
 from support.waiting import wait_for
 
-MAGIC, VERSION, HELLO, ADOPT, REQUEST = 0x48545045, 1, 1, 2, 3
+MAGIC, VERSION, HELLO, KILL, REQUEST = 0x48545045, 2, 1, 2, 3
 REGION_BYTES = int(re.search(r"sizeof\(Region\) == (\d+)",
                              (ROOT / "schema/handoff/region.h").read_text())[1])
 

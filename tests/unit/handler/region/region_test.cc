@@ -15,22 +15,29 @@ namespace epitaph {
 namespace {
 
 using handoff::Region;
+using handoff::State;
 using v1::Report;
 
 constexpr int kAllSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
 
-Result<SharedRegion> open_region(size_t size = sizeof(Region), int seals = kAllSeals) {
-  const UniqueFd fd(memfd_create("region", MFD_ALLOW_SEALING));
+UniqueFd make_file(size_t size, int seals = 0) {
+  UniqueFd fd(memfd_create("region", MFD_ALLOW_SEALING));
   EXPECT_EQ(ftruncate(fd.get(), size), 0);
   EXPECT_EQ(fcntl(fd.get(), F_ADD_SEALS, seals), 0);
-  return SharedRegion::open(fd.get());
+  return fd;
+}
+
+Result<SharedRegion> open_region(size_t size = sizeof(Region), int seals = kAllSeals) {
+  return SharedRegion::open(make_file(size, seals).get());
 }
 
 Region& as_client(const SharedRegion& shared) { return const_cast<Region&>(shared.raw()); }
 
 TEST(SharedRegion, RefusesWhatCouldFaultInTheHandler) {
   EXPECT_TRUE(open_region());
+  EXPECT_TRUE(open_region(0, 0));
   EXPECT_FALSE(open_region(4096));
+  EXPECT_FALSE(open_region(4096, 0));
   EXPECT_FALSE(open_region(sizeof(Region), F_SEAL_GROW | F_SEAL_SEAL));
 }
 
@@ -43,32 +50,34 @@ TEST(SharedRegion, ReleasesAMalformedRequest) {
   EXPECT_EQ(shared.turn(), handoff::Turn::kReleased);
 }
 
-TEST(SharedRegion, TellsADeathFromAnOrdinaryEnd) {
-  const SharedRegion shared = *open_region();
-  EXPECT_EQ(shared.death(std::nullopt, false), Death::kNone);
-  EXPECT_EQ(shared.death(SIGTERM, false), Death::kNone);
-  EXPECT_EQ(shared.death(137 << 8, true), Death::kNone);
-  EXPECT_EQ(shared.death(SIGKILL, false), Death::kKilled);
-  EXPECT_EQ(shared.death(SIGKILL, true), Death::kOomKilled);
-  EXPECT_EQ(shared.death(SIGSEGV, false), Death::kSignal);
-  as_client(shared).ending = handoff::Ending::kRunning;
-  EXPECT_EQ(shared.death(std::nullopt, false), Death::kVanished);
-  as_client(shared).ending = handoff::Ending::kOrdinary;
-  EXPECT_EQ(shared.death(std::nullopt, true), Death::kNone);
-  EXPECT_EQ(shared.death(SIGSEGV, false), Death::kNone);
+TEST(SharedRegion, TakesEachPieceOfNewsOnce) {
+  SharedRegion shared = *open_region();
+  handoff::Children& children = as_client(shared).children;
+  children.forked.slots[3] = 77;
+  children.killed.slots[0] = 78 << handoff::Children::kSignalBits | SIGKILL;
+  const ChildNews news = shared.take_child_news();
+  EXPECT_EQ(news.forked, std::vector{77});
+  EXPECT_EQ(news.killed, (std::vector{std::pair(78, SIGKILL)}));
+  EXPECT_FALSE(news.has_more);
+
+  children.forked.slots[4] = handoff::Ring::kComing;
+  EXPECT_TRUE(shared.take_child_news().has_more);
+  EXPECT_TRUE(shared.take_child_news().forked.empty());
 }
 
 // Small words pass more of the checks than random ones do.
 RC_GTEST_PROP(Contents, NoiseGivesAReportThatParses, (uint32_t seed)) {
   SharedRegion shared = *open_region();
   std::minstd_rand random(seed);
-  auto* words = reinterpret_cast<uint32_t*>(&as_client(shared));
-  for (const size_t start : {size_t{0}, offsetof(Region, breadcrumbs), offsetof(Region, ranges),
-                             offsetof(Region, scoped), offsetof(Region, blobs)}) {
-    for (size_t n = 0; n < 2048; ++n)
-      words[start / 4 + n] = random() % 4 != 0 ? random() % 5 : random();
+  shared.open_state(make_file(sizeof(State)).get());
+  auto& state = const_cast<State&>(*shared.state());
+  for (void* part : std::initializer_list<void*>{&as_client(shared), &state, state.breadcrumbs,
+                                                 state.ranges, state.scoped, state.blobs}) {
+    for (uint32_t& word : std::span(static_cast<uint32_t*>(part), 2048)) {
+      word = random() % 4 != 0 ? random() % 5 : random();
+    }
   }
-  as_client(shared).scoped_count %= 64;
+  state.scoped_count %= 64;
   Report report;
   if (const auto request = shared.request()) add_cause(*request, report);
   add_state(shared, nullptr, report);

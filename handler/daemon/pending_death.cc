@@ -1,4 +1,4 @@
-#include "handler/daemon/will.h"
+#include "handler/daemon/pending_death.h"
 
 #include <array>
 
@@ -12,7 +12,8 @@
 
 namespace epitaph {
 
-Result<std::unique_ptr<Will>> Will::begin(const HandlerSettings& settings, Subject& subject) {
+Result<std::unique_ptr<PendingDeath>> PendingDeath::begin(const HandlerSettings& settings,
+                                                          Subject& subject) {
   const auto spool = Spool::open(settings.directory);
   if (!spool) return spool.error();
   WatchList list(*spool);
@@ -20,14 +21,14 @@ Result<std::unique_ptr<Will>> Will::begin(const HandlerSettings& settings, Subje
   auto lifeline = list.add(id);
   if (!lifeline) return lifeline.error();
   subject.descriptors[handoff::kLifeline] = std::move(*lifeline);
-  return std::unique_ptr<Will>(new Will(std::move(list), std::move(id)));
+  return std::unique_ptr<PendingDeath>(new PendingDeath(std::move(list), std::move(id)));
 }
 
-Will::~Will() {
+PendingDeath::~PendingDeath() {
   if (!left_) list_.remove(id_);
 }
 
-bool Will::send_lifeline(int connection) const {
+bool PendingDeath::send_lifeline(int connection) const {
   // The smallest buffer, so that a client that keeps asking cannot pile up our descriptors.
   const int bytes = 1;
   setsockopt(connection, SOL_SOCKET, SO_SNDBUF, &bytes, sizeof bytes);
@@ -35,7 +36,8 @@ bool Will::send_lifeline(int connection) const {
   return send_packet(connection, "L", std::array{theirs.get()});
 }
 
-Result<> Will::write(const HandlerSettings& settings, const Subject& subject, bool certain) const {
+Result<> PendingDeath::write(const HandlerSettings& settings, const Subject& subject,
+                             bool certain) const {
   v1::Report report;
   start_report(id_, report);
   report.set_source(v1::Report::LIVE);
@@ -43,7 +45,8 @@ Result<> Will::write(const HandlerSettings& settings, const Subject& subject, bo
   add_host(report);
   add_process(subject.facts, report);
   add_lack({"stacks, annotations and the time of death",
-            "the process died with its handler or after it, and a later handler found it gone"},
+            "the process ended with its handler or after it, by a kill or by a signal that it "
+            "did not catch, and a later handler found it gone"},
            report);
   Redactor().redact(report);
   add_labels(subject, settings, report);

@@ -11,11 +11,11 @@
 
 namespace epitaph {
 
-// Takes over the wills that earlier handlers left in the state directory, and settles each when its
-// process has ended. A child process does that, since it waits for the disk.
-class Succession {
+// Takes over the pending deaths that earlier handlers left in the state directory, and settles each
+// when its process has ended. A child process does that, since it waits for the disk.
+class Recovery {
  public:
-  Succession(EventLoop& loop, const HandlerSettings& settings);
+  Recovery(EventLoop& loop, const HandlerSettings& settings);
 
   // For any child that has been reaped. Returns whether the spool may have gained something.
   bool reaped(pid_t pid);

@@ -1,4 +1,4 @@
-#include "handler/daemon/succession.h"
+#include "handler/daemon/recovery.h"
 
 #include <sys/prctl.h>
 
@@ -36,7 +36,7 @@ Result<> settle_all(const std::vector<Orphan>& orphans, const HandlerSettings& s
 
 }  // namespace
 
-Succession::Succession(EventLoop& loop, const HandlerSettings& settings) : settings_(settings) {
+Recovery::Recovery(EventLoop& loop, const HandlerSettings& settings) : settings_(settings) {
   for (Orphan& orphan : WatchList(settings.directory).claim_orphans()) {
     if (orphan.ended()) {
       ended_.push_back(std::move(orphan));
@@ -52,12 +52,12 @@ Succession::Succession(EventLoop& loop, const HandlerSettings& settings) : setti
   start_executor();
 }
 
-void Succession::start_executor() {
+void Recovery::start_executor() {
   if (busy() || ended_.empty()) return;
   executor_ = fork();
   if (executor_ != 0) return ended_.clear();
 
-  prctl(PR_SET_NAME, "epitaph-wills");
+  prctl(PR_SET_NAME, "epitaph-recover");
   close_all_but(ended_);
   if (const auto settled = settle_all(ended_, settings_); !settled) {
     log_line(settled.error().message + "; the next handler will try again");
@@ -65,7 +65,7 @@ void Succession::start_executor() {
   _exit(0);
 }
 
-bool Succession::reaped(pid_t pid) {
+bool Recovery::reaped(pid_t pid) {
   if (pid != executor_) return false;
   executor_ = 0;
   start_executor();

@@ -11,11 +11,12 @@ namespace epitaph {
 
 // A client's entry in the watch list: what the next handler is to file if this one misses its
 // death. It is withdrawn when it is destroyed.
-class Will {
+class PendingDeath {
  public:
   // Gives the subject its kLifeline.
-  static Result<std::unique_ptr<Will>> begin(const HandlerSettings& settings, Subject& subject);
-  ~Will();
+  static Result<std::unique_ptr<PendingDeath>> begin(const HandlerSettings& settings,
+                                                     Subject& subject);
+  ~PendingDeath();
 
   const std::string& id() const { return id_; }
 
@@ -26,7 +27,7 @@ class Will {
   void leave() { left_ = true; }
 
  private:
-  Will(WatchList list, std::string id) : list_(std::move(list)), id_(std::move(id)) {}
+  PendingDeath(WatchList list, std::string id) : list_(std::move(list)), id_(std::move(id)) {}
 
   WatchList list_;
   std::string id_;

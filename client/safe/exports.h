@@ -1,0 +1,42 @@
+// Finds symbols without dlsym, which the client stands in front of, and which takes a lock and
+// allocates when it fails.
+#pragma once
+
+#include <link.h>
+#include <stdint.h>
+
+namespace epitaph::client {
+
+// The dynamic section of a module that the loader has mapped.
+class Exports {
+ public:
+  Exports(uintptr_t bias, const ElfW(Dyn) * dynamic);
+  explicit Exports(const link_map& module) : Exports(module.l_addr, module.l_ld) {}
+
+  // The address of the default version of a symbol that it defines, or null.
+  void* find(const char* name) const;
+
+  // 0 for a tag that it lacks.
+  uintptr_t value_of(ElfW(Sxword) tag) const;
+  template <typename T>
+  const T* table(ElfW(Sxword) tag) const {
+    // glibc adds the bias in place; musl and the vDSO do not.
+    const uintptr_t address = value_of(tag);
+    return reinterpret_cast<const T*>(address == 0 || address >= bias_ ? address : address + bias_);
+  }
+
+ private:
+  uintptr_t bias_;
+  const ElfW(Dyn) * dynamic_;
+};
+
+// The loader's list of modules, in the order of its search. Null in a static program. Those up to
+// libc are never unloaded, so a walk that ends there needs no lock.
+const link_map* first_module();
+// The one that this code is in.
+const link_map* own_module();
+
+// The first definition in `module` or after it.
+void* find_from(const link_map* module, const char* name);
+
+}  // namespace epitaph::client

@@ -1,0 +1,7 @@
+#include "client/safe/reserved.h"
+
+namespace epitaph::client {
+
+Reserved reserved;
+
+}  // namespace epitaph::client

@@ -1,0 +1,1 @@
+epitaph_unit_test(daemon epitaph_daemon)
