@@ -1,9 +1,9 @@
 #include "server/ingest/placement.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "schema/text/text.h"
+#include "server/grouping/release_order.h"
 
 namespace epitaph {
 namespace {
@@ -27,32 +27,6 @@ std::vector<uint32_t> groups_of_logs(Edit& edit, std::span<const uint64_t> log_h
   }
   return numbers;
 }
-
-struct Version {
-  std::string_view prefix;  // "checkout-"
-  std::string numbers;      // "1.10.0"
-  std::string suffix;       // "-rc1"
-
-  static std::optional<Version> parse(std::string_view name) {
-    const size_t start = std::min(name.find_first_of("0123456789"), name.size());
-    const size_t end = std::min(name.find_first_not_of("0123456789.", start), name.size());
-    Version version{name.substr(0, start), std::string(name.substr(start, end - start)),
-                    lower_case(name.substr(end, name.find('+', end) - end))};
-    const bool like_commit =
-        name.size() >= 7 && name.find_first_not_of("0123456789abcdef") == name.npos;
-    const bool numeric = start == 0 && end == name.size();
-    if (version.numbers.empty() || (like_commit && !numeric)) return std::nullopt;
-    if (version.prefix.ends_with('v')) version.prefix.remove_suffix(1);
-    while (version.numbers.ends_with(".0")) version.numbers.resize(version.numbers.size() - 2);
-    return version;
-  }
-
-  bool is_preview() const {
-    return std::ranges::any_of(
-        std::initializer_list<const char*>{"alpha", "beta", "rc", "pre", "dev", "snapshot", "~"},
-        [&](const char* mark) { return suffix.find(mark) != suffix.npos; });
-  }
-};
 
 }  // namespace
 
@@ -108,15 +82,6 @@ bool is_regression(Snapshot& snapshot, const GroupRecord& group, const ReportRec
   if (release == group.resolved_in) return true;
   if (const auto older = precedes(release, group.resolved_in)) return !*older;
   return later && code > group.known_releases;
-}
-
-std::optional<bool> precedes(std::string_view release, std::string_view other) {
-  const auto a = Version::parse(release);
-  const auto b = Version::parse(other);
-  if (!a || !b || a->prefix != b->prefix) return std::nullopt;
-  if (a->numbers != b->numbers) return strverscmp(a->numbers.c_str(), b->numbers.c_str()) < 0;
-  if (a->is_preview() != b->is_preview()) return a->is_preview();
-  return strverscmp(a->suffix.c_str(), b->suffix.c_str()) < 0;
 }
 
 }  // namespace epitaph

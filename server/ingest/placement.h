@@ -22,8 +22,4 @@ uint32_t place_again(Edit& edit, const Signature& signature, uint32_t old_group)
 // Whether this crash shows that the bug of a resolved group is back.
 bool is_regression(Snapshot& snapshot, const GroupRecord& group, const ReportRecord& report);
 
-// Whether a release comes before another, where their names tell: 1.9.2 before 1.10, and 2.0-rc1
-// before 2.0. The names of commits do not.
-std::optional<bool> precedes(std::string_view release, std::string_view other);
-
 }  // namespace epitaph

@@ -3,7 +3,6 @@
 
 #include "epitaph/v1/report.pb.h"
 #include "server/grouping/signature.h"
-#include "server/ingest/placement.h"
 
 namespace epitaph {
 namespace {
@@ -170,20 +169,6 @@ TEST(Signature, TakesAnyName) {
     for (const std::string& part : *rc::gen::container<Frames>(piece)) name += part;
     RC_ASSERT(parts(crash({name})).size() == size_t{2});
   }));
-}
-
-TEST(Releases, AreOrderedWhereTheirNamesTell) {
-  for (const auto& [older, newer] : {std::pair("1.9.2", "1.10"),
-                                     {"v1.2", "1.3"},
-                                     {"2.0-rc1", "2.0"},
-                                     {"cart-41", "cart-100"},
-                                     {"20250101", "20250102"}}) {
-    EXPECT_EQ(precedes(older, newer), true) << older;
-    EXPECT_EQ(precedes(newer, older), false) << older;
-  }
-  EXPECT_EQ(precedes("2.0", "2.0.0"), false);
-  EXPECT_EQ(precedes("0ab12cd", "9c41e7a"), std::nullopt);
-  EXPECT_EQ(precedes("cart-1", "shop-2"), std::nullopt);
 }
 
 }  // namespace
