@@ -1,1 +1,1 @@
-epitaph_layer(spool PUBLIC epitaph_base PRIVATE epitaph_report PkgConfig::zstd)
+epitaph_layer(spool PUBLIC epitaph_base PRIVATE epitaph_ingest_messages epitaph_report PkgConfig::zstd)

@@ -1,13 +1,11 @@
 #include "handler/upload/sender.h"
 
-#include <grpcpp/channel.h>
-
 #include <algorithm>
-#include <charconv>
 
-#include "epitaph/v1/ingest.grpc.pb.h"
+#include "epitaph/v1/ingest.pb.h"
 #include "epitaph/v1/report.pb.h"
 #include "handler/spool/trim.h"
+#include "schema/channel/call.h"
 
 namespace epitaph {
 namespace {
@@ -18,19 +16,9 @@ constexpr milliseconds kMaxPushback = std::chrono::minutes(5);
 // The slowest link on which a large batch still arrives.
 constexpr size_t kBytesPerMillisecond = 100;
 
-milliseconds pushback_of(const grpc::ClientContext& context) {
-  const auto& trailers = context.GetServerTrailingMetadata();
-  const auto trailer = trailers.find(kPushbackTrailer);
-  int64_t count = 0;
-  if (trailer != trailers.end())
-    std::from_chars(trailer->second.begin(), trailer->second.end(), count);
-  return std::clamp(milliseconds(count), milliseconds(0), kMaxPushback);
-}
-
 // gRPC puts the layers of its own attempt before the reason why it could not connect.
-std::string reason_of(const grpc::Status& status) {
+std::string reason_of(std::string message) {
   constexpr std::string_view kLast = "Failed to connect to remote host: ";
-  std::string message = status.error_message();
   if (const size_t at = message.find(kLast); at != message.npos)
     message.erase(0, at + kLast.size());
   return message;
@@ -66,28 +54,30 @@ std::vector<Receipt> Sender::send(std::vector<v1::Report>& batch) {
     trim_report(report);
     report.SerializeToString(request.add_reports());
   }
+  v1::UploadBatchResponse response;
+  const Result<> sent = upload_in_parts(request, response, std::bind_front(&Sender::call, this));
+  std::vector<Receipt> receipts;
+  std::ranges::transform(response.results(), std::back_inserter(receipts), receipt_of);
+  if (!sent) receipts.push_back({Receipt::kLater, sent.error().message});
+  return receipts;
+}
+
+Result<> Sender::call(const v1::UploadBatchRequest& request, v1::UploadBatchResponse& response) {
   const milliseconds timeout =
       timeout_ + milliseconds(request.ByteSizeLong() / kBytesPerMillisecond);
-
   std::string why;
   for (size_t tried = 0; tried < servers_.size(); ++tried) {
     const ServerChannel& server = servers_.front();
-    grpc::ClientContext context;
-    prepare_call(context, token_, timeout);
-    v1::UploadBatchResponse response;
-    const grpc::Status status =
-        v1::Ingest::NewStub(server.channel)->UploadBatch(&context, request, &response);
-    if (status.ok()) {
-      std::vector<Receipt> receipts;
-      std::ranges::transform(response.results(), std::back_inserter(receipts), receipt_of);
-      return receipts;
-    }
-    pushback_ = std::max(pushback_, pushback_of(context));
+    const CallOutcome outcome =
+        call_server(server, "/epitaph.v1.Ingest/UploadBatch", token_, timeout, request, response);
+    if (outcome.code == 0) return {};
+    if (outcome.too_large) return Error{outcome.message, EMSGSIZE};
+    pushback_ = std::clamp(outcome.pushback, pushback_, kMaxPushback);
     why += fmt::format("{}cannot upload to {}: {}", tried > 0 ? "; " : "", server.address,
-                       reason_of(status));
+                       reason_of(outcome.message));
     std::ranges::rotate(servers_, servers_.begin() + 1);
   }
-  return {{Receipt::kLater, why}};
+  return Error{why};
 }
 
 }  // namespace epitaph

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "handler/spool/drain.h"
+#include "handler/spool/split_upload.h"
 #include "schema/channel/channel.h"
 
 namespace epitaph {
@@ -23,6 +24,9 @@ class Sender {
 
  private:
   Sender() = default;
+
+  // As an UploadCall.
+  Result<> call(const v1::UploadBatchRequest& request, v1::UploadBatchResponse& response);
 
   std::vector<ServerChannel> servers_;
   std::string token_;

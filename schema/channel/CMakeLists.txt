@@ -1,1 +1,1 @@
-epitaph_layer(channel PUBLIC epitaph_base PRIVATE epitaph_text PkgConfig::grpc)
+epitaph_layer(channel PUBLIC epitaph_base PRIVATE epitaph_text PkgConfig::grpc protobuf::libprotobuf)

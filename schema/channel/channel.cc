@@ -1,6 +1,5 @@
 #include "schema/channel/channel.h"
 
-#include <grpcpp/client_context.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
@@ -17,6 +16,18 @@ namespace {
 
 constexpr size_t kMaxCredentialBytes = 4 << 20;
 constexpr int kMaxResponseBytes = 128 << 20;
+
+// Reads each file that has a path into its string.
+Result<> read_pem_files(std::initializer_list<std::pair<std::string, std::string*>> files) {
+  for (const auto& [path, content] : files) {
+    if (path.empty()) continue;
+    auto pem = read_file(path, kMaxCredentialBytes);
+    if (!pem) return pem.error();
+    if (pem->find("-----BEGIN") == pem->npos) return failure("{} is not a PEM file", path);
+    *content = std::move(*pem);
+  }
+  return {};
+}
 
 Result<std::shared_ptr<grpc::ChannelCredentials>> tls_credentials(const ChannelSettings& settings) {
   if (settings.tls_cert.empty() != settings.tls_key.empty()) {
@@ -92,23 +103,6 @@ Result<std::string> read_token(const ChannelSettings& settings) {
     return failure("a token is one word of printable ASCII");
   }
   return std::string(token);
-}
-
-Result<> read_pem_files(std::initializer_list<std::pair<std::string, std::string*>> files) {
-  for (const auto& [path, content] : files) {
-    if (path.empty()) continue;
-    auto pem = read_file(path, kMaxCredentialBytes);
-    if (!pem) return pem.error();
-    if (pem->find("-----BEGIN") == pem->npos) return failure("{} is not a PEM file", path);
-    *content = std::move(*pem);
-  }
-  return {};
-}
-
-void prepare_call(grpc::ClientContext& context, std::string_view token,
-                  std::chrono::milliseconds timeout) {
-  context.set_deadline(std::chrono::system_clock::now() + timeout);
-  if (!token.empty()) context.AddMetadata("authorization", "Bearer " + std::string(token));
 }
 
 }  // namespace epitaph

@@ -1,18 +1,15 @@
 // How the uploader and crashctl reach a server.
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "schema/base/result.h"
 
 namespace grpc {
 class Channel;
-class ClientContext;
-}  // namespace grpc
+}
 
 namespace epitaph {
 
@@ -44,12 +41,5 @@ Result<std::vector<ServerChannel>> open_channels(const ChannelSettings& settings
 
 // Empty when the settings name none.
 Result<std::string> read_token(const ChannelSettings& settings);
-
-// Reads each file that has a path into its string.
-Result<> read_pem_files(std::initializer_list<std::pair<std::string, std::string*>> files);
-
-// Gives a call its deadline and, unless it is empty, its token.
-void prepare_call(grpc::ClientContext& context, std::string_view token,
-                  std::chrono::milliseconds timeout);
 
 }  // namespace epitaph

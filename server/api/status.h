@@ -24,6 +24,7 @@ struct [[nodiscard]] Status {
     kNotFound = 5,
     kPermissionDenied = 7,
     kResourceExhausted = 8,
+    kTooLarge = 11,  // for a proxy on the way; no server answers so
     kInternal = 13,
     kUnavailable = 14,
     kUnauthenticated = 16,

@@ -12,24 +12,32 @@ SymbolUpload::SymbolUpload(Send send) : send_(std::move(send)) {
 }
 
 Status SymbolUpload::add(std::string_view data) {
-  constexpr size_t kPieceBytes = 4 << 20;
-  for (std::string& piece = *request_.mutable_data(); !data.empty();) {
-    if (piece.size() == kPieceBytes) {
-      v1::UploadSymbolsResponse response;
-      if (Status sent = send_(request_, response); !sent) return sent;
-      request_.set_piece(request_.piece() + 1);
-      piece.clear();
-    }
-    const std::string_view part = data.substr(0, kPieceBytes - piece.size());
-    piece += part;
-    data.remove_prefix(part.size());
+  unsent_ += data;
+  v1::UploadSymbolsResponse response;
+  while (unsent_.size() > piece_bytes_) {
+    if (Status sent = send_piece(response); !sent) return sent;
   }
   return {};
 }
 
 Status SymbolUpload::finish(v1::UploadSymbolsResponse& response) {
-  request_.set_last(true);
-  return send_(request_, response);
+  while (!request_.last()) {
+    if (Status sent = send_piece(response); !sent) return sent;
+  }
+  return {};
+}
+
+Status SymbolUpload::send_piece(v1::UploadSymbolsResponse& response) {
+  constexpr size_t kSmallestPiece = 16 << 10;
+  for (;; piece_bytes_ /= 2) {
+    request_.set_data(unsent_.substr(0, piece_bytes_));
+    request_.set_last(unsent_.size() <= piece_bytes_);
+    Status sent = send_(request_, response);
+    if (sent.code == Status::Code::kTooLarge && piece_bytes_ > kSmallestPiece) continue;
+    unsent_.erase(0, piece_bytes_);
+    request_.set_piece(request_.piece() + 1);
+    return sent;
+  }
 }
 
 }  // namespace epitaph

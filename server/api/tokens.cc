@@ -23,9 +23,9 @@ bool same_secret(std::string_view given, std::string_view secret) {
 
 }  // namespace
 
-Result<Tokens> Tokens::parse(std::string_view text) {
+Result<> Tokens::replace(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  Tokens tokens;
+  std::vector<Grant> grants;
   std::istringstream lines{std::string(text)};
   int number = 0;
   for (std::string line; std::getline(lines, line);) {
@@ -46,21 +46,36 @@ Result<Tokens> Tokens::parse(std::string_view text) {
       if (found == kScopeNames.end()) {
         return failure("line {}: it must start with its scopes: ingest, read or admin", number);
       }
-      tokens.grants_.push_back({token, static_cast<Scope>(found - kScopeNames.begin())});
+      grants.push_back({token, static_cast<Scope>(found - kScopeNames.begin())});
     }
     if (token.size() < kShortestToken) {
       return failure("line {}: a token needs at least {} characters; try `openssl rand -hex 24`",
                      number, kShortestToken);
     }
   }
-  if (!tokens.required()) return failure("there is no token in it");
-  return tokens;
+  if (grants.empty()) return failure("there is no token in it");
+  const std::lock_guard lock(list_->mutex);
+  const std::string& last = grants.back().token;
+  const auto is_longer = [&](const Grant& old) {
+    return old.token.size() > last.size() && old.token.starts_with(last);
+  };
+  if (text.ends_with(last) && std::ranges::any_of(list_->grants, is_longer)) {
+    return failure("line {}: the file ends in the middle of a token", number);
+  }
+  list_->grants = std::move(grants);
+  return {};
+}
+
+bool Tokens::required() const {
+  const std::lock_guard lock(list_->mutex);
+  return !list_->grants.empty();
 }
 
 Status Tokens::check(std::string_view token, Scope scope) const {
-  if (!required()) return {};
+  const std::lock_guard lock(list_->mutex);
+  if (list_->grants.empty()) return {};
   bool known = false;
-  for (const Grant& grant : grants_) {
+  for (const Grant& grant : list_->grants) {
     if (!same_secret(token, grant.token)) continue;
     if (grant.scope == scope || grant.scope == Scope::kAdmin) return {};
     known = true;

@@ -108,6 +108,7 @@ Result<v1::UploadSymbolsResponse> upload_debug_file(Session& session, const std:
   Result<> called;
   SymbolUpload upload([&](const auto& request, auto& response) {
     called = session.call(request, response);
+    if (!called && called.error().system_code == EMSGSIZE) return Status{Status::Code::kTooLarge};
     return called ? Status() : Status::invalid("");
   });
   Progress progress("MiB");

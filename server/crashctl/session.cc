@@ -5,6 +5,7 @@
 #include "epitaph/v1/ingest.pb.h"
 #include "epitaph/v1/report.pb.h"
 #include "handler/spool/drain.h"
+#include "handler/spool/split_upload.h"
 #include "handler/spool/state_directory.h"
 #include "schema/base/deadline.h"
 #include "server/crashctl/output.h"
@@ -73,6 +74,8 @@ Result<> Session::call(const google::protobuf::Message& request,
         return Error{status.message, EINVAL};
       case Status::Code::kNotFound:
         return Error{status.message, ENOENT};
+      case Status::Code::kTooLarge:
+        return Error{status.message, EMSGSIZE};
       case Status::Code::kUnauthenticated:
         return failure("{}: set EPITAPH_TOKEN or EPITAPH_TOKEN_FILE", status.message);
       default:
@@ -92,12 +95,11 @@ Result<std::vector<v1::UploadResponse>> Session::upload(std::vector<v1::Report>&
   size_t batch_bytes = 0;
   const auto flush = [&]() -> Result<> {
     if (places.empty()) return {};
-    const auto response = ask<v1::UploadBatchResponse>(request);
-    if (!response) return response.error();
-    if (std::cmp_not_equal(response->results_size(), places.size())) {
-      return failure("the server did not answer for each report");
-    }
-    for (int i = 0; i < response->results_size(); ++i) results[places[i]] = response->results(i);
+    v1::UploadBatchResponse response;
+    if (auto sent = upload_in_parts(request, response, std::bind_front(&Session::call, this));
+        !sent)
+      return sent;
+    for (int i = 0; i < response.results_size(); ++i) results[places[i]] = response.results(i);
     request.Clear();
     places.clear();
     batch_bytes = 0;

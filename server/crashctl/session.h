@@ -33,7 +33,8 @@ class Session {
   ~Session();
 
   // Waits and tries again, for a while, when a busy server asks for that. The error's code is
-  // EINVAL when the request itself is at fault, and ENOENT when it names nothing.
+  // EINVAL when the request itself is at fault, ENOENT when it names nothing, and EMSGSIZE when it
+  // is too large for a proxy.
   Result<> call(const google::protobuf::Message& request, google::protobuf::Message& response);
 
   template <typename Response>

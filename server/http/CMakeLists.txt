@@ -1,6 +1,6 @@
 find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED)
-epitaph_layer(http PUBLIC epitaph_api
+epitaph_layer(http PUBLIC epitaph_api epitaph_transport
                    PRIVATE epitaph_render epitaph_text Boost::headers CURL::libcurl OpenSSL::SSL
                            Threads::Threads)
 # Beast's templates are slow to compile at -O2, and the time goes to queries, not to them.

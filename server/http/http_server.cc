@@ -5,7 +5,6 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/ssl.hpp>
-#include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
 #include <boost/asio/use_awaitable.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
@@ -29,7 +28,6 @@ using Message = wire::request<wire::string_body>;
 
 constexpr size_t kMaxHeaderBytes = size_t{32} << 10;
 constexpr size_t kMaxBodyBytes = size_t{1} << 20;
-constexpr size_t kMaxConnections = 512;
 constexpr size_t kWorkers = 4;
 // Each is for a whole message, so sending a byte now and then does not hold a connection.
 constexpr std::chrono::seconds kReadTime{10};
@@ -37,7 +35,7 @@ constexpr std::chrono::seconds kWriteTime{60};
 
 auto into(error_code& error) { return asio::redirect_error(asio::use_awaitable, error); }
 
-http::Response answer(const http::Site& site, Message& message) {
+http::Response answer(const HttpServer::Handler& handler, Message& message) {
   http::Request request{.method = message.method_string(),
                         .host = message[wire::field::host],
                         .origin = message[wire::field::origin],
@@ -46,7 +44,7 @@ http::Response answer(const http::Site& site, Message& message) {
                         .accepts_gzip = message[wire::field::accept_encoding].contains("gzip"),
                         .body = std::move(message.body())};
   http::read_target(message.target(), request);
-  return site.answer(request);
+  return handler(request);
 }
 
 // Nothing when the peer has gone or is too slow: it would not read an answer.
@@ -73,73 +71,36 @@ wire::response<wire::string_body> on_the_wire(http::Response response, bool keep
   return message;
 }
 
-Result<asio::ssl::context> tls_context(const HttpOptions& options) {
-  asio::ssl::context context(asio::ssl::context::tls_server);
-  SSL_CTX_set_min_proto_version(context.native_handle(), TLS1_2_VERSION);
-  const std::string* file = &options.certificate_file;
-  try {
-    context.use_certificate_chain_file(*file);
-    context.use_private_key_file(*(file = &options.key_file), asio::ssl::context::pem);
-    if (!options.client_ca_file.empty()) {
-      context.load_verify_file(*(file = &options.client_ca_file));
-      context.set_verify_mode(asio::ssl::verify_peer | asio::ssl::verify_fail_if_no_peer_cert);
-      // OpenSSL refuses to resume a verified session without this.
-      const unsigned char name = 1;
-      SSL_CTX_set_session_id_context(context.native_handle(), &name, sizeof name);
-    }
-  } catch (const boost::system::system_error& error) {
-    return failure("cannot use {} for HTTPS: {}", *file, error.code().message());
-  }
-  return context;
-}
-
 }  // namespace
 
 // One thread moves all bytes. Answers block on the database, so they are made in a pool.
-class HttpServer::Listener {
+class HttpServer::Loop {
  public:
-  Listener(Api& api, const Tokens& tokens, const HttpOptions& options,
-           std::optional<asio::ssl::context> tls)
-      : site_(api, tokens, options), tls_(std::move(tls)), acceptor_(loop_) {
-    const tcp::endpoint endpoint =
-        *tcp::resolver(loop_).resolve(options.host, std::to_string(options.port)).begin();
-    acceptor_ = tcp::acceptor(loop_, endpoint);
-    port_ = acceptor_.local_endpoint().port();
-    asio::co_spawn(loop_, accept(), asio::detached);
-    thread_ = std::thread([this] { loop_.run(); });
+  Loop(Handler handler, Listener& listener, const Certificates& certificates)
+      : handler_(std::move(handler)), listener_(listener), certificates_(certificates) {
+    thread_ = std::thread([this, work = asio::make_work_guard(loop_)] { loop_.run(); });
+    listener_.start([this](UniqueFd socket) {
+      asio::co_spawn(loop_, serve(std::move(socket)), asio::detached);
+    });
   }
 
-  ~Listener() {
+  ~Loop() {
+    listener_.stop();
     loop_.stop();
     thread_.join();
     workers_.join();
   }
 
-  uint16_t port() const { return port_; }
-
  private:
-  asio::awaitable<void> accept() {
-    for (error_code error;;) {
-      if (connections_ < kMaxConnections) {
-        tcp::socket socket = co_await acceptor_.async_accept(into(error));
-        if (!error) {
-          ++connections_;
-          asio::co_spawn(loop_, serve(std::move(socket)),
-                         [this](const std::exception_ptr&) { --connections_; });
-          continue;
-        }
-      }
-      // Out of connections or descriptors. The kernel's queue holds newcomers meanwhile.
-      asio::steady_timer pause(loop_, std::chrono::milliseconds(50));
-      co_await pause.async_wait(into(error));
-    }
-  }
-
-  asio::awaitable<void> serve(tcp::socket socket) {
-    socket.set_option(tcp::no_delay(true));
-    beast::tcp_stream stream(std::move(socket));
-    if (tls_) {
-      asio::ssl::stream<beast::tcp_stream&> secured(stream, *tls_);
+  asio::awaitable<void> serve(UniqueFd socket) {
+    beast::tcp_stream stream(loop_);
+    // Asio needs the family only to open a socket itself.
+    stream.socket().assign(tcp::v6(), socket.get());
+    socket.release();
+    if (const auto tls = certificates_.current()) {
+      SSL_CTX_up_ref(tls->context.get());
+      asio::ssl::context context(tls->context.get());
+      asio::ssl::stream<beast::tcp_stream&> secured(stream, context);
       stream.expires_after(kReadTime);
       co_await secured.async_handshake(asio::ssl::stream_base::server, asio::use_awaitable);
       co_await converse(secured, stream);
@@ -155,7 +116,7 @@ class HttpServer::Listener {
   }
 
   asio::awaitable<http::Response> answer_later(Message& message) {
-    co_return answer(site_, message);
+    co_return answer(handler_, message);
   }
 
   template <typename Stream>
@@ -173,6 +134,7 @@ class HttpServer::Listener {
       if (error) {
         response = refusal(error);
       } else {
+        const Listener::Answering answering(listener_, timed.socket().remote_endpoint().port());
         response =
             co_await asio::co_spawn(workers_, answer_later(parser.get()), asio::use_awaitable);
       }
@@ -185,37 +147,19 @@ class HttpServer::Listener {
     }
   }
 
-  http::Site site_;
-  std::optional<asio::ssl::context> tls_;
-  size_t connections_ = 0;
-  uint16_t port_ = 0;
+  Handler handler_;
+  Listener& listener_;
+  const Certificates& certificates_;
   asio::io_context loop_{1};
   asio::thread_pool workers_{kWorkers};
-  tcp::acceptor acceptor_;
+  // Asio opens its descriptors for the first socket, and a connection may find none left.
+  tcp::socket first_socket_{loop_};
   std::thread thread_;
 };
 
-HttpServer::HttpServer(std::unique_ptr<Listener> listener) : listener_(std::move(listener)) {}
+HttpServer::HttpServer(Handler handler, Listener& listener, const Certificates& certificates)
+    : loop_(std::make_unique<Loop>(std::move(handler), listener, certificates)) {}
 
 HttpServer::~HttpServer() = default;
-
-uint16_t HttpServer::port() const { return listener_->port(); }
-
-Result<std::unique_ptr<HttpServer>> HttpServer::start(Api& api, const Tokens& tokens,
-                                                      const HttpOptions& options) {
-  std::optional<asio::ssl::context> tls;
-  if (!options.certificate_file.empty()) {
-    auto context = tls_context(options);
-    if (!context) return context.error();
-    tls = std::move(*context);
-  }
-  try {
-    return std::unique_ptr<HttpServer>(
-        new HttpServer(std::make_unique<Listener>(api, tokens, options, std::move(tls))));
-  } catch (const boost::system::system_error& error) {
-    return failure("cannot serve HTTP on {}:{}: {}", options.host, options.port,
-                   error.code().message());
-  }
-}
 
 }  // namespace epitaph

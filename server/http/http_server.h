@@ -1,43 +1,29 @@
-// The dashboard and the JSON form of the API. docs/http-api.md describes both.
+// HTTP/1.1 and HTTPS, for the dashboard with its JSON API and for the metrics.
 #pragma once
 
-#include <cstdint>
+#include <functional>
 #include <memory>
-#include <string>
-#include <vector>
 
-#include "schema/base/result.h"
-#include "server/api/api.h"
-#include "server/api/tokens.h"
+#include "server/http/exchange.h"
+#include "server/transport/certificates.h"
+#include "server/transport/listener.h"
 
 namespace epitaph {
 
-struct HttpOptions {
-  std::string host;
-  uint16_t port = 0;  // zero for any
-  // PEM files. With a certificate the server speaks TLS only, and with a CA it demands a client's.
-  std::string certificate_file;
-  std::string key_file;
-  std::string client_ca_file;
-  // Names by which browsers reach the server, beyond `host`, localhost and IP addresses.
-  std::vector<std::string> allowed_hosts;
-};
-
-// Serves on threads of its own until it is destroyed. `api` and `tokens` must outlive it.
+// Serves on threads of its own until it is destroyed.
 class HttpServer {
  public:
-  static Result<std::unique_ptr<HttpServer>> start(Api& api, const Tokens& tokens,
-                                                   const HttpOptions& options);
+  // Called on several threads at once. It may block.
+  using Handler = std::function<http::Response(const http::Request&)>;
+
+  // The listener and the certificates outlive it.
+  HttpServer(Handler handler, Listener& listener, const Certificates& certificates);
   ~HttpServer();
 
-  uint16_t port() const;
-
  private:
-  class Listener;
+  class Loop;
 
-  explicit HttpServer(std::unique_ptr<Listener> listener);
-
-  std::unique_ptr<Listener> listener_;
+  std::unique_ptr<Loop> loop_;
 };
 
 }  // namespace epitaph

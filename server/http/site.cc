@@ -46,9 +46,10 @@ Response dashboard_file(const Request& request) {
 
 }  // namespace
 
-Site::Site(Api& api, const Tokens& tokens, const HttpOptions& options)
-    : api_(api), tokens_(tokens), listen_host_(lower_case(options.host)) {
-  for (const std::string& name : options.allowed_hosts) names_.push_back(host_of(name));
+Site::Site(Api& api, const Tokens& tokens, std::string_view listen_host,
+           const std::vector<std::string>& names)
+    : api_(api), tokens_(tokens), listen_host_(lower_case(listen_host)) {
+  for (const std::string& name : names) names_.push_back(host_of(name));
 }
 
 bool Site::is_named(std::string_view authority) const {

@@ -1,17 +1,21 @@
+// The dashboard and the JSON form of the API. docs/http-api.md describes both.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include "server/api/tokens.h"
 #include "server/http/exchange.h"
-#include "server/http/http_server.h"
 
 namespace epitaph::http {
 
 // Decides who gets which answer. Any thread may ask, and an answer can block.
 class Site {
  public:
-  Site(Api& api, const Tokens& tokens, const HttpOptions& options);
+  // `api` and `tokens` outlive it. Browsers reach it by `names`, beyond the host that it listens
+  // on, localhost and IP addresses.
+  Site(Api& api, const Tokens& tokens, std::string_view listen_host,
+       const std::vector<std::string>& names);
 
   Response answer(const Request& request) const;
 

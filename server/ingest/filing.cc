@@ -50,8 +50,10 @@ auto completeness(const v1::Report& report) {
   size_t attached = 0;
   for (const v1::Attachment& attachment : report.attachments())
     attached += attachment.data().size();
+  size_t in_blobs = 0;
+  for (const v1::Blob& blob : report.blobs()) in_blobs += blob.data().size();
   return std::tuple(report.attachments_size(), attached, report.process().has_exit_code(),
-                    report.suppressed());
+                    report.suppressed(), report.threads_size(), in_blobs);
 }
 
 bool adds_to_stored(Edit& edit, const ReportRecord& record, const Examined& examined) {

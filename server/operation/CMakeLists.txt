@@ -3,7 +3,7 @@ find_package(prometheus-cpp CONFIG REQUIRED)
 epitaph_layer(operation
               PUBLIC epitaph_admin epitaph_rpc spdlog::spdlog
               PRIVATE CURL::libcurl epitaph_http epitaph_postgres epitaph_service epitaph_text
-                      prometheus-cpp::pull)
+                      prometheus-cpp::core)
 
 add_executable(epitaph-server main.cc)
 target_link_libraries(epitaph-server PRIVATE CLI11::CLI11 epitaph_operation epitaph_spool epitaph_text)

@@ -1,9 +1,9 @@
 #include "server/operation/metrics.h"
 
 #include <prometheus/counter.h>
-#include <prometheus/exposer.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
 #include <spdlog/spdlog.h>
 
 #include <atomic>
@@ -116,7 +116,6 @@ struct MeteredApi::Meters {
   std::map<const Method*, OfMethod> by_method;
   std::map<int, prometheus::Counter*> by_outcome;
   std::atomic<int64_t> logged_second = 0;
-  std::unique_ptr<prometheus::Exposer> exposer;
 };
 
 MeteredApi::MeteredApi(Api& api, Store& store)
@@ -155,15 +154,12 @@ void MeteredApi::count_expired(uint64_t reports) {
   meters_->expired.Increment(static_cast<double>(reports));
 }
 
-Result<uint16_t> MeteredApi::expose(const NetworkAddress& address) {
-  try {
-    meters_->exposer = std::make_unique<prometheus::Exposer>(address.text(), 2);
-  } catch (const std::exception&) {
-    return failure("cannot serve metrics on {}: the port may be taken", address.text());
-  }
-  meters_->exposer->RegisterCollectable(meters_->registry);
-  meters_->exposer->RegisterCollectable(meters_->gauges);
-  return static_cast<uint16_t>(meters_->exposer->GetListeningPorts().front());
+http::Response MeteredApi::scrape(const http::Request& request) const {
+  if (request.path != "/metrics") return http::error_response(404, "the metrics are at /metrics");
+  const prometheus::TextSerializer text;
+  return {.type = "text/plain; version=0.0.4; charset=utf-8",
+          .body = text.Serialize(meters_->registry->Collect()) +
+                  text.Serialize(meters_->gauges->Collect())};
 }
 
 }  // namespace epitaph

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "schema/channel/address.h"
 #include "server/api/api.h"
+#include "server/http/exchange.h"
 #include "server/store/store.h"
 
 namespace epitaph {
@@ -20,8 +20,8 @@ class MeteredApi final : public Api {
 
   void count_expired(uint64_t reports);
 
-  // Serves /metrics, for Prometheus, until this is destroyed. Returns the port.
-  Result<uint16_t> expose(const NetworkAddress& address);
+  // Answers Prometheus at /metrics.
+  http::Response scrape(const http::Request& request) const;
 
  private:
   struct Meters;

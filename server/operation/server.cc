@@ -3,17 +3,19 @@
 #include <malloc.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
+#include <sys/resource.h>
 
 #include <condition_variable>
 #include <csignal>
 #include <thread>
 
-#include "schema/base/files.h"
 #include "server/http/http_server.h"
+#include "server/http/site.h"
 #include "server/operation/debuginfod.h"
 #include "server/operation/metrics.h"
 #include "server/operation/webhook.h"
 #include "server/postgres/postgres.h"
+#include "server/rpc/rpc_server.h"
 #include "server/store/copy.h"
 #include "server/store/sqlite.h"
 
@@ -56,13 +58,35 @@ Result<Addresses> safe_addresses(const ServerOptions& options) {
   return addresses;
 }
 
-Result<Tokens> load_tokens(const std::string& path) {
-  if (path.empty()) return Tokens();
-  const auto text = read_file(path, 1 << 20);
-  if (!text) return text.error();
-  auto tokens = Tokens::parse(*text);
-  if (!tokens) return failure("{}: {}", path, tokens.error().message);
-  return tokens;
+struct Listeners {
+  std::unique_ptr<Listener> rpc;
+  std::unique_ptr<Listener> http;
+  std::unique_ptr<Listener> metrics;
+};
+
+// Fills in the ports that were left to the kernel. No port can use up the descriptors of another,
+// or those of the database.
+Result<Listeners> open_listeners(Addresses& addresses) {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  Listeners listeners;
+  for (auto [address, listener, share, most] :
+       {std::tuple(&addresses.rpc, &listeners.rpc, 2, 10'000),
+        std::tuple(&addresses.http, &listeners.http, 4, 512),
+        std::tuple(&addresses.metrics, &listeners.metrics, 16, 64)}) {
+    if (!*address) continue;
+    NetworkAddress local = **address;
+    // To gRPC's users, this means IPv6 too.
+    if (address == &addresses.rpc && local.host == "0.0.0.0") local.host = "::";
+    auto opened = Listener::open(local, std::min<size_t>(files.rlim_cur / share, most));
+    if (!opened)
+      return failure("cannot listen on {}: {}", (*address)->text(), opened.error().message);
+    (*address)->port = (*opened)->port();
+    *listener = std::move(*opened);
+  }
+  return listeners;
 }
 
 Result<std::unique_ptr<Store>> open_store(const std::string& database) {
@@ -128,34 +152,33 @@ Result<> run_server(const ServerOptions& options) {
   const sigset_t ending = prepare_process();
   auto addresses = safe_addresses(options);
   if (!addresses) return addresses.error();
-  const auto tokens = load_tokens(options.tokens_file);
-  if (!tokens) return tokens.error();
+  const auto credentials = Credentials::load(options.tokens_file, options.tls);
+  if (!credentials) return credentials.error();
+  const Tokens& tokens = (*credentials)->tokens();
+  const Certificates& certificates = (*credentials)->certificates();
   const auto store = open_store(options.database);
   if (!store) return store.error();
-  Service service(**store, {*tokens, !options.webhook.empty(), options.reports_per_second});
+  Service service(**store, {tokens, !options.webhook.empty(), options.reports_per_second});
   MeteredApi api(service, **store);
 
-  if (auto& address = addresses->metrics) {
-    const auto port = api.expose(*address);
-    if (!port) return port.error();
-    address->port = *port;
+  const auto listeners = open_listeners(*addresses);
+  if (!listeners) return listeners.error();
+  const Certificates no_tls;
+  std::optional<HttpServer> metrics;
+  if (const auto& address = addresses->metrics) {
+    metrics.emplace(std::bind_front(&MeteredApi::scrape, &api), *listeners->metrics, no_tls);
     spdlog::info("metrics at http://{}/metrics", address->text());
   }
-  const auto rpc = RpcServer::start(api, *addresses->rpc, options.tls);
-  if (!rpc) return rpc.error();
-  addresses->rpc->port = (*rpc)->port();
   service.set_listen_address(addresses->rpc->text());
-  std::unique_ptr<HttpServer> http;
-  if (auto& address = addresses->http) {
-    auto started = HttpServer::start(api, *tokens,
-                                     {address->host, address->port, options.tls.certificate,
-                                      options.tls.key, options.tls.client_ca, options.http_hosts});
-    if (!started) return started.error();
-    http = std::move(*started);
-    address->port = http->port();
-    spdlog::info("dashboard at http{}://{}/", options.tls.certificate.empty() ? "" : "s",
-                 address->text());
+  const auto rpc = RpcServer::start(api, *listeners->rpc, certificates);
+  if (!rpc) return rpc.error();
+  std::optional<HttpServer> http;
+  if (const auto& address = addresses->http) {
+    const http::Site site(api, tokens, address->host, options.http_hosts);
+    http.emplace(std::bind_front(&http::Site::answer, site), *listeners->http, certificates);
+    spdlog::info("dashboard at http{}://{}/", certificates.current() ? "s" : "", address->text());
   }
+  const std::jthread renewal = repeat(1s, [&](const auto&) { (*credentials)->refresh(); });
   const auto chores = start_chores(options, **store, service, api);
   spdlog::info("listening on {}", addresses->rpc->text());
 

@@ -5,7 +5,7 @@
 
 #include "schema/base/result.h"
 #include "server/admin/retention.h"
-#include "server/rpc/rpc_server.h"
+#include "server/operation/credentials.h"
 
 namespace epitaph {
 

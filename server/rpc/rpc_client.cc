@@ -1,42 +1,34 @@
 #include "server/rpc/rpc_client.h"
 
-#include <google/protobuf/message.h>
-#include <grpcpp/channel.h>
-#include <grpcpp/impl/client_unary_call.h>
-#include <grpcpp/impl/codegen/proto_utils.h>
-#include <grpcpp/impl/rpc_method.h>
-
 #include <atomic>
-#include <charconv>
+
+#include "schema/channel/call.h"
 
 namespace epitaph {
 namespace {
 
 using google::protobuf::Message;
 
+constexpr int kDeadlineExceeded = 4;
+
 Status call_once(const ServerChannel& server, std::string_view token, const Message& request,
                  Message& response) {
   const Method& method = method_for(request);
-  grpc::ClientContext context;
-  prepare_call(context, token, std::chrono::minutes(method.scope == Scope::kAdmin ? 30 : 1));
-  const grpc::Status result = grpc::internal::BlockingUnaryCall(
-      server.channel.get(), {method.path.c_str(), grpc::internal::RpcMethod::NORMAL_RPC}, &context,
-      request, &response);
-  Status status{static_cast<Status::Code>(result.error_code()), result.error_message()};
-  if (result.error_code() == grpc::UNAVAILABLE || result.error_code() == grpc::DEADLINE_EXCEEDED) {
-    status = {Status::Code::kUnavailable,
-              fmt::format("the server at {} is unavailable: {}", server.address, status.message)};
+  const std::chrono::minutes timeout(method.scope == Scope::kAdmin ? 30 : 1);
+  const CallOutcome outcome = call_server(server, method.path, token, timeout, request, response);
+  if (outcome.too_large) {
+    return {Status::Code::kTooLarge,
+            fmt::format("the request is too large for the proxy at {}", server.address)};
+  }
+  const std::string& why = outcome.message;
+  Status status{static_cast<Status::Code>(outcome.code), why, outcome.pushback};
+  if (status.code == Status::Code::kUnavailable || outcome.code == kDeadlineExceeded) {
+    status.code = Status::Code::kUnavailable;
+    status.message = fmt::format("the server at {} is unavailable: {}", server.address, why);
     // Something listens there, and hung up on what it was sent.
-    const std::string& why = result.error_message();
     if (why.find("Socket closed") != why.npos || why.find("reset by peer") != why.npos) {
       status.message += "; if it uses TLS, write https://HOST:PORT";
     }
-  }
-  const auto& trailers = context.GetServerTrailingMetadata();
-  if (const auto pushback = trailers.find(kPushbackTrailer); pushback != trailers.end()) {
-    int milliseconds = 0;
-    std::from_chars(pushback->second.begin(), pushback->second.end(), milliseconds);
-    status.retry_after = std::chrono::milliseconds(milliseconds);
   }
   return status;
 }
