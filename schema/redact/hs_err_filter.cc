@@ -116,8 +116,9 @@ class Filter {
     const std::string_view content = trimmed(line);
     // A stray jump can put the pc in data, and the log then dumps that as instructions.
     if (previous_ == "# Problematic frame:") pc_in_code_ = !content.starts_with("# C ");
-    const auto* heading = std::ranges::find_if(
-        kHeadings, [&](const Heading& each) { return content.starts_with(each.start); });
+    const auto* heading = std::ranges::find_if(kHeadings, [&](const Heading& each) {
+      return content.starts_with(each.start[0]) && content.starts_with(each.start);
+    });
     if (heading != kHeadings.end()) {
       section_ = heading->section;
       keep(without_text_in_words(line));

@@ -5,20 +5,20 @@
 
 namespace epitaph::redaction {
 
-// How the text around a name is written.
-enum class Syntax {
-  kProse,        // a message or a log, where "key" and "token" have innocent meanings too
-  kCommandLine,  // arguments joined by spaces
-  kArgument,     // one argument, whose value may hold spaces
+// In order of certainty.
+enum class NameKind {
+  kPlain,     // "user", "token-file", "partition-key"
+  kVague,     // "key" in a message: secret only if the value looks generated
+  kLikely,    // "--key", "db.password.prod"
+  kSecret,    // "token", "apiKey"
+  kPassword,  // a person may have chosen the value, so it can be any word
 };
 
-enum class Secrecy {
-  kNone,
-  kPossible,  // "db.password.prod": masked where it stands
-  kCertain,   // "db.password": masked wherever else the value appears too
-};
+// More names count for a setting, such as an option or a URL's parameter, than in a message.
+NameKind kind_of(std::string_view name, bool is_setting);
 
-Secrecy secrecy_of(std::string_view name, Syntax syntax);
+// Whether it is written as only settings are: "fs.s3a.key", "STRIPE_KEY" or "--key".
+bool is_written_as_setting(std::string_view name);
 
 bool is_allowed_variable(std::string_view name);
 

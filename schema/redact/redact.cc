@@ -7,7 +7,9 @@
 
 #include "epitaph/v1/report.pb.h"
 #include "schema/redact/hs_err_filter.h"
+#include "schema/redact/names.h"
 #include "schema/redact/scanner.h"
+#include "schema/redact/values.h"
 #include "schema/text/text.h"
 
 namespace epitaph {
@@ -25,17 +27,19 @@ constexpr size_t kShortestNumber = 6;
 // A shorter secret is masked only as a whole word. A longer one also when the text ends inside it.
 constexpr size_t kDistinctLength = 8;
 constexpr size_t kMostSecrets = 1000;
-constexpr std::array kCommonValues = {"true"sv,     "false"sv,   "null"sv,
-                                      "none"sv,     "enabled"sv, "disabled"sv,
-                                      "required"sv, "default"sv, "password"sv};
+// A copy that goes on for so long is masked even if it was cut short.
+constexpr size_t kTellingLength = 48;
+constexpr std::array kCommonValues = {"default"sv, "password"sv, "secret"sv, "token"sv};
 
 void append(std::vector<Finding>& findings, const std::vector<Finding>& more) {
   findings.insert(findings.end(), more.begin(), more.end());
 }
 
-std::vector<Finding> all_of(std::string_view text, Secrecy secrecy) {
+// For a name and a value that come apart.
+std::vector<Finding> by_name(std::string_view name, std::string_view value, bool is_setting) {
+  const Secrecy secrecy = redaction::secrecy_of(redaction::kind_of(name, is_setting), value);
   if (secrecy == Secrecy::kNone) return {};
-  return {{text, secrecy}};
+  return {{value, secrecy}};
 }
 
 // Two passes over some texts: the first finds secrets by what surrounds them, and the second masks
@@ -45,13 +49,18 @@ class Masking {
   explicit Masking(std::vector<std::string>& secrets) : secrets_(secrets) {}
 
   void learn(const std::vector<Finding>& findings) {
+    constexpr size_t kLongestInner = 256;
+    std::string_view outer;
     for (const auto& [value, secrecy] : findings) {
-      if (secrecy != Secrecy::kCertain) continue;
+      // Findings can lie in one another to any depth, and to read them all would not be linear.
+      const bool is_inner = value.begin() > outer.begin() && value.begin() < outer.end();
+      if (secrecy != Secrecy::kCertain || (is_inner && value.size() > kLongestInner)) continue;
+      if (value.size() > kLongestInner) outer = value;
       learn(value);
       // The value may be quoted, or may have run on into what follows it.
       const std::string_view bare = value.substr(value.starts_with('"') || value.starts_with('\''));
-      const size_t end = bare.find_first_of(",;&)\"'");
-      if (end >= kDistinctLength) learn(bare.substr(0, end));
+      const std::string_view first = bare.substr(0, bare.find_first_of(",;&)\"' "));
+      if (first.size() >= kDistinctLength && !redaction::is_plain_word(first)) learn(first);
     }
   }
 
@@ -100,12 +109,15 @@ class Masking {
     const auto in_word = [&](size_t i) {
       return i < text.size() && std::isalnum(static_cast<unsigned char>(text[i]));
     };
+    const bool whole_word =
+        secret.size() < kDistinctLength ||
+        (secret.size() < 2 * kDistinctLength && redaction::is_plain_word(secret));
     const std::string_view start = secret.substr(0, kDistinctLength);
     for (size_t at = 0; (at = text.find(start, at)) != std::string_view::npos; ++at) {
-      const std::string_view copy = text.substr(at, secret.size());
-      if (!secret.starts_with(copy)) continue;
-      if (secret.size() < kDistinctLength && (in_word(at - 1) || in_word(at + copy.size())))
-        continue;
+      const std::string_view rest = text.substr(at);
+      const std::string_view copy(rest.begin(), std::ranges::mismatch(rest, secret).in1);
+      if (copy.size() < std::min({secret.size(), rest.size(), kTellingLength})) continue;
+      if (whole_word && (in_word(at - 1) || in_word(at + copy.size()))) continue;
       findings.push_back({copy, Secrecy::kCertain});
       at += copy.size() - 1;
     }
@@ -119,7 +131,7 @@ class Masking {
     const char* done = text.begin();
     for (const auto& [value, secrecy] : each.findings) {
       if (value.end() <= done) continue;
-      const bool joins_last = value.begin() < done;
+      const bool joins_last = value.begin() <= done && done != text.begin();
       if (!joins_last) out.append(done, value.begin());
       if (each.keep_length) {
         out.resize(value.end() - text.begin(), kMask[0]);
@@ -138,21 +150,29 @@ class Masking {
 // A rule can span arguments, as in "mysql -u root -pSECRET", so they are also scanned as one line.
 void add_arguments(Masking& masking, Strings& arguments) {
   std::string line;
-  for (const std::string& argument : arguments) line.append(argument) += ' ';
+  for (const std::string& argument : arguments) line.append(argument) += '\0';
   const std::vector<Finding> in_line = redaction::scan(line, Syntax::kCommandLine);
   auto next = in_line.begin();
   const char* start = line.data();
+  const char* covered = start;
   std::string_view previous;
   for (std::string& argument : arguments) {
-    auto findings = all_of(argument, redaction::secrecy_after_flag(previous, argument));
-    for (; next != in_line.end() && next->value.data() <= start + argument.size(); ++next) {
-      const auto value =
-          std::string_view(argument).substr(next->value.data() - start, next->value.size());
+    const std::string_view text = argument;
+    std::vector<Finding> findings;
+    if (const Secrecy secrecy = redaction::secrecy_after_flag(previous, text);
+        secrecy != Secrecy::kNone) {
+      findings.push_back({text, secrecy});
+    }
+    // A key that the shell has split at its line ends.
+    if (covered > start) findings.push_back({text.substr(0, covered - start), Secrecy::kPossible});
+    for (; next != in_line.end() && next->value.data() <= start + text.size(); ++next) {
+      const auto value = text.substr(next->value.data() - start, next->value.size());
       if (!value.empty()) findings.push_back({value, next->secrecy});
+      covered = std::max(covered, next->value.end());
     }
     masking.add(argument, Syntax::kArgument, std::move(findings));
-    previous = argument;
-    start += argument.size() + 1;
+    previous = text;
+    start += text.size() + 1;
   }
 }
 
@@ -164,8 +184,7 @@ void add_environment(Masking& masking, google::protobuf::Map<std::string, std::s
       continue;
     }
     // These two of the shell's are directories.
-    if (name != "PWD" && name != "OLDPWD")
-      masking.learn({{value, redaction::secrecy_of(name, Syntax::kArgument)}});
+    if (name != "PWD" && name != "OLDPWD") masking.learn(by_name(name, value, true));
     masking.learn(redaction::scan(value, Syntax::kCommandLine));
     next = variables.erase(next);
   }
@@ -175,9 +194,9 @@ void add_environment(Masking& masking, google::protobuf::Map<std::string, std::s
 void add_annotations(Masking& masking,
                      google::protobuf::RepeatedPtrField<v1::Annotation>& annotations) {
   for (v1::Annotation& annotation : annotations) {
-    masking.add(
-        *annotation.mutable_value(), Syntax::kProse,
-        all_of(annotation.value(), redaction::secrecy_of(annotation.key(), Syntax::kProse)));
+    const std::string& key = annotation.key();
+    masking.add(*annotation.mutable_value(), Syntax::kProse,
+                by_name(key, annotation.value(), redaction::is_written_as_setting(key)));
   }
 }
 
@@ -186,7 +205,8 @@ void add_hs_err(Masking& masking, std::string& log) {
   std::vector<Finding> findings;
   for (std::string_view rest = log; !rest.empty();) {
     std::string_view line = trimmed(take_line(rest));
-    const std::string_view label = line.substr(0, line.find_first_of(":="));
+    const std::string_view label = {
+        line.begin(), std::ranges::find_if(line, [](char c) { return c == ':' || c == '='; })};
     if (label != "jvm_args" && label != "java_command" && label != "Command Line" &&
         !redaction::is_allowed_variable(label)) {
       continue;

@@ -4,17 +4,18 @@
 #include <string_view>
 #include <vector>
 
-#include "schema/redact/names.h"
+#include "schema/redact/source.h"
+#include "schema/redact/values.h"
 
 namespace epitaph::redaction {
 
 struct Finding {
   std::string_view value;  // a part of the text that was scanned
-  Secrecy secrecy;
+  Secrecy secrecy = Secrecy::kNone;
 };
 
-// name=value, "name": "value", --name value, passwords in URLs, and tokens of well-known shapes.
-// They come in the order of the text. Takes time in proportion to it.
+// What all the rules of rules.h find, by where it starts. Findings can overlap. Takes time in
+// proportion to the text.
 std::vector<Finding> scan(std::string_view text, Syntax syntax);
 
 // Whether the argument `next` is a secret because it follows `flag`.

@@ -180,6 +180,26 @@ TEST(Redact, MasksASecretWhereverElseItAppears) {
   EXPECT_EQ(report.blobs(0).data(), std::string("\0********\1", 10));
 }
 
+TEST(Redact, SeeksNoCopiesOfWhatMayBeNoSecret) {
+  const std::string text = "no customer_id in /var/secrets/key.json for postgresql: bad foo";
+  v1::Report report = report_from(R"(
+    process {
+      environment { key: "GOOGLE_APPLICATION_CREDENTIALS" value: "/var/secrets/key.json" }
+      environment { key: "POSTGRES_PASSWORD" value: "postgres" }
+      arguments: ["--merge-key", "customer_id"]
+    })");
+  report.set_message(text);
+  EXPECT_EQ(redacted(report).message(), text);
+}
+
+TEST(Redact, MasksALongSecretThatWasCutShort) {
+  const std::string secret = "Fk1e" + std::string(100, 'x');
+  v1::Report report;
+  (*report.mutable_process()->mutable_environment())["API_TOKEN"] = secret;
+  report.set_message("refused " + secret.substr(0, 60) + "... (401)");
+  EXPECT_EQ(redacted(report).message(), "refused ***... (401)");
+}
+
 constexpr const char* kLog = R"(# Problematic frame:
 # C  0x00007f0000001000
 
