@@ -1,9 +1,11 @@
 #include "schema/channel/channel.h"
 
+#include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <sstream>
 
@@ -39,6 +41,13 @@ Result<std::shared_ptr<grpc::ChannelCredentials>> tls_credentials(const ChannelS
                                     {settings.tls_key, &options.pem_private_key}});
   if (!read) return read.error();
   return grpc::SslCredentials(options);
+}
+
+// gRPC complains of each page with which a proxy refuses a call, also when the next call succeeds.
+void log_from_grpc(gpr_log_func_args* entry) {
+  const std::string_view message = entry->message;
+  if (message.find("key=content-type") == message.npos)
+    std::fprintf(stderr, "grpc: %s\n", for_terminal(message).c_str());
 }
 
 Result<ServerChannel> open_channel(std::string_view server, const ChannelSettings& settings) {
@@ -78,6 +87,7 @@ ChannelSettings ChannelSettings::from_environment() {
 }
 
 Result<std::vector<ServerChannel>> open_channels(const ChannelSettings& settings) {
+  gpr_set_log_function(log_from_grpc);
   std::vector<ServerChannel> channels;
   std::istringstream list(settings.servers);
   for (std::string server; std::getline(list, server, ',');) {

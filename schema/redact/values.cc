@@ -1,5 +1,8 @@
 #include "schema/redact/values.h"
 
+#include <bit>
+#include <charconv>
+
 #include "schema/redact/source.h"
 #include "schema/text/text.h"
 
@@ -85,9 +88,12 @@ constexpr std::array kFirstWords = std::to_array<std::string_view>({"a",        
                                                                     "was",        "will",
                                                                     "with",       "wrong"});
 
-// ${DB_PASSWORD}, $DB_PASSWORD, {{ .Values.password }} and $1. Not ${DB_PASSWORD:default}.
+// ${DB_PASSWORD}, $DB_PASSWORD, {{ .Values.password }}, <phrase> and $1. Not
+// ${DB_PASSWORD:default}.
 bool is_placeholder(std::string_view value) {
   if (value.starts_with("{{") && value.ends_with("}}")) return true;
+  if (value.starts_with('<') && value.ends_with('>'))
+    return std::ranges::all_of(value, [](char c) { return is_lower(c) || is_one_of(c, "<>-_"); });
   if (!value.starts_with('$')) return false;
   value.remove_prefix(1);
   if ((value.starts_with('{') && value.ends_with('}')) ||
@@ -107,11 +113,15 @@ bool is_harmless(std::string_view value) {
   return value.find_first_not_of("*?{}[] ") == kNowhere || among(lower_case(value), kNothing);
 }
 
-// "3600" or "30s".
+// "8", "3600", "4096" or "45s", but not a PIN.
 bool is_quantity(std::string_view value) {
-  const size_t digits = std::min(value.substr(0, 7).find_first_not_of("0123456789"), value.size());
-  constexpr std::array<std::string_view, 6> kUnits = {"", "ms", "s", "m", "h", "d"};
-  return digits > 0 && digits < 6 && among(value.substr(digits), kUnits);
+  constexpr std::array<std::string_view, 5> kUnits = {"ms", "s", "m", "h", "d"};
+  unsigned number = 0;
+  const std::string_view head = value.substr(0, 5);
+  const std::string_view unit(std::from_chars(head.begin(), head.end(), number).ptr, value.end());
+  if (unit.size() == value.size()) return false;
+  return unit.empty() ? number < 1000 || number % 100 == 0 || std::has_single_bit(number)
+                      : among(unit, kUnits);
 }
 
 }  // namespace

@@ -75,7 +75,7 @@ Result<Listeners> open_listeners(Addresses& addresses) {
   for (auto [address, listener, share, most] :
        {std::tuple(&addresses.rpc, &listeners.rpc, 2, 10'000),
         std::tuple(&addresses.http, &listeners.http, 4, 512),
-        std::tuple(&addresses.metrics, &listeners.metrics, 16, 64)}) {
+        std::tuple(&addresses.metrics, &listeners.metrics, 16, 512)}) {
     if (!*address) continue;
     NetworkAddress local = **address;
     // To gRPC's users, this means IPv6 too.

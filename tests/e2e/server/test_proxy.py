@@ -55,13 +55,14 @@ def proxy(server, tmp_path):
 
 @pytest.mark.parametrize("sender", ["uploader", "import"])
 def test_a_backlog_arrives_whole(server, proxy, tmp_path, sender):
-    log = b"".join(b"Event: %d Thread 0x%016x DEOPT PACKING\n" % (i, i * 4096) for i in range(20000))
+    log = b"".join(b"Event: %d Thread 0x%016x DEOPT PACKING\n" % (i, i << 12)
+                   for i in range(20000))
     reports = [with_log(noise(200 * KIB + i)) for i in range(24)] + [with_log(log * 2), report()]
     assert reports[-2].ByteSize() > 1024 * KIB
     spool = tmp_path / "state/spool"
     write(spool, reports)
     if sender == "uploader":
-        upload(spool.parent, proxy)
+        assert upload(spool.parent, proxy).stderr == ""
         assert not list(spool.rglob("*.report"))
     else:
         assert Crashctl(EPITAPH_SERVER=proxy)("import", spool) == "Imported 26 reports\n"
@@ -72,8 +73,10 @@ def test_a_backlog_arrives_whole(server, proxy, tmp_path, sender):
 
 def test_a_backlog_is_imported_into_a_busy_server(tmp_path):
     write(tmp_path / "files", [with_log(noise(400 * KIB + i)) for i in range(8)])
-    with Server(tmp_path, "--max-rate", 2) as busy, nginx(tmp_path / "nginx", busy.address) as proxy:
-        assert Crashctl(EPITAPH_SERVER=proxy)("import", tmp_path / "files") == "Imported 8 reports\n"
+    with Server(tmp_path, "--max-rate", 2) as busy:
+        with nginx(tmp_path / "nginx", busy.address) as proxy:
+            said = Crashctl(EPITAPH_SERVER=proxy)("import", tmp_path / "files")
+    assert said == "Imported 8 reports\n"
 
 
 @pytest.mark.parametrize("part", ["attachments", "blobs"])

@@ -75,7 +75,8 @@ def issue(directory):
     directory.mkdir()
     subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-nodes",
                     "-pkeyopt", "ec_paramgen_curve:P-256", "-subj", f"/CN={directory.name}",
-                    "-addext", "subjectAltName=IP:127.0.0.1", "-out", "tls.crt", "-keyout", "tls.key"],
+                    "-addext", "subjectAltName=IP:127.0.0.1",
+                    "-out", "tls.crt", "-keyout", "tls.key"],
                    cwd=directory, capture_output=True, check=True)
     shutil.copy(directory / "tls.crt", directory / "ca.crt")
     return directory
@@ -116,7 +117,8 @@ def accepts_client(server, trusted, own):
                                "--tls-cert", own / "tls.crt", "--tls-key", own / "tls.key")
     context = ssl.create_default_context(cafile=trusted / "ca.crt")
     context.load_cert_chain(own / "tls.crt", own / "tls.key")
-    with contextlib.closing(HTTPSConnection(server.http_address, timeout=60, context=context)) as web:
+    web = HTTPSConnection(server.http_address, timeout=60, context=context)
+    with contextlib.closing(web):
         try:
             web.request("GET", "/api/v1/GetStatus")
             accepted = web.getresponse().status == 200

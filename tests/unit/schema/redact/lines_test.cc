@@ -1,4 +1,5 @@
 // Masks the lines of lines.txt, alone and in one another's company.
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
@@ -93,7 +94,8 @@ RC_GTEST_PROP(Lines, NoRuleHidesASecretFromAnother, ()) {
         R"("apiKey":"%")", "Authorization: Basic %", "Bearer %", "ghp_%", "--secret %",
         "amqp://app:%@mq", "<password>%</password>", "IDENTIFIED BY '%'", "curl -u app:% h",
         R"(name="password" value="%")", "(db.password,%)"}) {
-    const std::string text = before + " " + replaced(form, "%", secret.c_str()) + " " + after;
+    const std::string text =
+        fmt::format("{} {} {}", before, replaced(form, "%", secret.c_str()), after);
     const char* start = text.data() + text.find(secret);
     for (const Syntax syntax : {Syntax::kProse, Syntax::kCommandLine, Syntax::kArgument}) {
       const auto covers = [&](const redaction::Finding& each) {
@@ -106,11 +108,11 @@ RC_GTEST_PROP(Lines, NoRuleHidesASecretFromAnother, ()) {
 }
 
 RC_GTEST_PROP(Lines, KeepNoSecretWhateverComesBefore, ()) {
-  const std::string before = *debris();
+  const std::string before = *debris() + '\n';
   for (const auto& [is_command, given, expected] : lines()) {
     if (is_command || expected.find("Fake") != std::string::npos) continue;
-    RC_LOG() << before << '\n' << given << '\n';
-    RC_ASSERT(masked(before + '\n' + given, false).find("Fake") == std::string::npos);
+    RC_LOG() << before << given << '\n';
+    RC_ASSERT(masked(before + given, false).find("Fake") == std::string::npos);
   }
 }
 
