@@ -1,10 +1,11 @@
 #include "schema/channel/channel.h"
 
-#include <grpcpp/client_context.h>
+#include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <sstream>
 
@@ -18,6 +19,18 @@ namespace {
 constexpr size_t kMaxCredentialBytes = 4 << 20;
 constexpr int kMaxResponseBytes = 128 << 20;
 
+// Reads each file that has a path into its string.
+Result<> read_pem_files(std::initializer_list<std::pair<std::string, std::string*>> files) {
+  for (const auto& [path, content] : files) {
+    if (path.empty()) continue;
+    auto pem = read_file(path, kMaxCredentialBytes);
+    if (!pem) return pem.error();
+    if (pem->find("-----BEGIN") == pem->npos) return failure("{} is not a PEM file", path);
+    *content = std::move(*pem);
+  }
+  return {};
+}
+
 Result<std::shared_ptr<grpc::ChannelCredentials>> tls_credentials(const ChannelSettings& settings) {
   if (settings.tls_cert.empty() != settings.tls_key.empty()) {
     return failure("mutual TLS needs both EPITAPH_TLS_CERT and EPITAPH_TLS_KEY");
@@ -28,6 +41,13 @@ Result<std::shared_ptr<grpc::ChannelCredentials>> tls_credentials(const ChannelS
                                     {settings.tls_key, &options.pem_private_key}});
   if (!read) return read.error();
   return grpc::SslCredentials(options);
+}
+
+// gRPC complains of each page with which a proxy refuses a call, also when the next call succeeds.
+void log_from_grpc(gpr_log_func_args* entry) {
+  const std::string_view message = entry->message;
+  if (message.find("key=content-type") == message.npos)
+    std::fprintf(stderr, "grpc: %s\n", for_terminal(message).c_str());
 }
 
 Result<ServerChannel> open_channel(std::string_view server, const ChannelSettings& settings) {
@@ -67,6 +87,7 @@ ChannelSettings ChannelSettings::from_environment() {
 }
 
 Result<std::vector<ServerChannel>> open_channels(const ChannelSettings& settings) {
+  gpr_set_log_function(log_from_grpc);
   std::vector<ServerChannel> channels;
   std::istringstream list(settings.servers);
   for (std::string server; std::getline(list, server, ',');) {
@@ -92,23 +113,6 @@ Result<std::string> read_token(const ChannelSettings& settings) {
     return failure("a token is one word of printable ASCII");
   }
   return std::string(token);
-}
-
-Result<> read_pem_files(std::initializer_list<std::pair<std::string, std::string*>> files) {
-  for (const auto& [path, content] : files) {
-    if (path.empty()) continue;
-    auto pem = read_file(path, kMaxCredentialBytes);
-    if (!pem) return pem.error();
-    if (pem->find("-----BEGIN") == pem->npos) return failure("{} is not a PEM file", path);
-    *content = std::move(*pem);
-  }
-  return {};
-}
-
-void prepare_call(grpc::ClientContext& context, std::string_view token,
-                  std::chrono::milliseconds timeout) {
-  context.set_deadline(std::chrono::system_clock::now() + timeout);
-  if (!token.empty()) context.AddMetadata("authorization", "Bearer " + std::string(token));
 }
 
 }  // namespace epitaph
