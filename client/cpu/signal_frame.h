@@ -17,12 +17,13 @@ void shift_pointer(T*& pointer, intptr_t shift) {
 
 // For each CPU:
 //  - kRedZone, the bytes under the stack pointer that interrupted code may be using;
-//  - kContextOffset, from a handler's stack pointer to its ucontext_t;
+//  - is_kernels_offset(), from a handler's stack pointer to its ucontext_t;
 //  - stack_pointer_of(), the interrupted one;
 //  - adjust_moved(), for the pointers that a frame holds into itself.
 #if defined(__x86_64__)
 inline constexpr uintptr_t kRedZone = 128;
-inline constexpr uintptr_t kContextOffset = 8;
+
+inline bool is_kernels_offset(uintptr_t offset) { return offset == 8; }
 
 inline uintptr_t stack_pointer_of(const ucontext_t& context) {
   return context.uc_mcontext.gregs[REG_RSP];
@@ -33,7 +34,8 @@ inline void adjust_moved(ucontext_t& context, intptr_t shift) {
 }
 #elif defined(__aarch64__)
 inline constexpr uintptr_t kRedZone = 0;
-inline constexpr uintptr_t kContextOffset = sizeof(siginfo_t);
+
+inline bool is_kernels_offset(uintptr_t offset) { return offset == sizeof(siginfo_t); }
 
 inline uintptr_t stack_pointer_of(const ucontext_t& context) { return context.uc_mcontext.sp; }
 
@@ -50,7 +52,9 @@ inline void adjust_moved(ucontext_t& context, intptr_t shift) {
 }
 #else
 inline constexpr uintptr_t kRedZone = 512;
-inline constexpr uintptr_t kContextOffset = 128;
+
+// The second is qemu-user's.
+inline bool is_kernels_offset(uintptr_t offset) { return offset == 128 || offset == 144; }
 
 inline uintptr_t stack_pointer_of(const ucontext_t& context) {
   return context.uc_mcontext.gp_regs[1];

@@ -17,6 +17,8 @@ constexpr int kFdsForACrash = 12;
 // Old C libraries lack these.
 constexpr unsigned kCloseOnExecAndSealing = 3;
 constexpr unsigned kNeverExecutable = 8;
+constexpr int kAddSeals = 1033;
+constexpr int kSealSizeForGood = 7;
 constexpr unsigned kUnshareTable = 2;
 
 struct stat status_of_fd(int fd) {
@@ -95,7 +97,9 @@ int create_memfd(size_t size) {
   // Past the limit, ftruncate would kill the application with SIGXFSZ.
   rlimit limit{};
   sys(SYS_prlimit64, 0, RLIMIT_FSIZE, nullptr, &limit);
-  if (fd >= 0 && limit.rlim_cur >= size) sys(SYS_ftruncate, fd, size);
+  if (fd >= 0 && limit.rlim_cur >= size && sys(SYS_ftruncate, fd, size) == 0) {
+    sys(SYS_fcntl, fd, kAddSeals, kSealSizeForGood);
+  }
   return static_cast<int>(fd);
 }
 

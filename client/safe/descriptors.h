@@ -44,7 +44,7 @@ struct stat status_of(const char* path, int flags = 0);
 // Returns the events that came within `wait_ms`. An end of a connection always counts.
 int await(int fd, short events, int wait_ms);
 
-// A memfd that can be sealed. It is left empty if `ulimit -f` does not allow that size.
+// A sealed memfd. It is left empty and unsealed if `ulimit -f` does not allow that size.
 int create_memfd(size_t size);
 bool has_size(int fd, size_t size);
 

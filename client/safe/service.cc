@@ -58,7 +58,9 @@ bool handler_learns_wait_status() {
 }
 
 void explain(int error) {
-  if (settings.socket == nullptr) {
+  if (error == EFBIG) {
+    say("crashes are not recorded: ulimit -f allows too little for the handler");
+  } else if (settings.socket == nullptr) {
     say("crashes are not recorded: cannot start ",
         settings.handler != nullptr ? settings.handler : "epitaph (set EPITAPH_HANDLER)", ": ",
         strerror(error));

@@ -26,16 +26,20 @@ void call(const Action& action, int signal, siginfo_t* info, ucontext_t* context
       signal, info, context);
 }
 
-void report_first(Signal signal) {
-  const uint64_t stack_pointer = signal.context.registers[kStackPointer];
-  if (const Signal* first = Undecided::above(stack_pointer)) return report(*first, false);
-  // What a handler has raised while it was blocked arrives at the place of the fault.
+// What a handler has raised while it was blocked arrives at the place of the fault, and stands for it.
+Signal original_of(Signal signal) {
   const ReturnedFault& returned = this_thread.returned;
-  if (signal.was_sent_by_itself() && returned.pc == signal.context.pc &&
-      returned.stack_pointer == stack_pointer) {
+  if (returned.fault.code > 0 && returned.pc == signal.context.pc &&
+      returned.stack_pointer == signal.context.registers[kStackPointer] &&
+      signal.was_sent_by_itself()) {
     signal.fault = returned.fault;
   }
-  report(signal, false);
+  return signal;
+}
+
+void report_first(const Signal& signal) {
+  const Signal* first = Undecided::above(signal.context.registers[kStackPointer]);
+  report(first != nullptr ? *first : original_of(signal), false);
 }
 
 void return_at_once(int, siginfo_t*, ucontext_t*, unsigned) {}
@@ -67,7 +71,7 @@ void act_without_handler(int number, siginfo_t* info, ucontext_t* context, unsig
 
 void run_handler(int number, siginfo_t* info, ucontext_t* context, unsigned stub) {
   const Action& action = action_of_stub(stub);
-  const Signal signal(*info, *context);
+  const Signal signal = original_of({*info, *context});
   const bool aborts = signal.comes_from_abort();
   this_thread.raises_abort = false;
   const uint64_t hidden = this_thread.hidden_faults;
@@ -101,6 +105,7 @@ void act_when_chained(int number, siginfo_t* info, ucontext_t* context, unsigned
   const bool is_crash = (bit_of(number) & kFatalSignals) != 0;
   const bool complete = address_of(context) - address_of(&number) < kLongestChain &&
                         is_readable(context) && is_readable(info) && info->si_signo == number;
+  if (is_crash && complete && this_thread.in_callback) leave_callback_if_faulty(*info);
   if (action.is_function()) {
     if (!complete || !is_vm_handler(number, action.handler)) {
       call(action, number, info, context);
@@ -149,7 +154,7 @@ Placement place_for_vm(int number, siginfo_t& info, const Action& action, uconte
 
 extern "C" Placement epitaph_place_signal(int number, siginfo_t* info, ucontext_t* context,
                                           unsigned stub, uintptr_t frame) {
-  if (address_of(context) != frame + kContextOffset) return place(act_when_chained);
+  if (!is_kernels_offset(address_of(context) - frame)) return place(act_when_chained);
   const KeepErrno keep_errno;
   const Action& action = action_of_stub(stub);
   const uint64_t bit = bit_of(number);

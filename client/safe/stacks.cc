@@ -10,24 +10,26 @@
 namespace epitaph::client {
 namespace {
 
-// On a smaller one of the application's, the kernel's frame may leave no room for a report.
-constexpr size_t kLeastUsableStack = 7 << 10;
-constexpr size_t kGuardBytes = 64 << 10;
+// A smaller one of the application's may have no room for a report under its handler, and under the
+// second frame that we cause when that aborts.
+constexpr size_t kLeastUsableStack = 24 << 10;
 constexpr uintptr_t kSmallestPage = 4096;
 constexpr uintptr_t kLargestThreadStack = 256 << 20;
 
-// A mapping with this record, a guard, and stacks. Each has twice as many as the one before.
+// The end of a mapping that starts with a guard and stacks. Each has twice as many as the last.
 struct Slab {
   static constexpr unsigned kFewestStacks = 2;
-  static constexpr unsigned kMostStacks = 256;
+  static constexpr unsigned kMostStacks = 512;
 
   Slab* next;
   unsigned count;
   bool taken[kMostStacks];
   ThreadStart starts[kMostStacks];
 
-  static size_t size_for(unsigned count) { return 2 * kGuardBytes + count * kAlternateStackBytes; }
-  char* stack(unsigned index) { return reinterpret_cast<char*>(this) + size_for(index); }
+  static size_t offset_for(unsigned count) { return kLargestPage + count * kAlternateStackBytes; }
+  static size_t size_for(unsigned count) { return offset_for(count) + sizeof(Slab); }
+  char* mapping() { return reinterpret_cast<char*>(this) - offset_for(count); }
+  char* stack(unsigned index) { return mapping() + offset_for(index); }
   unsigned index_of(const char* one) { return (one - stack(0)) / kAlternateStackBytes; }
 };
 
@@ -37,8 +39,8 @@ Slab* first_slab;
 void add_slab(Slab*& link, unsigned count) {
   char* mapped = map_memory(Slab::size_for(count));
   if (mapped == nullptr) return;
-  sys(SYS_mprotect, mapped + kGuardBytes, kGuardBytes, PROT_NONE);
-  auto* slab = reinterpret_cast<Slab*>(mapped);
+  sys(SYS_mprotect, mapped, kLargestPage, PROT_NONE);
+  auto* slab = reinterpret_cast<Slab*>(mapped + Slab::offset_for(count));
   slab->count = count;
   if (!compare_and_swap(link, nullptr, slab)) sys(SYS_munmap, mapped, Slab::size_for(count));
 }
@@ -131,7 +133,7 @@ int set_stack(decltype(&sigaltstack) real, const stack_t* stack, stack_t* before
 
 void unlock_stacks() {
   for (Slab* slab = load(first_slab); slab != nullptr; slab = load(slab->next)) {
-    sys(SYS_munlock, slab, Slab::size_for(slab->count));
+    sys(SYS_munlock, slab->mapping(), Slab::size_for(slab->count));
   }
 }
 

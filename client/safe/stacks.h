@@ -1,5 +1,5 @@
 // Alternate signal stacks, without which a stack overflow ends the process unseen. The application
-// is never told of ours, and none of its handlers runs on one.
+// is never told of ours, and its handlers run on one only in place of a small one of its own.
 #pragma once
 
 #include <signal.h>

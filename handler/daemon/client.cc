@@ -46,7 +46,7 @@ Result<std::shared_ptr<Client>> Client::from_hello(Packet& packet) {
     if (next == packet.descriptors.end()) return failure("a hello without its descriptors");
     subject.descriptors[which] = std::move(*next++);
   }
-  for (const auto which : {handoff::kMemory, handoff::kMaps, handoff::kProc}) {
+  for (const auto which : {handoff::kMemory, handoff::kMaps, handoff::kProc, handoff::kProcfs}) {
     if (!is_in_procfs(subject.descriptor(which))) subject.descriptors[which].reset();
   }
   auto region = SharedRegion::open(subject.descriptor(handoff::kRegion));
@@ -76,9 +76,6 @@ void Client::find_process(const ucred& sender) {
   Subject::Identity& identity = subject_.identity;
   UniqueFd& pidfd = subject_.descriptors[handoff::kPidfd];
   UniqueFd& proc = subject_.descriptors[handoff::kProc];
-  // This works even if the process has been reaped.
-  if (role_ != handoff::Role::kHelper) procfs_ = open_directory(proc.get(), "..");
-  if (!is_in_procfs(procfs_.get())) procfs_.reset();
   if (!is_owned_by(sender.uid, proc.get(), ".")) proc.reset();
   if (sender.pid == 0) return;
 

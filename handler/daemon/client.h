@@ -32,7 +32,7 @@ class Client {
   SharedRegion& region() { return *region_; }
   const std::shared_ptr<SharedRegion>& shared_region() const { return region_; }
   // The /proc in which it has the pid that it knows, if it has passed one.
-  UniqueFd take_procfs() { return std::move(procfs_); }
+  UniqueFd take_procfs() { return std::move(subject_.descriptors[handoff::kProcfs]); }
 
   // Unlike pid(), it is kept for a process that was gone before its hello was read.
   pid_t sender_pid() const { return sender_pid_; }
@@ -84,7 +84,6 @@ class Client {
   std::shared_ptr<SharedRegion> region_;
   handoff::Role role_ = handoff::Role::kHelper;
   pid_t sender_pid_;
-  UniqueFd procfs_;
   Observation seen_;  // whose facts have gone to the subject
   bool has_followed_exec_ = false;
   std::unique_ptr<PendingDeath> pending_;

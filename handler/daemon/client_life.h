@@ -62,7 +62,7 @@ Death death_of(const ServiceEnd& end);
 struct HelperEnd {
   int signal = 0;  // 0 for an exit, and where nobody has seen the status
   bool seen_by_parent = false;
-  bool is_worker = false;  // it runs the service's program
+  bool is_worker = false;  // a fork of the service
   bool is_daemon = false;  // a worker that has outlived its parent
   bool has_client = false;
   bool killed_on_purpose = false;  // by a process with the client

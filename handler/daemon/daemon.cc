@@ -31,8 +31,8 @@ constexpr size_t kMostLifelinesOfOurUser = 256;
 constexpr auto kAcceptRetry = 100ms;
 // Kept free, so that clients who connect cannot leave none for a worker.
 constexpr rlim_t kReservedDescriptors = 96;
-// With its connection, its /proc and its cgroup.
-constexpr rlim_t kDescriptorsOfAClient = handoff::kDescriptorCount + 4;
+// With its connection and its cgroup.
+constexpr rlim_t kDescriptorsOfAClient = handoff::kDescriptorCount + 3;
 constexpr rlim_t kDescriptorsOfAHelper = 3;
 
 rlim_t raise_descriptor_limit() {

@@ -28,11 +28,14 @@ void read_maps(int directory, const ScanRequest& request, Descendant& descendant
   const std::string maps = read_text(directory, "maps");
   // What we may not read is taken to have inherited the client.
   descendant.has_client = maps.empty();
+  descendant.is_worker = false;
   for (const Mapping& mapping : parse_mappings(maps)) {
     descendant.has_client |= mapping.path.ends_with("/libepitaph.so");
     if (mapping.path.starts_with("/memfd:epitaph")) {
       descendant.has_client = true;
-      descendant.is_client |= std::ranges::count(request.regions, mapping.inode) == 0;
+      const bool is_services = std::ranges::count(request.regions, mapping.inode) > 0;
+      descendant.is_worker |= is_services;
+      descendant.is_client |= !is_services;
     }
   }
 }

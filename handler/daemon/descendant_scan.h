@@ -22,6 +22,7 @@ struct Descendant {
   bool is_zombie = false;
   bool is_orphan = false;  // while it lived
   bool has_client = false;
+  bool is_worker = false;  // a fork of the service that has not called exec
   bool is_client = false;  // it has said hello to some handler, which watches its descendants too
 };
 

@@ -54,7 +54,6 @@ void Descendants::learn(const Client& service) {
   if (service.start_tick() != 0) request_.service_start_tick = service.start_tick();
   request_.service_uid = subject.identity.uid;
   identity_ = {.uid = subject.identity.uid, .gid = subject.identity.gid};
-  executable_ = subject.facts.executable;
   service_label_ = subject.service;
   release_label_ = subject.release;
 }
@@ -177,8 +176,7 @@ void Descendants::judge(const Helper& helper) const {
                      : WIFSIGNALED(status)      ? WTERMSIG(status)
                                                 : 0;
   if (signal == 0) return;
-  const bool is_worker =
-      !executable_.empty() && helper.client->subject().facts.executable == executable_;
+  const bool is_worker = helper.descendant.is_worker;
   owner_.killed(helper.client, helper.descendant.group,
                 {.signal = signal,
                  .seen_by_parent = helper.parents_signal != 0,

@@ -63,7 +63,6 @@ class Descendants {
   ScanRequest request_;  // without what is known
   bool shares_our_pids_;
   Subject::Identity identity_;
-  std::string executable_;
   std::string service_label_;
   std::string release_label_;
   std::vector<std::shared_ptr<SharedRegion>> regions_;

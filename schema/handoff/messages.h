@@ -128,8 +128,8 @@ struct Notice {
 };
 
 // The descriptors of a Hello, in this order. The client opens them, so they work across namespaces
-// and uids. All but the region may be absent. The handler seals the two memfds, and gives an empty
-// region its size, which `ulimit -f` may forbid the client.
+// and uids. All but the region may be absent. The two memfds have F_SEAL_SHRINK, F_SEAL_GROW and
+// F_SEAL_SEAL. If `ulimit -f` forbids the region's size, it is empty, and the handler does all that.
 enum Descriptor : uint32_t {
   kRegion,  // a memfd of sizeof(Region)
   kState,   // a memfd of sizeof(State)
@@ -138,6 +138,7 @@ enum Descriptor : uint32_t {
   kProc,    // the directory /proc/self
   kRoot,    // the client's root directory, O_PATH
   kPidfd,
+  kProcfs,    // /proc, in which a service's children are found
   kLifeline,  // in no Hello: the handler's own end
   kDescriptorCount,
 };

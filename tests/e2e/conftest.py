@@ -1,6 +1,35 @@
+import os
 import signal
+
+import pytest
+
+from support.sites import Site
 
 # A run in the background, or under nohup, ignores these, and so would every program under test.
 for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, signal.SIG_DFL)
+
+
+@pytest.fixture
+def site():
+    site = Site()
+    yield site
+    site.remove()
+
+
+@pytest.fixture
+def root():
+    if os.geteuid() != 0:
+        pytest.skip("only root can run programs as other users")
+
+
+@pytest.fixture(params=["run", "sidecar", "own handler"])
+def launch(request, site):
+    """Starts a command with the client, in each of the ways that there are."""
+    if request.param == "sidecar":
+        site.serve()
+    wrapper = [site.epitaph, "run"] if request.param == "run" else ["env", f"LD_PRELOAD={site.client}"]
+    variables = {"EPITAPH_SOCKET": site.socket} if request.param == "sidecar" else {}
+    return lambda *command, through=(), **env: site.launch(
+        *through, *wrapper, *command, **variables, **env)

@@ -73,17 +73,19 @@ def size_of(path):
         return path.stat().st_size
 
 
-def wait_until_idle(pid):
-    """Until the process has slept through half a second without a wake-up."""
+def is_idle(pid):
+    """Whether the process sleeps through half a second without a wake-up."""
     def activity():
         lines = Path(f"/proc/{pid}/status").read_text().splitlines()
         return [line for line in lines if line.startswith("State") or "ctxt_switches" in line]
 
-    def slept():
-        before = activity()
-        time.sleep(0.5)
-        return "sleeping" in before[0] and activity() == before
-    wait_for(slept, f"process {pid} to be idle")
+    before = activity()
+    time.sleep(0.5)
+    return "sleeping" in before[0] and activity() == before
+
+
+def wait_until_idle(pid):
+    wait_for(lambda: is_idle(pid), f"process {pid} to be idle")
 
 
 @dataclass
@@ -192,7 +194,7 @@ class Runs:
                 return len(pids) == 1 and pids[0]
         return wait_for(alone, "one handler")
 
-    def wills(self):
+    def pending_deaths(self):
         """One file for each process whose death the next handler would find."""
         return [path for path in self.state.glob("spool/watched/*.record") if size_of(path)]
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -13,6 +14,9 @@ from pathlib import Path
 from support.paths import CLIENT, CRASHCTL, CRASHERS, EPITAPH
 from support.runs import Runs
 from support.waiting import wait_for
+
+# Whether a handler can learn how a process ended that is not its child.
+KEEPS_WAIT_STATUSES = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 15)
 
 
 def as_user(uid):
@@ -44,6 +48,8 @@ class Site(Runs):
         self.client = self.install(CLIENT, "lib")
         self.victim = self.install(CRASHERS / "handler_victim", "victims")
         self.socket = self.directory / "socket"
+        # Anyone could listen in this directory, so clients have to be told who is meant to.
+        self.env["EPITAPH_SOCKET_UID"] = "60001"
 
     def install(self, file, directory):
         target = self.directory / directory / file.name
@@ -104,6 +110,13 @@ class Site(Runs):
         for pid in self.handlers("epitaph"):
             signal_if_there(pid, signal.SIGTERM)
         wait_for(lambda: not self.handlers(), "the sidecar to end")
+
+    def settled(self, process):
+        """The outcome, once the process has ended and every handler has done all that it will."""
+        process.stdin.close()
+        process.wait(240)
+        self.stop_sidecar()
+        return self.finish(process)
 
     def crashctl(self, *words, **env):
         return subprocess.check_output([CRASHCTL, *map(str, words)], env={**self.env, **env},

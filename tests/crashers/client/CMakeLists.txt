@@ -5,7 +5,12 @@ add_executable(client_faults faults.c)
 target_link_libraries(client_faults PRIVATE pthread dl)
 add_executable(client_trapping_heap trapping_heap.c)
 add_executable(client_throws throws.cc)
-add_library(client_constructor MODULE constructor.c)
+add_library(client_constructor SHARED constructor.c)
+add_library(client_plugin MODULE plugin.c)
+add_executable(client_edges edges.c)
+add_executable(client_matrix matrix.c)
+add_executable(client_with_bad_library faults.c)
+target_link_libraries(client_with_bad_library PRIVATE -Wl,--no-as-needed client_constructor)
 
 add_executable(client_handlers handlers.c)
 add_executable(client_state state.c)
@@ -22,7 +27,7 @@ target_link_libraries(client_state_static PRIVATE epitaph::client_static -static
 
 # Tests link these for themselves. Here they get the project's warnings and linters.
 set(examples ${PROJECT_SOURCE_DIR}/docs/examples)
-add_library(client_sources OBJECT portable.c snapshot.c ${examples}/flush.cc ${examples}/ledger.c)
+add_library(client_sources OBJECT plain.c portable.c snapshot.c ${examples}/flush.cc ${examples}/ledger.c)
 target_link_libraries(client_sources PRIVATE epitaph::client)
 
 add_library(client_jni MODULE jni.cc)
@@ -40,4 +45,4 @@ epitaph_jar(client_java OUTPUT ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/client.jar
 add_custom_target(client_crashers DEPENDS
   client_faults client_trapping_heap client_throws client_constructor client_handlers client_state
   client_callbacks client_state_archive client_state_static client_jni client_jni_api
-  client_embedder client_java client_sources)
+  client_plugin client_edges client_matrix client_with_bad_library client_embedder client_java client_sources)

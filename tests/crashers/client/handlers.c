@@ -141,6 +141,7 @@ static void later_recovers(void) {
 // As Rust's runtime does: it handles overflows only where nobody else handles the signal.
 static void overflows_like_rust(void) {
   epitaph_start(NULL);
+  sigaltstack(&(stack_t){.ss_sp = malloc(8192), .ss_size = 8192}, NULL);
   sigaction(SIGSEGV, NULL, &displaced);
   if (displaced.sa_handler == SIG_DFL) install(SIGSEGV, aborting, SA_ONSTACK);
   recurse(0);
@@ -151,7 +152,7 @@ static void with_stack(size_t size) {
   sigaltstack(&stack, NULL);
   epitaph_start(NULL);
   sigaltstack(NULL, &stack);
-  say(stack.ss_size == size ? "kept" : "replaced");
+  if (stack.ss_size == size) say("told of its own");
   recurse(0);
 }
 

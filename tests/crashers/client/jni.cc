@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <jni.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 #include <csignal>
 #include <stdexcept>

@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define KEEP __attribute__((noinline, used))
@@ -142,6 +143,14 @@ int main(int argc, char** argv) {
     } else if (!strcmp(step, "failed-exec")) {
       execv("/absent", argv);
       execlp("absent", "absent", (char*)NULL);
+    } else if (!strcmp(step, "fork")) {
+      if (fork() != 0) return wait(NULL) < 0;
+    } else if (!strcmp(step, "daemonize")) {
+      if (daemon(1, 1) != 0) return 99;
+    } else if (!strcmp(step, "chroot")) {
+      if (chroot(argv[at++]) != 0) return 99;
+    } else if (!strcmp(step, "clear-environment")) {
+      for (char** entry = environ; *entry; ++entry) memset(*entry, 0, strlen(*entry));
     } else if (!strcmp(step, "close-all")) {
       closefrom(3);
     } else if (!strcmp(step, "raise")) {

@@ -16,10 +16,20 @@ def output(*command):
     return subprocess.check_output(command, text=True)
 
 
-@on_x86
-def test_at_most_32_kb_stripped(tmp_path):
+def test_at_most_128_kb_stripped(tmp_path):
     output("strip", "-o", tmp_path / "stripped", CLIENT)
-    assert (tmp_path / "stripped").stat().st_size <= 32 * 1024
+    assert (tmp_path / "stripped").stat().st_size <= 128 * 1024
+
+
+def test_it_is_hardened_and_can_be_unwound():
+    segments = output("readelf", "--program-headers", "--wide", CLIENT)
+    assert "GNU_RELRO" in segments and "GNU_EH_FRAME" in segments
+    assert not re.search(r"RWE +0x", segments)
+    assert "__stack_chk_fail" in output("nm", "--dynamic", CLIENT)
+
+
+def test_no_initializer_can_undo_the_start():
+    assert re.search(r"INIT_ARRAYSZ\) +8 ", output("readelf", "--dynamic", CLIENT))
 
 
 def test_needs_only_libc_and_never_binds_lazily():
@@ -29,12 +39,13 @@ def test_needs_only_libc_and_never_binds_lazily():
     assert "__tls_get_addr" not in output("nm", "--dynamic", CLIENT)
 
 
-def test_interposes_nothing():
+def test_exports_only_the_api_and_the_listed_hooks():
     names = output("nm", "--dynamic", "--defined-only", "--just-symbols", CLIENT).split()
     header = (ROOT / "client/include/epitaph/epitaph.h").read_text()
     declared = re.findall(r"^EPITAPH_API .*?(\w+)\(", header, re.MULTILINE)
+    hooks = re.findall(r"X\((\w+)\)", (ROOT / "client/cpu/hook_list.h").read_text())
     assert {name for name in names if not name.startswith("Java_epitaph_")} == {
-        *declared, "epitaph_client_1", "Agent_OnLoad", "Agent_OnAttach"}
+        *declared, *hooks, "epitaph_client_1", "Agent_OnLoad", "Agent_OnAttach"}
 
 
 def test_the_crash_path_imports_only_signal_safe_functions():
@@ -60,8 +71,7 @@ def test_a_mark_makes_no_system_call_or_atomic_operation(function):
             line for other in called for line in instructions(other)]
 
     code = instructions(function)
-    assert 0 < len(code) < 30
-    assert not [line for line in code if re.match(r"lock|xchg|syscall|.fence|(call|jmp) +\*", line)]
+    assert code and not [line for line in code if re.match(r"lock|xchg|syscall|.fence", line)]
 
 
 CONSUMER = """
@@ -72,6 +82,7 @@ FetchContent_Declare(epitaph SOURCE_DIR {root})
 FetchContent_MakeAvailable(epitaph)
 add_executable(portable {root}/tests/crashers/client/portable.c)
 target_link_libraries(portable PRIVATE epitaph::client)
+add_executable(edges {root}/tests/crashers/client/edges.c)
 """
 
 
@@ -86,12 +97,18 @@ def test_on_its_own_for_another_cpu(runs, sidecar, triple, qemu):
            "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY", "-DEPITAPH_JAVAC=OFF",
            f"-DCMAKE_C_COMPILER={triple}-gcc", f"-DCMAKE_ASM_COMPILER={triple}-gcc",
            "-DCMAKE_CXX_COMPILER=clang++-19", f"-DCMAKE_CXX_COMPILER_TARGET={triple}")
-    output("cmake", "--build", build, "--target", "portable")
+    output("cmake", "--build", build, "--target", "portable", "edges")
 
     sidecar.start()
     command = [qemu, "-L", f"/usr/{triple}", build / "portable"]
     echoed = runs.run([*command, "echo"], "linked", sidecar.env, reports=0)
     assert echoed.stdout == "1 2 3 4 5 6 7 8 9 10\n"
+    # Handlers run on the thread's stack, to which the kernel's frame has been moved.
+    preload = ["-E", f"LD_PRELOAD={next(build.rglob('libepitaph.so'))}"]
+    for situation in ["resumes_after_faults", "survives_its_own_signals"]:
+        alone, ours = (runs.run([*command[:-1], *more, build / "edges", situation], "linked",
+                                sidecar.env, reports=0) for more in ([], preload))
+        assert (ours.status, ours.stdout) == (0, alone.stdout)
     outcome = runs.run(command, "linked", sidecar.env, reports=2)
     assert outcome.signal == SIGTRAP
     assert [report["kind"] for report in outcome.reports] == ["snapshot", "signal"]

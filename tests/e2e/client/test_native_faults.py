@@ -83,10 +83,10 @@ def test_alternate_stacks_are_freed(runs):
     assert runs.run([FAULTS, "many_threads"], "preload").stdout == "grew 0\n"
 
 
-@pytest.mark.parametrize("situation, fate", [("big_stack", "kept"), ("small_stack", "replaced")])
-def test_existing_alternate_stack(runs, situation, fate):
+@pytest.mark.parametrize("situation", ["big_stack", "small_stack"])
+def test_existing_alternate_stack(runs, situation):
     outcome = runs.run([HANDLERS, situation], "linked")
-    assert (outcome.signal, outcome.stdout) == (SIGSEGV, fate + "\n")
+    assert (outcome.signal, outcome.stdout) == (SIGSEGV, "told of its own\n")
     assert functions(outcome.crashed)[0] == "recurse"
 
 
@@ -223,9 +223,15 @@ def without_handler(runs, command, loading, number, env=None):
     return process
 
 
-def test_dies_at_once_when_the_handler_is_dead(runs):
-    process = without_handler(
-        runs, [FAULTS, "waits_then_null"], "preload", SIGKILL, {"EPITAPH_TIMEOUT_MS": 600000})
+def test_a_crash_replaces_a_dead_handler(runs):
+    assert_null_dereference(runs.finish(
+        without_handler(runs, [FAULTS, "waits_then_null"], "preload", SIGKILL)))
+
+
+def test_dies_at_once_when_the_sidecar_is_dead(runs, sidecar):
+    sidecar.start()
+    process = without_handler(runs, [FAULTS, "waits_then_null"], "preload", SIGKILL,
+                              {**sidecar.env, "EPITAPH_TIMEOUT_MS": 600000})
     outcome = runs.finish(process, seconds=60)
     assert (outcome.signal, outcome.reports) == (SIGSEGV, [])
     assert outcome.stderr == "epitaph: no handler answered for this crash\n"

@@ -1,25 +1,10 @@
-import os
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from support.sites import Site
 from support.waiting import wait_for
-
-
-@pytest.fixture
-def site():
-    site = Site()
-    yield site
-    site.remove()
-
-
-@pytest.fixture
-def root():
-    if os.geteuid() != 0:
-        pytest.skip("only root can run programs as other users")
 
 
 @pytest.fixture

@@ -2,29 +2,26 @@
 
 import os
 import signal
+import time
 
 import pytest
 
 from support.paths import CRASHERS
-from support.runs import open_files, wait_until_idle
+from support.runs import is_idle, open_files
 from support.sites import as_user, assert_whole, status_field
 from support.waiting import wait_for
 
 LIMIT = 64 << 20
 
 
-@pytest.fixture(params=["run", "sidecar", "own handler"])
-def start(request, site):
-    if request.param == "sidecar":
-        site.serve()
-    return {"run": site.under_run, "sidecar": site.with_sidecar,
-            "own handler": site.preloaded}[request.param]
+@pytest.fixture
+def start(site, launch):
+    return lambda *steps, **env: launch(site.victim, *steps, **env)
 
 
 def settled(site, process):
     process.wait(60)
-    site.stop_sidecar()
-    return site.finish(process)
+    return site.settled(process)
 
 
 def greeted(site, pid):
@@ -87,16 +84,6 @@ def test_a_static_program_gets_a_record(site, steps, kind, name):
     assert (outcome.report["kind"], outcome.report["service"]) == (kind, static.name)
 
 
-def test_killed_behind_a_shell(site):
-    script = '"$0" wait; exit 3'
-    process = site.launch(site.epitaph, "run", "sh", "-c", script, site.victim)
-    pid = site.ready(process)
-    greeted(site, pid)
-    os.kill(pid, signal.SIGKILL)
-    outcome = site.finish(process)
-    assert (outcome.status, outcome.report["kind"], outcome.report["pid"]) == (3, "killed", pid)
-
-
 def test_killed_as_another_user(site, root):
     site.serve(through=as_user(60001))
     process = site.with_sidecar("wait", through=as_user(60002))
@@ -147,19 +134,28 @@ def test_one_oom_kill_explains_one_death(site, in_small_cgroup):
     assert kinds == {hog.pid: "oom_killed", bystander.pid: "killed"}
 
 
-@pytest.mark.parametrize("handler", ["run", "sidecar"])
+READ_ONLY_CGROUPS = ["unshare", "--mount", "sh", "-c", """
+for place in $(findmnt -rn -t cgroup,cgroup2 -o TARGET); do mount -o remount,bind,ro $place; done
+exec "$@\"""", "sh"]
+
+
+@pytest.mark.parametrize("handler", ["run", "sidecar", "sidecar that cannot write to the cgroup"])
 def test_an_oom_kill_of_a_stranger_explains_no_later_death(site, in_small_cgroup, handler):
     if handler == "run":
         process = site.launch(*in_small_cgroup, site.epitaph, "run", site.victim, "wait")
     else:
-        site.serve()
+        site.serve(through=READ_ONLY_CGROUPS if "cannot" in handler else [])
         process = site.with_sidecar("wait", through=in_small_cgroup)
     pid = site.ready(process)
     greeted(site, pid)
     daemon = site.daemon()
-    wait_until_idle(daemon)
+    wait_for(site.pending_deaths, "the handler to be watching")
     assert site.launch(*in_small_cgroup, site.victim, "fill", 512).wait(60) == -signal.SIGKILL
-    wait_until_idle(daemon)
+    # It wakes up for each look at the count, and needs three.
+    woken = int(status_field(daemon, "voluntary_ctxt_switches"))
+    time.sleep(1)
+    wait_for(lambda: int(status_field(daemon, "voluntary_ctxt_switches")) > woken + 3 or
+             is_idle(daemon), "the handler to look")
     os.kill(pid, signal.SIGKILL)
     report = settled(site, process).report
     assert (report["kind"], report["memory"]["cgroup_oom_kills"]) == ("killed", 1)

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -34,6 +35,11 @@ while signal.sigwait([counted, last]) == counted:
     count += 1
 print("counted", count)
 """
+
+
+def witness_of(process):
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    return [pid for pid in children if status_field(pid, "Name") == "signal-witness"]
 
 
 def test_report_is_on_disk_when_it_returns(site):
@@ -135,12 +141,24 @@ def test_a_signal_to_the_group_arrives_once(site, wrapper):
     process = site.launch("setsid", site.epitaph, "run", *wrapper, sys.executable, "-c", COUNT,
                           counted, last)
     site.ready(process)
-    wait_for(lambda: site.handlers("signal-witness"), "the witness")
+    wait_for(lambda: witness_of(process), "the witness")
     for kill in (os.killpg, os.kill, os.killpg, os.killpg, os.kill):
         kill(process.pid, counted)
     os.kill(process.pid, last)
     assert site.said(process, "counted") == "5"
     assert site.finish(process).status == 0
+
+
+def test_a_signal_to_every_process_of_its_name_reaches_the_command(site):
+    """As by `kill $(pidof epitaph)`, which knows them by their executable too."""
+    process = site.under_run("catch", int(signal.SIGTERM), "wait")
+    site.ready(process)
+    wait_for(lambda: witness_of(process) and site.handlers("epitaph-worker"), "its children")
+    assert not set(witness_of(process)) & set(
+        subprocess.check_output(["pidof", "epitaph"], text=True).split())
+    for pid in sorted(site.handlers(), reverse=True):
+        os.kill(pid, signal.SIGTERM)
+    assert int(site.said(process, "got")) == signal.SIGTERM
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

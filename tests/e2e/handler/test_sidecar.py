@@ -19,6 +19,7 @@ from support.sites import as_user, assert_whole
 from support.waiting import wait_for
 
 MAGIC, VERSION, HELLO, KILL, REQUEST = 0x48545045, 2, 1, 2, 3
+REQUEST_OFFSET = 1320
 REGION_BYTES = int(re.search(r"sizeof\(Region\) == (\d+)",
                              (ROOT / "schema/handoff/region.h").read_text())[1])
 
@@ -163,7 +164,7 @@ def notice(kind, version=VERSION):
 
 
 def hello(mask, pid=1):
-    return notice(HELLO) + struct.pack("Ii256x", mask, pid)
+    return notice(HELLO) + struct.pack("IiI256x", mask, pid, 1)
 
 
 def region(size=REGION_BYTES, sealed=True):
@@ -187,9 +188,9 @@ def test_bad_messages_harm_nobody_else(site):
     site.ready(bystander)
     cases = [
         (b"x", []), (b"GET / HTTP/1.1\r\n\r\n", []), (notice(HELLO), []), (hello(1), []),
-        (hello(1) + b"x" * 5000, [region()]), (hello(1), [region(sealed=False)]),
+        (hello(1) + b"x" * 5000, [region()]), (hello(1), [region(4096, False)]),
         (hello(1), [region(size=4096)]), (hello(1), [os.open("/dev/null", os.O_RDONLY)]),
-        (hello(1), [region() for _ in range(100)]), (notice(ADOPT), [region()]),
+        (hello(1), [region() for _ in range(100)]), (notice(KILL), [region()]),
         (notice(HELLO, version=9), []),
     ]
     for message, fds in cases:
@@ -210,9 +211,9 @@ def test_a_client_cannot_have_another_read(site, container, out_of_sight):
     memfd = region()
     with mmap.mmap(memfd, REGION_BYTES) as shared, site.connect() as connection:
         claims = [os.open(f"/proc/{other.pid}", os.O_RDONLY), os.pidfd_open(other.pid)]
-        send(connection, hello(0b101001, other.pid), [memfd, *claims])
+        send(connection, hello(0b1010001, other.pid), [memfd, *claims])
         # A snapshot, within ten seconds, of the other's main thread.
-        struct.pack_into("IIIIi", shared, 48, 2, 10000, 0, 0, other.pid)
+        struct.pack_into("IIIIi", shared, REQUEST_OFFSET, 2, 10000, 0, 0, other.pid)
         struct.pack_into("I", shared, 0, 1)
         connection.send(notice(REQUEST))
         wait_for(site.report_files, "the report")

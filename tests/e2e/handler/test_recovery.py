@@ -14,9 +14,9 @@ from support.waiting import wait_for
 
 
 def watched(site, process, count=1):
-    """Returns the pid, once the handler has made that many wills and has nothing left to do."""
+    """Returns the pid, once the handler has made that many records and has nothing left to do."""
     pid = site.ready(process)
-    wait_for(lambda: len(site.wills()) == count, "the will")
+    wait_for(lambda: len(site.pending_deaths()) == count, "the record")
     wait_until_idle(site.daemon())
     return pid
 
@@ -31,7 +31,7 @@ def after_next_run(site, **env):
     def settles_all():
         assert site.launch(site.epitaph, "run", "true", **env).wait(60) == 0
         return not list(site.state.glob("spool/watched/*"))
-    wait_for(settles_all, "the wills to be settled")
+    wait_for(settles_all, "the records to be settled")
     return site.reports()
 
 
@@ -45,7 +45,7 @@ def test_run_itself_is_killed(site, program):
     process = site.launch(site.epitaph, "run", CRASHERS / program, "wait",
                           "--", "--token", "Qz7Kx9Wv3Jy5Pq8", EPITAPH_RELEASE="7")
     pid = watched(site, process)
-    assert b"Qz7Kx9" not in site.wills()[0].read_bytes()
+    assert b"Qz7Kx9" not in site.pending_deaths()[0].read_bytes()
     process.kill()
     [report] = after_next_run(site, EPITAPH_RELEASE="8", EPITAPH_SERVICE="next")
     assert (report["kind"], report["pid"], report["service"], report["release"]) == (
@@ -72,7 +72,7 @@ def test_a_seccomp_filter_that_kills_does_not_spoil_an_exit(site, confined_first
     process = site.with_sidecar(*steps, "exit", 7)
     if confined_first:
         site.ready(process)
-        # Wills are made in the order of arrival.
+        # Records are made in the order of arrival.
         witness = site.with_sidecar("wait")
         watched(site, witness)
     else:
@@ -88,7 +88,7 @@ def test_a_container_that_ends_by_an_exit_leaves_nothing(site, container):
     process = site.preloaded("wait", through=container)
     watched(site, process)
     os.kill(site.daemon(), signal.SIGSTOP)
-    assert end(process) == 0 and site.wills()
+    assert end(process) == 0 and site.pending_deaths()
     assert after_next_run(site) == []
 
 
@@ -108,14 +108,15 @@ def test_ends_that_no_sidecar_sees(site, stop, when):
     assert [end(process) for process in processes] == [3, -15, 0, -9]
     if when == "with no sidecar":
         site.serve()
-    wait_for(lambda: not site.wills(), "the wills to be settled")
+    wait_for(lambda: not site.pending_deaths(), "the records to be settled")
     site.stop_sidecar()
     assert [(report["kind"], report["pid"]) for report in site.reports()] == [
         ("vanished", processes[-1].pid)]
 
 
 def test_a_crash_that_no_handler_hears(site):
-    process = site.preloaded("wait", "crash")
+    site.serve()
+    process = site.with_sidecar("wait", "crash")
     pid = watched(site, process)
     kill_handlers(site)
     assert end(process) == -signal.SIGSEGV
@@ -126,11 +127,11 @@ def test_a_crash_that_no_handler_hears(site):
 def test_a_failed_exec_does_not_end_the_watch(site):
     process = site.preloaded("wait", "failed-exec", "catch", 10, "raise", 10, "wait")
     pid = watched(site, process)
-    first = site.wills()
+    first = site.pending_deaths()
     process.stdin.write(b"\n")
     process.stdin.flush()
     site.said(process, "got")
-    wait_for(lambda: site.wills() != first, "the will to be withdrawn")
+    wait_for(lambda: site.pending_deaths() != first, "the record to be withdrawn")
     watched(site, process)
     kill_handlers(site)
     process.kill()
@@ -145,14 +146,16 @@ def test_in_a_pod(site, container):
     exits, dies = (site.with_sidecar("wait", through=client, EPITAPH_SERVICE=name)
                    for name in ("exits", "dies"))
     site.ready(exits)
-    watched(site, dies, 2)
+    site.ready(dies)
+    # One that may not write to its cgroup keeps looking at it, and is never idle.
+    wait_for(lambda: len(site.pending_deaths()) == 2, "the records")
     kill_handlers(site)
     assert end(exits) == 0
     site.serve(through=sidecar)
-    wait_for(lambda: len(site.wills()) == 1, "the first will to be settled")
+    wait_for(lambda: len(site.pending_deaths()) == 1, "the first record to be settled")
     [pid] = site.processes("victims")
     os.kill(pid, signal.SIGKILL)
-    wait_for(lambda: not site.wills(), "the second")
+    wait_for(lambda: not site.pending_deaths(), "the second")
     site.stop_sidecar()
     assert [(report["kind"], report["service"]) for report in site.reports()] == [
         ("vanished", "dies")]
@@ -165,7 +168,7 @@ def test_a_crash_that_the_next_sidecar_hears_has_one_report(site):
     kill_handlers(site)
     site.serve()
     end(process)
-    wait_for(lambda: not site.wills(), "the will to be settled")
+    wait_for(lambda: not site.pending_deaths(), "the record to be settled")
     site.stop_sidecar()
     assert_whole(site.finish(process).report, 0)
 
@@ -186,7 +189,7 @@ def test_a_running_handler_keeps_its_own(site):
     process = site.under_run("wait")
     watched(site, process)
     assert site.launch(site.epitaph, "run", "true").wait(60) == 0
-    assert len(site.wills()) == 1
+    assert len(site.pending_deaths()) == 1
     assert (site.finish(process).reports, list(site.state.glob("spool/watched/*"))) == ([], [])
 
 
@@ -203,13 +206,13 @@ def test_an_end_that_cannot_be_known_is_counted(site):
     assert "may have exited or died" in report["message"]
 
 
-def test_a_will_from_before_a_reboot_is_counted(site):
+def test_a_record_from_before_a_reboot_is_counted(site):
     process = site.under_run("wait")
     watched(site, process)
     process.kill()
     wait_for(lambda: not site.processes(), "the command to end")
-    [will] = site.wills()
+    [record] = site.pending_deaths()
     boot = Path("/proc/sys/kernel/random/boot_id").read_bytes().strip()
-    will.write_bytes(will.read_bytes().replace(boot, boot[::-1]))
+    record.write_bytes(record.read_bytes().replace(boot, boot[::-1]))
     [report] = after_next_run(site)
     assert report["annotations"] == {"lost.handler_victim": "1"}
