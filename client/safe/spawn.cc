@@ -104,7 +104,6 @@ int become_handler(void* argument) {
   keep_only_descriptors(launch);
   const uint64_t zeros[4] = {};
   for (int signal = 1; signal < NSIG; ++signal) sys(SYS_rt_sigaction, signal, zeros, nullptr, 8);
-  change_mask(SIG_SETMASK, 0);
   const char* const arguments[] = {launch.program, "serve", "--fd", "3", nullptr};
   sys(SYS_execve, launch.program, arguments, settings.environment);
   return 127;

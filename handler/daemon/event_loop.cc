@@ -71,6 +71,8 @@ EventLoop::Wait EventLoop::while_changed(int fd, std::function<void()> callback)
 }
 
 EventLoop::Wait EventLoop::watch(int fd, bool for_change, std::function<void()> callback) {
+  // Asio keeps a descriptor that it has refused, and throws for it at a fork.
+  if (fd < 0) return {};
   const auto watch = std::make_shared<Watch>(asio_->context, std::move(callback));
   // Asio's name for POLLPRI.
   if (for_change) watch->what = asio::posix::descriptor_base::wait_error;

@@ -237,7 +237,7 @@ void Session::process_ended() {
   advance(Event::kProcessEnded);
   if (!life_.is(Stage::kEnded)) return;
   if (!wait_status_) wait_status_ = client_->wait_status();
-  if (!wait_status_ && client_->pid() != 0 && ++looks_for_status_ < kLooksForStatus) {
+  if (!wait_status_ && client_->sender_pid() != 0 && ++looks_for_status_ < kLooksForStatus) {
     timer_ = owner_.loop.after(kStatusInterval, [this] { process_ended(); });
     return;
   }

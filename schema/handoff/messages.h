@@ -19,7 +19,7 @@
 //     has SO_PASSCRED, and the hello may already wait in it. Descriptor 4, if it is open, is the
 //     listener of 3. The program is EPITAPH_HANDLER, or is in ./, ../bin or ../../bin from the
 //     library, or on PATH. It is orphaned at once, and has a new session, /dev/null as 0 to 2, no
-//     other descriptor, no blocked signal, and the directory and the settings that the client
+//     other descriptor, all signals blocked, and the directory and the settings that the client
 //     started with. It ends when no client, and no descendant of one, is left.
 // A listener sets SO_PASSCRED. A sender is who SCM_CREDENTIALS says, on each message. Workers
 // descend from the process that listens, which the client names in PR_SET_PTRACER.

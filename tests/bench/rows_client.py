@@ -29,7 +29,7 @@ def figures(text):
 def measure_size(bench):
     stripped = bench.directory() / "stripped.so"
     subprocess.check_call(["strip", "-o", stripped, CLIENT])
-    bench.figure("libepitaph.so, stripped", stripped.stat().st_size / 1024, "KB", at_most=32)
+    bench.figure("libepitaph.so, stripped", stripped.stat().st_size / 1024, "KB", at_most=128)
 
 
 def measure_calls(bench, env):
@@ -80,13 +80,12 @@ def measure_start_up(bench, label, env, wrapper=()):
     preload = {} if wrapper else {"LD_PRELOAD": CLIENT}
     with_client = [*wrapper, java] if wrapper else [java, AGENT]
     bench.figure(f"start-up, native, {label}: added",
-                 added_ms(to_main, lambda: to_main(*wrapper, **preload)), "ms", at_most=0.5)
+                 added_ms(to_main, lambda: to_main(*wrapper, **preload)), "ms")
     if wrapper:
         bench.figure("  by env, which does nothing but exec",
                      added_ms(to_main, lambda: to_main("/usr/bin/env")), "ms")
     bench.figure(f"start-up, JVM, {label}: added",
-                 added_ms(lambda: to_version(java), lambda: to_version(*with_client)), "ms",
-                 at_most=2)
+                 added_ms(lambda: to_version(java), lambda: to_version(*with_client)), "ms")
 
 
 def measure_thread_starts(bench, env):

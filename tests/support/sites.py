@@ -103,7 +103,9 @@ class Site(Runs):
         return found
 
     def handlers(self, name=None):
-        return [pid for pid, comm in self.processes("bin").items() if name in (None, comm)]
+        found = [pid for pid, comm in self.processes("bin").items() if name in (None, comm)]
+        # One that a client has just started is still the client's program.
+        return found or ([] if name else super().handlers())
 
     def stop_sidecar(self):
         """It finishes its reports first."""

@@ -118,6 +118,7 @@ def test_a_jvm_that_outlives_the_command_and_is_killed(site):
     process = site.launch(site.epitaph, "run", "sh", "-c", 'exec 3<&0; "$@" <&3 &', "sh", *command)
     assert process.wait(60) == 0
     pid = int(wait_for(lambda: process.out.read_text().split()[1:], "its start")[0])
+    assert process.err.read_text() == ""
     wait_for(site.pending_deaths, "the handler to know it")
     os.kill(pid, signal.SIGKILL)
     report = site.finish(process).report

@@ -1,0 +1,2 @@
+// The peer of the client: a preloaded library that does nothing.
+int client_empty;
