@@ -28,7 +28,7 @@ int send_hello(int socket, handoff::Role role, int region) {
   const ScopedFd procfs(open_at(AT_FDCWD, "/proc", O_PATH));
 
   int fds[] = {region,     share_state(), memory.get(), maps.get(),
-               proc.get(), root.get(),    pidfd.get(), procfs.get()};
+               proc.get(), root.get(),    pidfd.get(),  procfs.get()};
   static_assert(sizeof fds / sizeof *fds == handoff::kLifeline);
   size_t count = 0;
   for (uint32_t n = 0; n < handoff::kLifeline; ++n) {

@@ -26,7 +26,8 @@ void call(const Action& action, int signal, siginfo_t* info, ucontext_t* context
       signal, info, context);
 }
 
-// What a handler has raised while it was blocked arrives at the place of the fault, and stands for it.
+// What a handler has raised while it was blocked arrives at the place of the fault, and stands for
+// it.
 Signal original_of(Signal signal) {
   const ReturnedFault& returned = this_thread.returned;
   if (returned.fault.code > 0 && returned.pc == signal.context.pc &&

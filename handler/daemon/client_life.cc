@@ -72,8 +72,8 @@ Death death_of(const ServiceEnd& end) {
 
 Death death_of(const HelperEnd& end) {
   if (end.signal == SIGKILL) {
-    if (end.killed_on_purpose) return Death::kNone;
     if (end.oom_kill) return Death::kOomKilled;
+    if (end.killed_on_purpose) return Death::kNone;
     // A parent without the hooks, such as Go's runtime, may have killed it.
     return end.seen_by_parent || end.is_daemon ? Death::kKilled : Death::kNone;
   }

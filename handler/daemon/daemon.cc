@@ -31,7 +31,7 @@ constexpr size_t kMostLifelinesOfOurUser = 256;
 constexpr auto kAcceptRetry = 100ms;
 // Kept free, so that clients who connect cannot leave none for a worker.
 constexpr rlim_t kReservedDescriptors = 96;
-// With its connection and its cgroup.
+// With its connection, its cgroup and its root for scans.
 constexpr rlim_t kDescriptorsOfAClient = handoff::kDescriptorCount + 3;
 constexpr rlim_t kDescriptorsOfAHelper = 3;
 
@@ -62,6 +62,7 @@ Daemon::Daemon(const HandlerSettings& settings, Options options)
       deaths_(workers_, [this](const auto& visit) { for_each_client(visit); }),
       session_owner_(session_owner()),
       descendants_owner_{.loop = loop_,
+                         .room = [this] { return room_for_helpers(); },
                          .found = [this](const auto& client) { oom_watch_.add(client); },
                          .killed =
                              [this](const auto& client, pid_t group, const HelperEnd& end) {
@@ -135,9 +136,8 @@ void Daemon::accept_all() {
 }
 
 void Daemon::adopt(UniqueFd connection) {
-  rlim_t needed =
-      kReservedDescriptors + (sessions_.size() + workers_.jobs() + 1) * kDescriptorsOfAClient;
-  for (const auto& [session, kept] : descendants_) needed += kept->size() * kDescriptorsOfAHelper;
+  const rlim_t needed = kReservedDescriptors + helper_count() * kDescriptorsOfAHelper +
+                        (sessions_.size() + workers_.jobs() + 1) * kDescriptorsOfAClient;
   if (needed > descriptor_limit_) {
     return log_line(fmt::format("refused a client: the limit of {} open files allows {} of them",
                                 descriptor_limit_, sessions_.size()));
@@ -199,6 +199,19 @@ void Daemon::for_each_client(const std::function<void(Client&)>& visit) {
   }
   for (const auto& [session, kept] : descendants_) kept->for_each(visit);
   for (const auto& kept : survivors_) kept->for_each(visit);
+}
+
+size_t Daemon::helper_count() const {
+  size_t count = 0;
+  for (const auto& [session, kept] : descendants_) count += kept->size();
+  for (const auto& kept : survivors_) count += kept->size();
+  return count;
+}
+
+// Most descriptors stay for clients, whose crashes matter more.
+size_t Daemon::room_for_helpers() const {
+  const size_t most = descriptor_limit_ / 4 / kDescriptorsOfAHelper;
+  return most - std::min(most, helper_count());
 }
 
 bool Daemon::has_clients() const {

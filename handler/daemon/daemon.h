@@ -60,6 +60,8 @@ class Daemon {
   void take_over(Session& earlier, Session& later);
   void forget(Session& session, bool crashed);
   void for_each_client(const std::function<void(Client&)>& visit);
+  size_t helper_count() const;
+  size_t room_for_helpers() const;
   bool is_busy() const;
 
   // What can wait until new clients have started, and then what can wait until none comes.

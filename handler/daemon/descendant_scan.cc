@@ -52,7 +52,7 @@ ScanResult scan_descendants(const ScanRequest& request) {
 
   ScanResult result;
   std::map<pid_t, pid_t> parents;
-  for (; !pids.empty() && result.found.size() < kMostDescendants; pids.pop_front()) {
+  for (; !pids.empty() && result.found.size() < request.most; pids.pop_front()) {
     const pid_t pid = pids.front();
     if (pid == request.service || result.found.contains(pid)) continue;
     UniqueFd directory = open_directory(procfs, std::to_string(pid));
@@ -78,7 +78,7 @@ ScanResult scan_descendants(const ScanRequest& request) {
     if (descendant.is_client) continue;
     add_children(directory.get(), pids);
     if (!is_new) continue;
-    found.observation = observe(directory.get(), -1, request.service_uid);
+    found.observation = observe(directory.get(), request.root->get(), request.service_uid);
     found.directory = std::move(directory);
   }
   for (const auto& [pid, parent] : parents) {

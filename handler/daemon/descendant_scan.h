@@ -28,7 +28,9 @@ struct Descendant {
 
 struct ScanRequest {
   std::shared_ptr<UniqueFd> procfs;
-  pid_t service = 0;  // all pids are as in `procfs`
+  std::shared_ptr<UniqueFd> root;  // the service's, under which its container has its cgroup
+  size_t most = 0;                 // to find
+  pid_t service = 0;               // all pids are as in `procfs`
   int64_t service_start_tick = 0;
   uid_t service_uid = 0;
   std::vector<ino_t> regions;  // the service's, which its forks have mapped too
@@ -45,9 +47,6 @@ struct ScanResult {
   };
   std::map<pid_t, Found> found;  // zombies too
 };
-
-// Of each service, this many are watched.
-inline constexpr size_t kMostDescendants = 256;
 
 ScanResult scan_descendants(const ScanRequest& request);
 

@@ -24,12 +24,14 @@ constexpr milliseconds kScanTime = 2s;
 constexpr int kIdleTimePerScan = 200;
 // Forks of the service's earlier programs go on writing to those regions.
 constexpr size_t kMostRegions = 4;
+constexpr size_t kMostHelpers = 256;
 
 }  // namespace
 
 Descendants::Descendants(const Owner& owner, Client& service)
     : owner_(owner),
       request_{.procfs = std::make_shared<UniqueFd>(service.take_procfs()),
+               .root = shared_copy(service.subject().descriptor(handoff::kRoot)),
                .service = service.subject().facts.pid},
       shares_our_pids_(service.sender_pid() == request_.service) {
   follow(service);
@@ -98,6 +100,7 @@ void Descendants::look() {
   read_rings();
   ScanRequest request = request_;
   request_.forked.clear();
+  request.most = std::min(helpers_.size() + owner_.room(), kMostHelpers);
   for (const auto& [pid, helper] : helpers_) request.known[pid] = helper.descendant;
   const auto start = Deadline::Clock::now();
   scanning_ = owner_.loop.in_background(

@@ -19,6 +19,7 @@ class Descendants {
  public:
   struct Owner {
     EventLoop& loop;
+    std::function<size_t()> room;  // for how many more there are descriptors
     std::function<void(const std::shared_ptr<Client>&)> found;
     // For one that a signal has ended. The HelperEnd lacks what only the daemon knows.
     std::function<void(const std::shared_ptr<Client>&, pid_t group, HelperEnd)> killed;

@@ -129,7 +129,8 @@ struct Notice {
 
 // The descriptors of a Hello, in this order. The client opens them, so they work across namespaces
 // and uids. All but the region may be absent. The two memfds have F_SEAL_SHRINK, F_SEAL_GROW and
-// F_SEAL_SEAL. If `ulimit -f` forbids the region's size, it is empty, and the handler does all that.
+// F_SEAL_SEAL. If `ulimit -f` forbids the region's size, it is empty, and the handler does all
+// that.
 enum Descriptor : uint32_t {
   kRegion,  // a memfd of sizeof(Region)
   kState,   // a memfd of sizeof(State)

@@ -68,6 +68,18 @@ Answer sent_signal(const Death& death) {
       "Find the sender, such as a watchdog. The stacks show where the threads were, not a fault."};
 }
 
+Answer resource_limit(const Death& death) {
+  const bool cpu = death.signal.name() == "SIGXCPU";
+  if (!cpu && death.signal.name() != "SIGXFSZ") return {};
+  return LikelyCause{
+      "resource_limit",
+      cpu ? "The process used up its limit of CPU time."
+          : "A file grew past the limit of its size.",
+      {fmt::format("The signal is {}.", death.signal.name())},
+      cpu ? "Look for a loop in the stacks, or raise `ulimit -t` (LimitCPU= in a unit)."
+          : "Rotate the file, or raise `ulimit -f` (LimitFSIZE= in a unit)."};
+}
+
 Answer stack_overflow(const Death& death) {
   if (!death.signal.stack_overflow()) return {};
   LikelyCause cause{"stack_overflow",

@@ -47,6 +47,7 @@ Answer unsafe_access(const Death& death);
 
 // native.cc
 Answer sent_signal(const Death& death);
+Answer resource_limit(const Death& death);
 Answer stack_overflow(const Death& death);
 Answer heap_corruption(const Death& death);
 Answer smashed_stack(const Death& death);

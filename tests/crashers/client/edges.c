@@ -202,7 +202,8 @@ static void overflows_on_a_c11_thread(void) {
 
 static void overflows_on_a_timers_thread(void) {
   timer_t timer;
-  struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = overflowing_timer};
+  struct sigevent event = {.sigev_notify = SIGEV_THREAD,
+                           .sigev_notify_function = overflowing_timer};
   timer_create(CLOCK_MONOTONIC, &event, &timer);
   timer_settime(timer, 0, &(struct itimerspec){.it_value = {0, 1}}, NULL);
   pause();

@@ -22,7 +22,8 @@ static int has(char flag) { return strchr(flags, flag) != NULL; }
 
 static void say(const char* word, long number) {
   char line[64];
-  if (write(STDOUT_FILENO, line, snprintf(line, sizeof line, "%s %lx\n", word, number)) < 0) _exit(99);
+  if (write(STDOUT_FILENO, line, snprintf(line, sizeof line, "%s %lx\n", word, number)) < 0)
+    _exit(99);
 }
 
 static long mask(void) {

@@ -1,5 +1,7 @@
 // Does what its arguments say, one step after another, and then exits with 0. It stops at "--".
 #define _GNU_SOURCE
+#undef NDEBUG
+#include <assert.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/filter.h>
@@ -59,6 +61,11 @@ static void start_threads(int count) {
 
 KEEP static int crash_here(void) { return *null + 1; }
 
+KEEP static void check_twice(int which) {
+  assert(which != 1);
+  assert(which != 2);
+}
+
 static void fill(size_t megabytes) {
   const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
   if (mmap(NULL, megabytes << 20, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED) exit(99);
@@ -81,11 +88,11 @@ static void die_of_sockets(void) {
   confine(code, sizeof code);
 }
 
-static void forbid_ptrace(void) {
+static void forbid(unsigned call, unsigned other) {
   struct sock_filter code[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 2, 0),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 1, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 2, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, other, 1, 0),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
   };
@@ -135,7 +142,9 @@ int main(int argc, char** argv) {
     } else if (!strcmp(step, "setuid")) {
       if (setuid(number(argv[at++])) != 0) return 99;
     } else if (!strcmp(step, "forbid-ptrace")) {
-      forbid_ptrace();
+      forbid(SYS_ptrace, SYS_process_vm_readv);
+    } else if (!strcmp(step, "forbid-pidfd")) {
+      forbid(SYS_pidfd_open, SYS_pidfd_open);
     } else if (!strcmp(step, "die-of-sockets")) {
       die_of_sockets();
     } else if (!strcmp(step, "exec")) {
@@ -157,6 +166,8 @@ int main(int argc, char** argv) {
       raise(number(argv[at++]));
     } else if (!strcmp(step, "exit")) {
       return number(argv[at]);
+    } else if (!strcmp(step, "assert")) {
+      check_twice(number(argv[at++]));
     } else if (!strcmp(step, "crash")) {
       return crash_here() + 1;
     } else {

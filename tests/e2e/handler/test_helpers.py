@@ -174,6 +174,7 @@ def test_a_death_by_a_resource_limit(site, launch, script, name, service):
     outcome = site.settled(launch("bash", "-c", script, through=["env", "--default-signal"]))
     assert (outcome.report["signal"], outcome.report["service"]) == (name, service)
     assert len(outcome.crashed["frames"]) > 2
+    assert outcome.report["cause"]["name"] == "resource_limit"
 
 
 @pytest.mark.parametrize("command", [

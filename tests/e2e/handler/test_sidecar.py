@@ -202,6 +202,27 @@ def test_bad_messages_harm_nobody_else(site):
     wait_for(lambda: descriptors(sidecar.pid) < 12, "every descriptor to be closed")
 
 
+def test_a_connection_that_says_nothing_is_closed(site):
+    site.serve()
+    with site.connect() as connection:
+        assert connection.recv(1) == b""
+
+
+def test_two_containers_of_one_user_are_told_apart(site, container):
+    """Each is PID 1, and before Linux 6.9 their pidfds have one inode. Here they have none."""
+    site.serve(through=container)
+    first, second = (site.launch(*container, site.victim, "forbid-pidfd", "exec", "env",
+                                 f"LD_PRELOAD={site.client}", site.victim, "wait", "crash",
+                                 EPITAPH_SOCKET=site.socket, EPITAPH_SERVICE=name)
+                     for name in ("first", "second"))
+    assert site.ready(first) == site.ready(second) == 1
+    site.finish(first, reports=1)
+    reports = site.settled(second).reports
+    assert [report["service"] for report in reports] == ["first", "second"]
+    for report in reports:
+        assert_whole(report, 0)
+
+
 @pytest.mark.parametrize("out_of_sight", [False, True])
 def test_a_client_cannot_have_another_read(site, container, out_of_sight):
     """It names another process in every way that the protocol has."""

@@ -22,6 +22,14 @@ def test_a_crash_loop_keeps_the_first_the_latest_and_the_count(site):
     assert (another["signal"], another.get("suppressed", 0)) == ("SIGABRT", 0)
 
 
+def test_a_crash_loop_keeps_two_bugs_of_one_function_apart(site):
+    for which in [1, 1, 1, 1, 2, 2, 2, 1]:
+        site.under_run("assert", which, EPITAPH_LOOP_LIMIT=1).wait(60)
+    groups = json.loads(site.crashctl("groups", "--json"))
+    assert sorted((group["title"][-10:], int(group["count"])) for group in groups) == [
+        ("which != 1", 5), ("which != 2", 3)]
+
+
 def test_counts_stay_exact_while_crashctl_takes_reports_in(site):
     script = 'for n in $(seq 20); do "$0" run "$1" crash; done 2>&1'
     loops = [site.launch("sh", "-c", script, site.epitaph, site.victim, EPITAPH_LOOP_LIMIT=2)
