@@ -22,8 +22,10 @@ constexpr uintptr_t kLongestChain = 1 << 20;
 using Handler = void(int signal, siginfo_t* info, ucontext_t* context, unsigned stub);
 
 void call(const Action& action, int signal, siginfo_t* info, ucontext_t* context) {
-  reinterpret_cast<void (*)(int, siginfo_t*, void*)>(reinterpret_cast<void*>(action.handler))(
-      signal, info, context);
+  // The kernel, too, passes all three to any handler.
+  struct sigaction either{};
+  either.sa_handler = action.handler;
+  either.sa_sigaction(signal, info, context);
 }
 
 // What a handler has raised while it was blocked arrives at the place of the fault, and stands for

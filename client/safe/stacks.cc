@@ -69,9 +69,10 @@ void stand_in_for(const stack_t& theirs) {
 
 bool belongs_on_interrupted_stack(const Action& action, const ucontext_t& context) {
   if ((action.flags & SA_ONSTACK) == 0) return true;
-  const uintptr_t depth = this_thread.stack_top - stack_pointer_of(context) + kSmallestPage;
+  const uintptr_t near = this_thread.place_on_stack;
+  const Span own_stack{near - kLargestThreadStack, near + kLargestThreadStack};
   return is_ours(context.uc_stack) && this_thread.small_stack.ss_size == 0 && !go_present &&
-         depth < kLargestThreadStack;
+         own_stack.contains(stack_pointer_of(context));
 }
 
 }  // namespace
@@ -103,7 +104,7 @@ ThreadStart& start_of(char* stack) {
 
 void use_stack(char* stack) {
   this_thread.alternate_stack = stack;
-  this_thread.stack_top = address_of(__builtin_frame_address(0));
+  this_thread.place_on_stack = address_of(__builtin_frame_address(0));
   stack_t theirs{.ss_flags = SS_DISABLE};
   sys(SYS_sigaltstack, nullptr, &theirs);
   stand_in_for(theirs);

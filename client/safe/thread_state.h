@@ -27,9 +27,9 @@ struct ThreadState {
   ReturnedFault returned;
   uint64_t hidden_faults;  // see masks.h
 
-  char* alternate_stack;  // ours
-  stack_t small_stack;    // one of the application's that ours stands in for
-  uintptr_t stack_top;    // roughly; 0 for a thread that we did not see start
+  char* alternate_stack;     // ours
+  stack_t small_stack;       // one of the application's that ours stands in for
+  uintptr_t place_on_stack;  // 0 for a thread that we did not see start
 
   const char* exception_type;  // mangled, once the C++ runtime has given up
   void* state_for_child;       // between the halves of a fork

@@ -63,6 +63,9 @@ void Deaths::service_ended(const std::shared_ptr<Client>& client, std::optional<
                           .wait_status = wait_status,
                           .oom_kill = client->may_be_oom_victim(memory),
                           .follows_a_crash = !crash_echoes_.passed()});
+  if (death != Death::kNone && region && region->ending() == handoff::Ending::kPassedOn) {
+    wrapper_echoes_ = Deadline::after(kEchoTime);
+  }
   client->follow_exec();
   file(client, death, wait_status ? WTERMSIG(*wait_status) : 0, memory);
 }
@@ -73,7 +76,7 @@ void Deaths::helper_killed(const std::shared_ptr<Client>& client, pid_t group, H
   end.killed_on_purpose = is_among(kills_, client->subject().facts.pid, 0) ||
                           is_among(kills_, -group, 0) || is_among(kills_, -1, 0);
   end.oom_kill = client->may_be_oom_victim(memory);
-  end.follows_a_crash = !crash_echoes_.passed();
+  end.follows_a_crash = !(end.is_worker ? crash_echoes_ : wrapper_echoes_).passed();
   file(client, death_of(end), end.signal, memory);
 }
 

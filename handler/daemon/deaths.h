@@ -48,6 +48,8 @@ class Deaths {
   std::deque<Recent> kills_;
   std::deque<Recent> clients_;
   Deadline crash_echoes_ = Deadline::after({});
+  // A wrapper's record has stood in for that of its child.
+  Deadline wrapper_echoes_ = Deadline::after({});
 };
 
 }  // namespace epitaph

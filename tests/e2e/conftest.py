@@ -29,7 +29,5 @@ def launch(request, site):
     """Starts a command with the client, in each of the ways that there are."""
     if request.param == "sidecar":
         site.serve()
-    wrapper = [site.epitaph, "run"] if request.param == "run" else ["env", f"LD_PRELOAD={site.client}"]
-    variables = {"EPITAPH_SOCKET": site.socket} if request.param == "sidecar" else {}
     return lambda *command, through=(), **env: site.launch(
-        *through, *wrapper, *command, **variables, **env)
+        *through, *site.wrapper(request.param), *command, **env)

@@ -11,12 +11,17 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from support.paths import CLIENT, CRASHCTL, CRASHERS, EPITAPH
 from support.runs import Runs
 from support.waiting import wait_for
 
 # Whether a handler can learn how a process ended that is not its child.
 KEEPS_WAIT_STATUSES = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 15)
+# For the start of a command.
+on_services_and_helpers = pytest.mark.parametrize(
+    "wrapper", [[], ["sh", "-c", '"$@"; exit', "sh"]], ids=["service", "helper"])
 
 
 def as_user(uid):
@@ -63,6 +68,12 @@ class Site(Runs):
 
     def launch(self, *command, **env):
         return self.start(command, "linked", env)
+
+    def wrapper(self, way):
+        """The start of a command that runs another with the client."""
+        preload = ["env", f"LD_PRELOAD={self.client}"]
+        return {"alone": [], "run": [self.epitaph, "run"], "own handler": preload,
+                "sidecar": [*preload, f"EPITAPH_SOCKET={self.socket}"]}[way]
 
     def under_run(self, *steps, **env):
         return self.launch(self.epitaph, "run", self.victim, *steps, **env)

@@ -163,7 +163,7 @@ static void unguard(int number) {
 // As a collector's write barrier does. The sum lives in a register across each fault.
 static void resumes_after_faults(void) {
   guarded = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  signal(SIGSEGV, unguard);
+  sigaction(SIGSEGV, &(struct sigaction){.sa_handler = unguard}, NULL);
   double sum = 0;
   for (int n = 0; n < 1000; ++n) {
     mprotect((void*)guarded, 1, PROT_NONE);
@@ -177,7 +177,7 @@ static void resumes_after_faults(void) {
 
 // A vfork child resets handlers in memory that it shares with its parent.
 static void spawns_with_a_handler(void) {
-  signal(SIGSEGV, note_signal);
+  sigaction(SIGSEGV, &(struct sigaction){.sa_handler = note_signal}, NULL);
   const pid_t child = vfork();  // NOLINT(*-vfork,bugprone-unsafe-functions)
   if (child == 0) {
     signal(SIGSEGV, SIG_DFL);

@@ -125,7 +125,7 @@ static void* work(void* unused) {
 
 static void install(void) {
   struct sigaction action = {.sa_handler = handle};
-  if (has('2')) signal(number_of_fault(), handle_first);
+  if (has('2')) sigaction(number_of_fault(), &(struct sigaction){.sa_handler = handle_first}, NULL);
   action.sa_flags = (has('o') ? SA_ONSTACK : 0) | (has('n') ? SA_NODEFER : 0) |
                     (has('r') ? (int)SA_RESETHAND : 0);
   if (has('m')) sigfillset(&action.sa_mask);

@@ -9,7 +9,7 @@ import pytest
 
 from support.jdks import DEBIAN_JDK
 from support.paths import CRASHERS, ROOT
-from support.sites import KEEPS_WAIT_STATUSES, as_user, status_field
+from support.sites import KEEPS_WAIT_STATUSES, as_user, on_services_and_helpers, status_field
 
 EDGES = CRASHERS / "client_edges"
 PLAIN = ROOT / "tests/crashers/client/plain.c"
@@ -43,7 +43,7 @@ def both(site, launch, *command):
     "reads_its_own_memory", "exits_in_a_sandbox", "exits_at_once_in_a_raw_sandbox",
     "blocks_and_ignores", "survives_its_own_signals", "resumes_after_faults",
     "spawns_with_a_handler"])
-@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; exit', "sh"]], ids=["service", "helper"])
+@on_services_and_helpers
 def test_it_sees_no_difference(site, launch, wrapper, situation):
     alone, ours = both(site, launch, *wrapper, EDGES, situation)
     assert alone[0] >= 0 and ours == alone
@@ -88,6 +88,13 @@ def test_the_same_library_serves_a_musl_program(site, launch):
     assert ours == alone == (0, "healthy\n", "")
 
 
+def test_a_musl_program_can_load_it_late(site):
+    subprocess.check_call(["musl-gcc", "-g", PLAIN.with_name("matrix.c"), "-o", "musl"],
+                          cwd=site.directory)
+    outcome = site.finish(site.launch("./musl", "null", "aborts", "t", "later", site.client))
+    assert (outcome.signal, outcome.report["signal"]) == (signal.SIGABRT, "SIGSEGV")
+
+
 def test_a_musl_program_has_its_report(site, launch):
     subprocess.check_call(["musl-gcc", "-g", PLAIN, "-o", site.directory / "musl"])
     outcome = site.settled(launch("sh", "-c", "./musl overflow; exit"))
@@ -111,7 +118,7 @@ def test_valgrind(site, launch, source, status):
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
 def test_a_sanitized_program(site, compiler, sanitizer):
     program = site.directory / "program"
-    subprocess.check_call([compiler, f"-fsanitize={sanitizer}", "-w", "-pthread", "-o", program, PLAIN])
+    subprocess.check_call([compiler, f"-fsanitize={sanitizer}", "-pthread", PLAIN, "-o", program])
     alone, ours = both(site, lambda *command: site.launch(site.epitaph, "run", *command), program)
     if alone[0] != 0:
         pytest.skip(f"the sanitizer does not run on this kernel: {alone[2]}")

@@ -28,11 +28,8 @@ def start(site, way, name, arguments):
     user = as_user(65534) if name == "postgresql" and os.geteuid() == 0 else []
     if way == "sidecar":
         site.serve()
-    wrapper = {"alone": [], "run": [site.epitaph, "run"],
-               "sidecar": ["env", f"LD_PRELOAD={site.client}", f"EPITAPH_SOCKET={site.socket}"]}[way]
     script = shutil.copy(SCENARIOS / name, site.directory / "scenario")
-    return site.launch(*user, "env", "--default-signal", "--chdir", site.directory, *wrapper,
-                       script, *arguments)
+    return site.launch(*user, "env", "--default-signal", *site.wrapper(way), script, *arguments)
 
 
 @pytest.mark.timeout(600)

@@ -10,7 +10,8 @@ import pytest
 from support.jdks import DEBIAN_JDK
 from support.paths import CRASHERS
 from support.runs import functions, java, open_files
-from support.sites import KEEPS_WAIT_STATUSES, as_user, assert_whole, crashes_in, status_field
+from support.sites import (KEEPS_WAIT_STATUSES, as_user, assert_whole, crashes_in,
+                           on_services_and_helpers, status_field)
 from support.waiting import wait_for
 
 EDGES = CRASHERS / "client_edges"
@@ -141,7 +142,7 @@ def test_a_kept_helper_without_the_client(site, launch):
     assert (report["signal"], report["service"]) == ("SIGSEGV", STATIC.name)
 
 
-@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; exit', "sh"]], ids=["service", "helper"])
+@on_services_and_helpers
 class TestFaultsThatAreHardToSee:
     def test_in_a_librarys_initializer(self, site, launch, wrapper):
         outcome = site.settled(launch(*wrapper, CRASHERS / "client_with_bad_library"))
@@ -204,7 +205,8 @@ def test_a_worker_that_is_killed_in_a_pod(site, container):
     site.serve(through=[*container, *as_user(60001)])
     process = site.with_sidecar("fork", "wait", through=[*container, *as_user(60002)])
     inner = site.ready(process)
-    wait_for(lambda: any(file.endswith(f"/{inner}") for file in open_files(site.daemon())), "a look")
+    wait_for(lambda: any(file.endswith(f"/{inner}") for file in open_files(site.daemon())),
+             "the worker to be found")
     [worker] = [pid for pid in site.processes("victims")
                 if status_field(pid, "NSpid").split()[-1] == str(inner)]
     os.kill(worker, signal.SIGKILL)

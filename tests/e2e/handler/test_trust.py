@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support.sites import as_user, assert_whole
+from support.sites import as_user, assert_whole, on_services_and_helpers
 
 STRANGER = 60003
 LISTENER = """
@@ -38,7 +38,7 @@ def make_directory(path, mode, owner=0):
 
 @pytest.mark.parametrize("place", ["abstract", "sticky/socket", "open/socket", "sticky/own/socket",
                                    "link"])
-@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; exit', "sh"]], ids=["service", "helper"])
+@on_services_and_helpers
 def test_a_stranger_gets_nothing(site, root, place, wrapper):
     make_directory(site.directory / "sticky", 0o1777)
     make_directory(site.directory / "open", 0o777)
