@@ -9,9 +9,9 @@
   X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk) X(setcontext)                          \
   X(pthread_create) X(thrd_create) X(timer_create) X(mq_notify) X(clone)                       \
   X(fork) X(vfork) X(_Fork) X(wait) X(waitpid) X(wait3) X(wait4) X(waitid)                     \
-  X(kill) X(killpg) X(raise) X(abort) X(_exit) X(_Exit) X(quick_exit) X(daemon)                \
+  X(kill) X(killpg) X(raise) X(alarm) X(abort) X(exit) X(_exit) X(_Exit) X(quick_exit)         \
   X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat) X(execl) X(execle) X(execlp)  \
-  X(dlsym) X(prctl) X(syscall) X(chroot) X(mlockall) X(__libc_start_main)
+  X(daemon) X(dlsym) X(prctl) X(syscall) X(chroot) X(mlockall) X(__libc_start_main)
 // clang-format on
 
 #define EPITAPH_SIGNAL_STUBS 64

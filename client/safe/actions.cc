@@ -12,6 +12,7 @@ Action actions[kStubs];
 bool is_written[kStubs];
 unsigned actions_used;
 bool catches_stop_signals;
+bool catches_alarm;
 bool has_caught_ignored;
 
 // Returns kStubs when there is no room.
@@ -38,7 +39,8 @@ const Action* action_behind(sighandler_t handler) {
 }
 
 bool is_caught_stop(int signal) {
-  return catches_stop_signals && (bit_of(signal) & kStopSignals) != 0;
+  return signal == SIGALRM ? catches_alarm
+                           : catches_stop_signals && (bit_of(signal) & kStopSignals) != 0;
 }
 
 bool needs_stub(int signal, const Action& action) {
@@ -142,6 +144,11 @@ void set_catching_stop_signals(bool on) {
   change_actions(kStopSignals, [](int signal, const struct sigaction& present) {
     return with_stub(signal, without_stub(present), Hooked::kNo);
   });
+}
+
+void catch_alarm() {
+  catches_alarm = true;
+  catch_signals(bit_of(SIGALRM), Hooked::kNo);
 }
 
 void reset_handler(int signal, const Action& action) {

@@ -48,6 +48,9 @@ uint64_t uncatch_ignored_signals();
 // where their action is the default, and marks the end.
 void set_catching_stop_signals(bool on);
 
+// The same for SIGALRM, for good.
+void catch_alarm();
+
 // What the kernel does for SA_RESETHAND.
 void reset_handler(int signal, const Action& action);
 // With no stub in front.

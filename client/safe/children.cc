@@ -2,15 +2,13 @@
 
 #include "client/safe/libc.h"
 #include "client/safe/service.h"
+#include "client/safe/settings.h"
 #include "client/safe/system.h"
 
 namespace epitaph::client {
 namespace {
 
-constexpr int64_t kPassOnMs = 1000;
-
 int childs_signal;
-int64_t childs_death_ms;
 
 // Null in a process that neither is a service nor was forked by one.
 handoff::Children* children() {
@@ -43,19 +41,16 @@ void note_fork(pid_t child) {
 void note_reaped(pid_t child, int signal) {
   if (signal != childs_signal) childs_signal = signal;
   if (signal == 0) return;
-  if (!sandboxed) childs_death_ms = now_ms();
   if (handoff::Children* known = children()) {
     add(known->killed, static_cast<uint32_t>(child) << handoff::Children::kSignalBits | signal);
   }
   announce_children();
 }
 
-bool is_childs_signal(int signal) {
-  return signal == childs_signal && now_ms() - childs_death_ms < kPassOnMs;
-}
+bool is_childs_signal(int signal) { return signal == childs_signal; }
 
 void announce_kill(pid_t target) {
-  if (sandboxed) return;
+  if (sandboxed || has_inherited_filter()) return;
   Peer peer;
   const ScopedFd socket(connect_to_handler(0, peer));
   const handoff::Kill kill{.target = target != 0 ? target : -static_cast<pid_t>(sys(SYS_getpgid))};

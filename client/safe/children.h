@@ -13,7 +13,7 @@ void note_fork(pid_t child);
 // After a wait. `signal` is 0 for a child that has exited.
 void note_reaped(pid_t child, int signal);
 
-// Whether that signal has just ended a child, so that raising it only passes the status on.
+// Whether that signal ended the last child, so that raising it only passes the status on.
 bool is_childs_signal(int signal);
 
 // Before SIGKILL is sent to that pid or, as for kill, that group.

@@ -47,9 +47,7 @@ pid_t first_tid() {
 }
 
 void wait_for_first() {
-  // The first thread may wait once for a snapshot, and once for itself.
-  const int64_t deadline = now_ms() + 2 * int64_t{settings.timeout_ms} + kGraceMs;
-  while (load(stage) == Stage::kReporting && now_ms() < deadline) sleep_ms(50);
+  wait_for_report();
   sleep_ms(kGraceMs);
 }
 
@@ -75,6 +73,12 @@ void report_crash(const Incident& incident) {
 }
 
 bool crash_reported() { return first_tid() != 0; }
+
+void wait_for_report() {
+  // The first thread may wait once for a snapshot, and once for itself.
+  const int64_t deadline = now_ms() + 2 * int64_t{settings.timeout_ms} + kGraceMs;
+  while (crash_reported() && load(stage) == Stage::kReporting && now_ms() < deadline) sleep_ms(10);
+}
 
 bool finish_vm_crash() {
   const Stage now = load(stage);

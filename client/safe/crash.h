@@ -10,6 +10,8 @@ namespace epitaph::client {
 void report_crash(const Incident& incident);
 
 bool crash_reported();
+// Returns when no report is being made.
+void wait_for_report();
 
 // For a thread that is about to end the process. If HotSpot's error reporter has been running, says
 // farewell and returns true.

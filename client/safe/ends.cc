@@ -5,6 +5,7 @@
 #include "client/safe/crash.h"
 #include "client/safe/fault.h"
 #include "client/safe/service.h"
+#include "client/safe/settings.h"
 #include "client/safe/text.h"
 #include "client/safe/thread_state.h"
 
@@ -41,6 +42,16 @@ void before_own_signal(int signal) {
 
 void before_exit() { before_end(Ending::kOrdinary); }
 
+void before_exit(int status) {
+  if (status != 0) Undecided::report_anywhere();
+  before_exit();
+}
+
+// A crash handler sets one in case it hangs.
+void before_alarm() {
+  if (this_thread.undecided != nullptr) catch_alarm();
+}
+
 void before_raise(int signal) {
   this_thread.raises_abort = signal == SIGABRT;
   if (may_end_by(signal)) before_own_signal(signal);
@@ -53,7 +64,8 @@ void before_kill(pid_t target, int signal) {
   if (!alone && signal == SIGKILL) announce_kill(target);
 }
 
-Exec::Exec(const char* program) {
+Exec::Exec(const char* program, char* const* environment) {
+  if (has_filter) pass_on_filter(environment);
   if (is_service() && service_link.region() != nullptr) {
     set_text(service_link.region()->next_program, program);
   }

@@ -8,6 +8,9 @@ namespace epitaph::client {
 
 // These make no system call in a healthy process with a seccomp filter.
 void before_exit();
+// When the status is known.
+void before_exit(int status);
+void before_alarm();
 void before_raise(int signal);
 void before_kill(pid_t target, int signal);
 
@@ -16,7 +19,7 @@ void before_kill(pid_t target, int signal);
 class Exec {
  public:
   // `program` may be null.
-  explicit Exec(const char* program);
+  Exec(const char* program, char* const* environment);
   ~Exec();
 
  private:

@@ -3,6 +3,7 @@
 #include "client/cpu/cpu.h"
 #include "client/safe/actions.h"
 #include "client/safe/crash.h"
+#include "client/safe/interrupt.h"
 #include "client/safe/service.h"
 #include "client/safe/system.h"
 #include "client/safe/thread_state.h"
@@ -12,6 +13,15 @@ namespace epitaph::client {
 namespace {
 
 constexpr uintptr_t kLargestHandlerStack = 64 << 20;
+// A handler that recovers, such as a collector's, is done by then.
+constexpr int kRecoveryMs = 200;
+
+// The last thread to have entered a handler, until it leaves.
+pid_t tid_in_handler;
+
+void withdraw() {
+  if (this_thread.tid != 0 && load(tid_in_handler) == this_thread.tid) store(tid_in_handler, 0);
+}
 
 }  // namespace
 
@@ -80,7 +90,28 @@ Undecided::Undecided(const Signal& signal)
       here - bottom < alternate.ss_size ? bottom : here - at_most(here, kLargestHandlerStack);
 }
 
-Undecided::~Undecided() { this_thread.undecided = outer_; }
+Undecided::~Undecided() {
+  this_thread.undecided = outer_;
+  if (outer_ == nullptr) withdraw();
+}
+
+void Undecided::publish() const {
+  if (outer_ != nullptr || sandboxed) return;
+  if (this_thread.tid == 0) this_thread.tid = current_tid();
+  store(tid_in_handler, this_thread.tid);
+}
+
+void Undecided::report_anywhere() {
+  const pid_t tid = load(tid_in_handler);
+  if (report() || tid == 0 || sandboxed || tid == current_tid() || crash_reported()) return;
+  for (int ms = 0; ms < kRecoveryMs; ++ms) {
+    if (load(tid_in_handler) != tid) return;
+    sleep_ms(1);
+  }
+  if (!ask_for_report(tid)) return;
+  for (int ms = 0; ms < kRecoveryMs && !crash_reported(); ++ms) sleep_ms(1);
+  wait_for_report();
+}
 
 uintptr_t Undecided::seal() const { return ~address_of(this) ^ address_of(&signal_); }
 
@@ -108,7 +139,9 @@ bool Undecided::report(bool vm_continues) {
 void Undecided::before_jump(const void* buffer) {
   // A buffer in the handler's own frames leads to a place inside the handler.
   const Span handlers{address_of(__builtin_frame_address(0)), address_of(this_thread.undecided)};
-  if (!handlers.contains(buffer)) this_thread.undecided = nullptr;
+  if (handlers.contains(buffer)) return;
+  this_thread.undecided = nullptr;
+  withdraw();
 }
 
 void note_exception(CurrentException current) {

@@ -38,6 +38,10 @@ class Undecided {
   static const Signal* above(uintptr_t stack_pointer);
   // Reports the one that the caller is inside of. Returns whether there is one.
   static bool report(bool vm_continues = false);
+  // The same, or has another thread report its own, if that stays in its handler.
+  static void report_anywhere();
+  // For a handler that may be for a crash, as HotSpot's routine ones are not.
+  void publish() const;
   // Before a longjmp to that buffer.
   static void before_jump(const void* buffer);
 

@@ -1,13 +1,16 @@
 #include "client/safe/interrupt.h"
 
 #include "client/cpu/cpu.h"
+#include "client/cpu/signal_frame.h"
 #include "client/safe/callbacks.h"
+#include "client/safe/fault.h"
 #include "client/safe/thread_state.h"
 #include "schema/handoff/messages.h"
 
 namespace epitaph::client {
 namespace {
 
+constexpr int kAskForReport = -1;  // other values name a slot to park in
 constexpr int kParkWithinMs = 1000;
 constexpr unsigned long kHasRestorer = 0x04000000;
 
@@ -26,6 +29,14 @@ uint32_t yet_to_park;
 
 void exchange_action(int signal, const KernelAction* action, KernelAction* before) {
   sys(SYS_rt_sigaction, signal, action, before, sizeof action->mask);
+}
+
+bool interrupt(pid_t tid, int value) {
+  siginfo_t info{};
+  info.si_signo = handoff::kInterruptSignal;
+  info.si_code = SI_QUEUE;
+  info.si_value.sival_int = value;
+  return queue_signal(tid, info);
 }
 
 void park(uint32_t slot, const ucontext_t& interrupted) {
@@ -47,6 +58,11 @@ void on_interrupt(int signal, siginfo_t* info, void* context) {
 
   if (this_thread.in_callback) {
     leave_callback_if_late();
+  } else if (info->si_value.sival_int == kAskForReport) {
+    const KeepErrno keep_errno;
+    const Signal* undecided =
+        Undecided::above(stack_pointer_of(*static_cast<ucontext_t*>(context)));
+    if (undecided != nullptr) report(*undecided, false);
   } else if (info->si_value.sival_int > 0) {
     park(info->si_value.sival_int - 1, *static_cast<ucontext_t*>(context));
   }
@@ -67,21 +83,22 @@ void catch_interrupts() {
   exchange_action(handoff::kInterruptSignal, &action, nullptr);
 }
 
+bool ask_for_report(pid_t tid) {
+  catch_interrupts();
+  return interrupt(tid, kAskForReport);
+}
+
 void park_threads(handoff::Region& shared) {
   catch_interrupts();
   const uint32_t count = at_most(load(shared.parked_count), handoff::kParkedThreads);
   parking_in = &shared;
   store(yet_to_park, count);
   store(parking, parking | 1);
-  siginfo_t info{};
-  info.si_signo = handoff::kInterruptSignal;
-  info.si_code = SI_QUEUE;
   const pid_t self = current_tid();
 
   for (uint32_t slot = 0; slot < count; ++slot) {
     const auto tid = static_cast<pid_t>(load(shared.parked[slot]));
-    info.si_value.sival_int = static_cast<int>(slot + 1);
-    if (tid == self || !queue_signal(tid, info)) {
+    if (tid == self || !interrupt(tid, static_cast<int>(slot + 1))) {
       __atomic_sub_fetch(&yet_to_park, 1, __ATOMIC_SEQ_CST);
     }
   }

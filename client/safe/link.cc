@@ -16,6 +16,7 @@ int send_hello(int socket, handoff::Role role, int region) {
   handoff::Hello hello{.pid = current_pid(), .role = role};
   Writer(hello.service).add(settings.service);
   Writer(hello.release).add(settings.release);
+  Writer(hello.program).add(settings.program);
   const ScopedFd proc(open_at(AT_FDCWD, "/proc/self", O_RDONLY));
   // The main thread may have ended, and a service's other threads may yet.
   const ScopedFd thread(open_at(AT_FDCWD, "/proc/thread-self", O_PATH));
@@ -83,7 +84,11 @@ int Link::say_hello(int socket, const Options& options) {
     disconnect(true);
   }
   has_state_ = load(mapped_state) != nullptr;
+  const bool is_sized = has_size(file.get(), sizeof(handoff::Region));
+  if (is_sized && !map_region(file.get(), options.place)) return ENOMEM;
   if (const int sent = send_hello(socket, options.role, file.get()); sent < 0) return -sent;
+  if (is_sized) return 0;
+
   const int64_t deadline = now_ms() + options.wait_ms;
   while (!has_size(file.get(), sizeof(handoff::Region))) {
     if (await(socket, 0, 1) != 0 || now_ms() > deadline) return EFBIG;

@@ -100,7 +100,8 @@ void open_link(Link& link, bool again) {
     return;
   }
   make_room_for_descriptors();
-  void* place = service_link.region() == nullptr ? reserved.place_for_region() : nullptr;
+  const bool is_parents = service_link.region() != nullptr && is_bare_child();
+  void* place = is_parents ? nullptr : reserved.place_for_region();
   link.open({handoff::Role::kHelper, settings.timeout_ms, again, place});
 }
 

@@ -57,6 +57,10 @@ bool handler_learns_wait_status() {
          (peer.is_run || settings.socket == nullptr || is_in_our_namespace(peer.pid));
 }
 
+void connect_if_worker() {
+  if (!service && service_link.region() != nullptr) become_service();
+}
+
 void explain(int error) {
   if (error == EFBIG) {
     say("crashes are not recorded: ulimit -f allows too little for the handler");
@@ -64,7 +68,7 @@ void explain(int error) {
     say("crashes are not recorded: cannot start ",
         settings.handler != nullptr ? settings.handler : "epitaph (set EPITAPH_HANDLER)", ": ",
         strerror(error));
-  } else if (error == EPERM) {
+  } else if (error == kUntrusted) {
     say("crashes are not recorded: another user listens on ", settings.socket,
         ", where anyone could; if that is the sidecar, put its uid in EPITAPH_SOCKET_UID");
   } else {
@@ -76,6 +80,7 @@ void explain(int error) {
 
 bool started;
 bool sandboxed;
+bool has_filter;
 constinit Link service_link;
 
 bool is_bare_child() {
@@ -131,13 +136,15 @@ void run_on() {
   if (!sandboxed && service_link.sign_off()) service_link.notify(handoff::Type::kRenew);
 }
 
-void before_confinement() {
-  if (!service && !sandboxed && service_link.region() != nullptr) become_service();
+void before_chroot() {
+  if (sandboxed || has_inherited_filter()) return;
+  connect_if_worker();
+  open_relay();
 }
 
 void before_sandbox() {
   if (sandboxed || is_bare_child()) return;
-  before_confinement();
+  connect_if_worker();
   if (service && service_link.region() != nullptr) {
     store(service_link.region()->refuses_lifelines, 1U);
     service_link.sign_off();
@@ -153,7 +160,9 @@ void start_child() {
   this_thread.cloned_from = 0;
   this_thread.undecided = nullptr;
   LinkLock::reset();
-  take_state_in_child();
+  const pid_t parent_tid = this_thread.tid;
+  this_thread.tid = 0;
+  take_state_in_child(parent_tid);
   if (!service) return;
   service = false;
   service_link.disconnect(!sandboxed);

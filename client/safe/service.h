@@ -11,6 +11,8 @@ extern bool started;
 // Whether the process has begun to give itself a seccomp filter. The client then makes no system
 // call of its own until a crash.
 extern bool sandboxed;
+// Whether it has gone on to do so.
+extern bool has_filter;
 
 // Its region stays mapped in forked children.
 extern Link service_link;
@@ -33,7 +35,7 @@ void mark_end(handoff::Ending ending);
 void run_on();
 
 // Before a chroot or a seccomp filter. A worker of a service connects while it can.
-void before_confinement();
+void before_chroot();
 void before_sandbox();
 
 // Before a fork that runs no handlers, and the child's half of one that does.

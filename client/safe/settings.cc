@@ -17,6 +17,9 @@ constexpr unsigned kLongestTimeoutMs = 3'600'000;
 constexpr char kKept[][17] = {
     "EPITAPH_", "HOME=", "XDG_STATE_HOME=", "PATH=", "SSL_CERT_", "GRPC_", "LD_LIBRARY_PATH="};
 
+// In the place of the first digit of the origin's pid.
+constexpr char kFilterMark = 'x';
+
 size_t bytes_used;
 size_t entries_used;
 
@@ -59,6 +62,14 @@ bool take_label(char (&label)[128], const char* text) {
   if (text == nullptr || equal(cut, label)) return false;
   Writer(label).add(cut);
   return true;
+}
+
+const char* pid_in(const char* origin) {
+  const char* pid = origin;
+  for (const char* at = origin; *at != '\0'; ++at) {
+    if (*at == '-') pid = at + 1;
+  }
+  return pid;
 }
 
 void make_origin() {
@@ -121,12 +132,18 @@ bool update_settings(const epitaph_options& options) {
 }
 
 bool is_origin() {
-  const char* pid = settings.origin;
-  for (const char* at = pid; *at != '\0'; ++at) {
-    if (*at == '-') pid = at + 1;
-  }
+  const char* pid = pid_in(settings.origin);
   return static_cast<pid_t>(take_number(pid, INT_MAX)) == current_pid();
 }
+
+// In place, since the environment cannot grow here. The text before the dash names our own handler.
+void pass_on_filter(char* const* environment) {
+  const char* origin = variable(environment, "EPITAPH_ORIGIN=");
+  char* pid = origin != nullptr ? const_cast<char*>(pid_in(origin)) : nullptr;
+  if (pid != nullptr && pid != origin && *pid != '\0') *pid = kFilterMark;
+}
+
+bool has_inherited_filter() { return *pid_in(settings.origin) == kFilterMark; }
 
 unsigned parse_timeout(const char* text) {
   if (text == nullptr) return 0;

@@ -25,6 +25,7 @@ struct Settings {
   const char* environment[64];
   char service[128];
   char release[128];
+  char program[128];  // the name that exec was given, without its directory
   uint32_t timeout_ms;
   uid_t first_uid;
 };
@@ -38,6 +39,11 @@ bool update_settings(const epitaph_options& options);
 
 // Whether this process was given the client directly, or is the command of `epitaph run`.
 bool is_origin();
+
+// For a process with a seccomp filter that is about to call exec, with that environment. The filter
+// may kill for a socket, so neither the next program nor its children open one before they crash.
+void pass_on_filter(char* const* environment);
+bool has_inherited_filter();
 
 // The value of a variable, or null. `name` ends with its equals sign.
 const char* variable(const char* const* environment, const char* name);

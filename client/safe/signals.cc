@@ -42,6 +42,8 @@ Signal original_of(Signal signal) {
 
 void report_first(const Signal& signal) {
   const Signal* first = Undecided::above(signal.context.registers[kStackPointer]);
+  // A thread that gives up may do so for another's fault.
+  if (first == nullptr && signal.was_sent_by_itself()) Undecided::report_anywhere();
   report(first != nullptr ? *first : original_of(signal), false);
 }
 
@@ -82,6 +84,7 @@ void run_handler(int number, siginfo_t* info, ucontext_t* context, unsigned stub
   if ((action.flags & SA_RESETHAND) != 0) reset_handler(number, action);
   {
     const Undecided undecided(signal);
+    undecided.publish();
     call(action, number, info, context);
   }
   this_thread.hidden_faults = hidden;
@@ -95,7 +98,11 @@ void crash_in_vm(int number, siginfo_t* info, ucontext_t* context, unsigned stub
   call(action_of_stub(stub), number, info, context);
 }
 
-void stop_process(int number, siginfo_t*, ucontext_t*, unsigned) {
+void stop_process(int number, siginfo_t*, ucontext_t* context, unsigned) {
+  if (const Signal* undecided = Undecided::above(stack_pointer_of(*context))) {
+    report(*undecided, false);
+  }
+  Undecided::report_anywhere();
   mark_end(handoff::Ending::kOrdinary);
   set_default_action(number);
   sys(SYS_tkill, current_tid(), number);

@@ -19,6 +19,9 @@ constexpr int kSocketType = SOCK_SEQPACKET | SOCK_CLOEXEC;
 
 using Name = char[sizeof sockaddr_un::sun_path];
 
+HeldFd relay;
+Peer relays_peer;
+
 // A cmsghdr and its data.
 struct Rights {
   size_t size;
@@ -63,7 +66,7 @@ int connect_by_name(const char* name, uint32_t wait_ms, Peer& peer) {
   socklen_t size = sizeof listener;
   if (sys(SYS_getsockopt, fd.get(), SOL_SOCKET, SO_PEERCRED, &listener, &size) != 0 ||
       !is_trusted_listener(listener.uid, name)) {
-    return -EPERM;
+    return -kUntrusted;
   }
   peer = {listener.pid, name == settings.run_socket};
   return fd.release();
@@ -82,12 +85,35 @@ const char* sidecars_name(Name& name) {
 // A descendant that is given another place for its reports gets another handler.
 const char* own_handlers_name(Name& name) {
   Writer text(name);
-  text.add("@epitaph-").add(settings.origin, 48);
+  const char* unique = settings.origin;
+  text.add("@epitaph-").add_number(take_number(unique, UINT32_MAX));
   const char* const places[] = {settings.directory, settings.server};
   for (const char* place : places) {
     text.add("-").add_number(place != nullptr ? hash_of(place, strlen(place)) : 0);
   }
   return name;
+}
+
+// `pass` takes the other end, and returns minus an errno value when it fails.
+template <typename Pass>
+int connect_by_pair(Pass pass) {
+  int ends[2] = {};
+  if (const long error = sys(SYS_socketpair, AF_UNIX, kSocketType, 0, ends)) {
+    return static_cast<int>(error);
+  }
+  ScopedFd ours(ends[0]);
+  const ScopedFd theirs(ends[1]);
+  pass_credentials(theirs.get());
+  const int result = pass(theirs.get());
+  return result < 0 ? result : ours.release();
+}
+
+int connect_by_relay(Peer& peer) {
+  peer = relays_peer;
+  return connect_by_pair([](int theirs) {
+    const handoff::Notice adopt{.type = handoff::Type::kAdopt};
+    return send_packet(relay.get(), &adopt, sizeof adopt, &theirs, 1);
+  });
 }
 
 int listen_for_own_handler() {
@@ -106,24 +132,27 @@ int connect_to_handler(uint32_t wait_ms, Peer& peer) {
     const int fd = connect_by_name(settings.run_socket, wait_ms, peer);
     if (fd >= 0 || fd == -EAGAIN) return fd;
   }
+  if (const int fd = relay.get() >= 0 ? connect_by_relay(peer) : -1; fd >= 0) return fd;
   Name name;
   return connect_by_name(settings.socket != nullptr ? sidecars_name(name) : own_handlers_name(name),
                          wait_ms, peer);
 }
 
 int connect_to_new_handler(bool listens, Peer& peer) {
-  int ends[2] = {};
-  if (const long error = sys(SYS_socketpair, AF_UNIX, kSocketType, 0, ends)) {
-    return static_cast<int>(error);
+  return connect_by_pair([&](int theirs) {
+    const ScopedFd listener(listens ? listen_for_own_handler() : -1);
+    peer = {spawn_handler(theirs, listener.get())};
+    return peer.pid;
+  });
+}
+
+void open_relay() {
+  if (settings.socket == nullptr || *settings.socket == '@' || relay.get() >= 0) return;
+  ScopedFd fd(connect_to_handler(0, relays_peer));
+  const handoff::Notice notice{.type = handoff::Type::kRelay};
+  if (fd.get() >= 0 && !relays_peer.is_run && send_packet(fd.get(), &notice, sizeof notice) >= 0) {
+    relay.hold(fd.release());
   }
-  ScopedFd ours(ends[0]);
-  const ScopedFd theirs(ends[1]);
-  const ScopedFd listener(listens ? listen_for_own_handler() : -1);
-  pass_credentials(theirs.get());
-  const pid_t pid = spawn_handler(theirs.get(), listener.get());
-  if (pid < 0) return pid;
-  peer = {pid};
-  return ours.release();
 }
 
 int send_packet(int socket, const void* bytes, size_t size, const int* fds, size_t count) {

@@ -2,6 +2,7 @@
 // descriptor or a size returns minus an errno value when it fails.
 #pragma once
 
+#include <errno.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -14,11 +15,15 @@ struct Peer {
 };
 
 // Returns a connection to a handler that is running. It waits that long for one with a full queue.
-// EPERM means that the listener is not to be trusted.
+inline constexpr int kUntrusted = EKEYREJECTED;
 int connect_to_handler(uint32_t wait_ms, Peer& peer);
 
 // Returns a connection to a new handler. With `listens`, others can connect to that too.
 int connect_to_new_handler(bool listens, Peer& peer);
+
+// Before a chroot, which hides a sidecar's path. The process and its forks then keep one
+// connection, over which each can pass a new one.
+void open_relay();
 
 // These never wait.
 int send_packet(int socket, const void* bytes, size_t size, const int* fds = nullptr,

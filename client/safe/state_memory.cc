@@ -141,12 +141,11 @@ void drop_state_for_child() {
   this_thread.state_for_child = nullptr;
 }
 
-void take_state_in_child() {
+void take_state_in_child(pid_t parent_tid) {
   State* own = mapped_state;
   if (own == nullptr) return;
   memfd.close();
   state_is_claimed = false;
-  const pid_t parent_tid = this_thread.tid;
   this_thread.tid = current_tid();
   void* copy = this_thread.state_for_child;
   this_thread.state_for_child = nullptr;

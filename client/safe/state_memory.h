@@ -28,6 +28,6 @@ void move_state_file_from(int fd);
 // threads' annotations, in private memory.
 void copy_state_for_child();
 void drop_state_for_child();
-void take_state_in_child();
+void take_state_in_child(pid_t parent_tid);
 
 }  // namespace epitaph::client

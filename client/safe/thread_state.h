@@ -38,6 +38,7 @@ struct ThreadState {
   uint32_t scoped_order;
   uint16_t scoped_hint;
   bool in_callback;
+  bool is_ending;
   bool in_abort;
   bool raises_abort;  // by raise, which the program may survive
 };

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "client/safe/actions.h"
 #include "client/safe/children.h"
@@ -107,7 +108,10 @@ int hooked_waitid(idtype_t type, id_t id, siginfo_t* info, int options) {
 template <Hook kHook>
 int hooked_exec(Word a, Word b, Word c, Word d, Word e) {
   Word program = kHook == Hook::fexecve ? nullptr : kHook == Hook::execveat ? b : a;
-  const Exec exec(static_cast<const char*>(program));
+  Word environment = kHook == Hook::execv || kHook == Hook::execvp ? static_cast<Word>(environ)
+                     : kHook == Hook::execveat                     ? d
+                                                                   : c;
+  const Exec exec(static_cast<const char*>(program), static_cast<char**>(environment));
   return next<int(Word, Word, Word, Word, Word)>(kHook)(a, b, c, d, e);
 }
 
@@ -140,10 +144,12 @@ int hooked_mlockall(int flags) {
 // One of the two comes before a process gives itself a seccomp filter, also through libseccomp.
 void before_prctl(int option) {
   if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP) before_sandbox();
+  has_filter |= option == PR_SET_SECCOMP && sandboxed;
 }
 
 void before_syscall(int number, const void* first) {
-  if (number == kSeccomp) before_sandbox();
+  if (number == kSeccomp) before_prctl(PR_SET_SECCOMP);
+  if (number == SYS_exit_group) before_exit(as_int(first));
   if (number == SYS_prctl) before_prctl(as_int(first));
   if (number == SYS_rt_sigprocmask) reveal_blocked_faults();
   if (number == SYS_clone || number == kClone3) before_bare_fork();
@@ -187,14 +193,20 @@ void look_at_call(Hook hook, void* first, const void* second, uintptr_t caller) 
     case Hook::_exit:
     case Hook::_Exit:
     case Hook::quick_exit:
-      return before_exit();
+      return before_exit(as_int(first));
+    case Hook::exit:
+      // The destructor does the rest, once the program's own have run.
+      if (as_int(first) != 0) Undecided::report_anywhere();
+      return;
+    case Hook::alarm:
+      return before_alarm();
     case Hook::prctl:
       if (as_int(first) == PR_SET_PTRACER) own_ptracer = reinterpret_cast<long>(second);
       return before_prctl(as_int(first));
     case Hook::syscall:
       return before_syscall(as_int(first), second);
     case Hook::chroot:
-      return before_confinement();
+      return before_chroot();
     default:
       return;
   }

@@ -66,6 +66,9 @@ void register_fork_handlers() {
 void set_up(const epitaph_options& options, char** environment) {
   // The environment of a set-user-ID program must not choose who reads its memory.
   read_settings(options, getauxval(AT_SECURE) == 0 ? environment : nullptr);
+  if (const auto* program = reinterpret_cast<const char*>(getauxval(AT_EXECFN))) {
+    Writer(settings.program).add(file_name_in(program));
+  }
   abort_message = static_cast<char* const*>(find_in_libc("__abort_msg"));
   current_exception = __cxa_current_exception_type;
   // Go's runtime exits by a system call of its own.

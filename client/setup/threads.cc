@@ -19,7 +19,13 @@ pthread_key_t key_plus_one;
 // An event has room for one word, which is the application's. So each function gets a stub.
 Notification* notifications[16];
 
-void uncover(void*) {
+void uncover(void* value) {
+  // Once more, so that the destructors of younger keys are covered too.
+  if (!this_thread.is_ending) {
+    this_thread.is_ending = true;
+    pthread_setspecific(key_plus_one - 1, value);
+    return;
+  }
   if (sandboxed) return;
   if (char* stack = stop_using_stack()) give_back(stack);
 }

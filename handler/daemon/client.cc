@@ -55,6 +55,7 @@ Result<std::shared_ptr<Client>> Client::from_hello(Packet& packet) {
   auto client = std::make_shared<Client>(std::move(subject),
                                          std::make_shared<SharedRegion>(std::move(*region)));
   client->role_ = hello.role;
+  client->program_ = text_of(hello.program);
   client->find_process(*packet.sender);
   return client;
 }
@@ -92,6 +93,7 @@ void Client::find_process(const ucred& sender) {
 
 void Client::learn(Observation seen) {
   if (seen.facts.arguments.empty() && !subject_.facts.arguments.empty()) return;
+  if (seen.facts.arguments.empty() && !program_.empty()) seen.facts.arguments = program_ + '\0';
   seen.facts.pid = subject_.facts.pid;
   seen.facts.uid = subject_.facts.uid;
   subject_.facts = std::exchange(seen.facts, {});

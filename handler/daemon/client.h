@@ -83,6 +83,7 @@ class Client {
   Subject subject_;
   std::shared_ptr<SharedRegion> region_;
   handoff::Role role_ = handoff::Role::kHelper;
+  std::string program_;
   pid_t sender_pid_;
   Observation seen_;  // whose facts have gone to the subject
   bool has_followed_exec_ = false;

@@ -22,6 +22,8 @@ struct Transition {
 constexpr Transition kTransitions[] = {
     {Stage::kConnected, Event::kHello, Stage::kGreeting},
     {Stage::kConnected, Event::kDisconnected, Stage::kDone},
+    {Stage::kConnected, Event::kRelay, Stage::kRelaying},
+    {Stage::kRelaying, Event::kDisconnected, Stage::kDone},
     {Stage::kGreeting, Event::kFactsRead, Stage::kRunning},
     {Stage::kRunning, Event::kDisconnected, Stage::kDetached},
     {Stage::kRunning, Event::kCrashRequest, Stage::kCrashed},

@@ -20,6 +20,7 @@ class ClientLife {
  public:
   enum class Stage : uint8_t {
     kConnected,  // no hello yet
+    kRelaying,   // it brings the connections of processes in a chroot, and has no client
     kGreeting,   // /proc is being read, and its messages wait
     kRunning,
     kDetached,  // the connection has closed, but the process may be running
@@ -30,6 +31,7 @@ class ClientLife {
   };
   enum class Event : uint8_t {
     kHello,
+    kRelay,
     kFactsRead,
     kDisconnected,
     kCrashRequest,

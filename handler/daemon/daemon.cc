@@ -84,6 +84,7 @@ Daemon::Daemon(const HandlerSettings& settings, Options options)
 Session::Owner Daemon::session_owner() {
   return {.loop = loop_,
           .workers = workers_,
+          .adopt = [this](UniqueFd connection) { adopt(std::move(connection)); },
           .greeted = [this](Session& session) { greet(session); },
           .running =
               [this](Session& session) {
@@ -151,7 +152,7 @@ void Daemon::adopt(UniqueFd connection) {
 void Daemon::read_first_messages() {
   accept_all();
   for (Session& session : sessions_) {
-    if (session.life().is(Stage::kConnected)) session.read();
+    if (session.life().is(Stage::kConnected) || session.life().is(Stage::kRelaying)) session.read();
   }
 }
 

@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 constexpr auto kMemory = 15s;
 constexpr size_t kMostRemembered = 4096;
 // In which a wrapper such as `timeout` dies of its child's signal.
-constexpr auto kEchoTime = 2s;
+constexpr auto kEchoTime = 5s;
 
 bool may_be_same(int64_t start_tick, int64_t other) {
   return start_tick == 0 || other == 0 || start_tick == other;

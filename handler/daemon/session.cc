@@ -1,5 +1,7 @@
 #include "handler/daemon/session.h"
 
+#include <sys/socket.h>
+
 #include <cstring>
 
 #include "handler/daemon/process_table.h"
@@ -23,6 +25,13 @@ constexpr int kLooksBetweenImages = 50;
 // Of another user's process, the status is known only once its parent has reaped it.
 constexpr int kLooksForStatus = 25;
 constexpr milliseconds kStatusInterval(20);
+
+int socket_option(int fd, int name) {
+  int value = -1;
+  socklen_t size = sizeof value;
+  getsockopt(fd, SOL_SOCKET, name, &value, &size);
+  return value;
+}
 
 }  // namespace
 
@@ -81,6 +90,7 @@ Result<> Session::take(Packet& packet) {
   }
   if (life_.is(Stage::kConnected)) return take_first(notice.type, packet);
   if (packet.bytes.size() != sizeof notice) return failure("a malformed message");
+  if (life_.is(Stage::kRelaying)) return take_relayed(notice.type, packet);
   if (client_->sender_pid() != packet.sender->pid) return {};
 
   client_->update_ids(*packet.sender);
@@ -113,6 +123,10 @@ Result<> Session::take_first(Type type, Packet& packet) {
     retire();
     return {};
   }
+  if (type == Type::kRelay) {
+    advance(Event::kRelay);
+    return {};
+  }
   if (type != Type::kHello) return failure("it did not say hello");
   auto client = Client::from_hello(packet);
   if (!client) return client.error();
@@ -122,6 +136,16 @@ Result<> Session::take_first(Type type, Packet& packet) {
   timer_ = owner_.loop.after(kGreetingTime, [this] { start_running(); });
   observe_client([this] { start_running(); });
   owner_.greeted(*this);
+  return {};
+}
+
+Result<> Session::take_relayed(Type type, Packet& packet) {
+  if (type != Type::kAdopt || packet.descriptors.empty() ||
+      socket_option(packet.descriptors[0].get(), SO_TYPE) != SOCK_SEQPACKET ||
+      socket_option(packet.descriptors[0].get(), SO_DOMAIN) != AF_UNIX) {
+    return failure("a relay sent no connection");
+  }
+  owner_.adopt(std::move(packet.descriptors[0]));
   return {};
 }
 

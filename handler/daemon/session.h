@@ -18,6 +18,7 @@ class Session {
   struct Owner {
     EventLoop& loop;
     WorkerPool& workers;
+    std::function<void(UniqueFd)> adopt;
     std::function<void(Session&)> greeted;
     // Its facts are known, or its pending death has to be made anew.
     std::function<void(Session&)> running;
@@ -51,6 +52,7 @@ class Session {
   void advance(ClientLife::Event event);
   Result<> take(Packet& packet);
   Result<> take_first(handoff::Type type, Packet& packet);
+  Result<> take_relayed(handoff::Type type, Packet& packet);
   void observe_client(std::function<void()> then);
   void start_running();
   void disconnect();

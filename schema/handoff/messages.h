@@ -24,10 +24,13 @@
 // A listener sets SO_PASSCRED. A sender is who SCM_CREDENTIALS says, on each message. Workers
 // descend from the process that listens, which the client names in PR_SET_PTRACER.
 //
-// A CONNECTION serves one process image. Its first message comes within kHelloMs, and is a Hello or
-// a Kill. Every other one is a Notice. The handler closes a connection that sends anything else,
-// and descriptors that it did not expect, and ignores a message from another pid than the Hello's.
-// Answers go through the region: the handler writes only lifelines.
+// A CONNECTION serves one process image. Its first message comes within kHelloMs, and is a Hello, a
+// Kill or kRelay. Every other one is a Notice. The handler closes a connection that sends anything
+// else, and descriptors that it did not expect, and ignores a message from another pid than the
+// Hello's. Answers go through the region: the handler writes only lifelines.
+//
+// A RELAY is a connection that starts with kRelay, and from then on carries only kAdopt, from any
+// process. A client opens one before a chroot, for itself and its forks, which lose the path.
 //
 // A REQUEST is for a crash or a snapshot, one at a time.
 //  1. The client fills Region::request, sets Region::turn to kRequested, sends kRequest and waits
@@ -119,6 +122,8 @@ enum class Type : uint16_t {
   kFarewell = 5,
   kRenew = 6,
   kChildren = 7,
+  kRelay = 8,
+  kAdopt = 9,  // with one descriptor: a new connection, which has SO_PASSCRED
 };
 
 struct Notice {
@@ -158,6 +163,7 @@ struct Hello {
   // NUL-terminated. Empty when the client has none: then the handler's own applies.
   char service[128] = {};
   char release[128] = {};
+  char program[128] = {};  // for a process that has ended before /proc is read
 };
 
 struct Kill {
@@ -165,6 +171,6 @@ struct Kill {
   int32_t target = 0;  // a pid, or minus a process group, as the sender sees it
 };
 
-static_assert(sizeof(Notice) == 8 && sizeof(Hello) == 276 && sizeof(Kill) == 12);
+static_assert(sizeof(Notice) == 8 && sizeof(Hello) == 404 && sizeof(Kill) == 12);
 
 }  // namespace epitaph::handoff

@@ -217,6 +217,17 @@ static void overflows_on_a_cloned_thread(void) {
   pause();
 }
 
+static void overflowing_destructor(void* unused) { recurse(unused == NULL); }
+
+static void* leaving(void* unused) {
+  pthread_key_t key;
+  pthread_key_create(&key, overflowing_destructor);
+  pthread_setspecific(key, arguments);
+  return unused;
+}
+
+static void overflows_on_a_leaving_thread(void) { pthread_join(start_thread(leaving, NULL), NULL); }
+
 static void overflows_on_a_plugins_thread(void) {
   dlopen(arguments[2], RTLD_NOW);
   pause();
@@ -256,6 +267,40 @@ static void faults_after_main_has_ended(void) {
   pthread_exit(NULL);
 }
 
+static void hang(int number) {
+  alarm(number > 0);
+  for (;;) pause();
+}
+
+static int wake[2];
+
+static void wake_and_hang(int number) {
+  if (write(wake[1], &number, 1) == 1) sleep(100);
+}
+
+static void* giving_up(void* by_abort) {
+  char byte;
+  if (read(wake[0], &byte, 1) == 1 && by_abort) abort();
+  exit(9);
+}
+
+static void exit_by_number(int number) { syscall(SYS_exit_group, number); }
+
+static void fault_under(void (*handler)(int)) {
+  sigaction(SIGSEGV, &(struct sigaction){.sa_handler = handler}, NULL);
+  dereference_null();
+}
+
+static void fault_beside_a_thread(void* aborts) {
+  if (pipe(wake) == 0) start_thread(giving_up, aborts);
+  fault_under(wake_and_hang);
+}
+
+static void faults_and_hangs_until_its_alarm(void) { fault_under(hang); }
+static void faults_and_exits_by_a_system_call(void) { fault_under(exit_by_number); }
+static void faults_and_has_another_thread_exit(void) { fault_beside_a_thread(NULL); }
+static void faults_and_has_another_thread_abort(void) { fault_beside_a_thread(wake); }
+
 int main(int count, char** words) {
   static const struct Situation kSituations[] = {SITUATION(threads_under_the_lock_limit),
                                                  SITUATION(resident_pages_when_locked),
@@ -276,6 +321,11 @@ int main(int count, char** words) {
                                                  SITUATION(faults_in_a_handler_that_blocks_all),
                                                  SITUATION(faults_while_ignoring_all),
                                                  SITUATION(faults_after_main_has_ended),
+                                                 SITUATION(faults_and_hangs_until_its_alarm),
+                                                 SITUATION(faults_and_exits_by_a_system_call),
+                                                 SITUATION(faults_and_has_another_thread_exit),
+                                                 SITUATION(faults_and_has_another_thread_abort),
+                                                 SITUATION(overflows_on_a_leaving_thread),
                                                  {0}};
   arguments = words;
   return play(kSituations, count > 1 ? words[1] : NULL);

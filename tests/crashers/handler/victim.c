@@ -15,6 +15,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -137,6 +138,10 @@ int main(int argc, char** argv) {
       signal(number(argv[at++]), name_signal);
     } else if (!strcmp(step, "fill")) {
       fill(number(argv[at++]));
+    } else if (!strcmp(step, "exhaust-memory")) {
+      setrlimit(RLIMIT_AS, &(struct rlimit){64 << 20, 64 << 20});
+      while (mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED) {
+      }
     } else if (!strcmp(step, "undumpable")) {
       prctl(PR_SET_DUMPABLE, 0);
     } else if (!strcmp(step, "setuid")) {

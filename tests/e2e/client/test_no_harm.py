@@ -76,6 +76,12 @@ def test_a_script_may_use_any_descriptor(site, launch):
     assert ours == alone and alone[1].split() == [str(n) for n in range(10, 71)]
 
 
+def test_a_program_behind_a_filter_that_kills_for_sockets(site, launch):
+    alone, ours = both(site, launch, site.victim, "die-of-sockets", "exec", "sh", "-c",
+                       "sleep 9 & kill -9 $!; echo through")
+    assert ours == alone == (0, "through\n", "")
+
+
 def test_a_helper_holds_nothing(site, launch):
     script = "(cd /proc/self && echo fd/*); ls /proc/self/fd; grep -c memfd /proc/self/maps"
     alone, ours = both(site, launch, "sh", "-c", script + "; exit")
@@ -91,7 +97,7 @@ def test_the_same_library_serves_a_musl_program(site, launch):
 def test_a_musl_program_can_load_it_late(site):
     subprocess.check_call(["musl-gcc", "-g", PLAIN.with_name("matrix.c"), "-o", "musl"],
                           cwd=site.directory)
-    outcome = site.finish(site.launch("./musl", "null", "aborts", "t", "later", site.client))
+    outcome = site.finish(site.launch("./musl", "null", "aborts", "n", "later", site.client))
     assert (outcome.signal, outcome.report["signal"]) == (signal.SIGABRT, "SIGSEGV")
 
 

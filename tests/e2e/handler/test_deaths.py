@@ -201,7 +201,7 @@ def test_a_reused_pid_is_not_taken_for_the_client(site, container, end):
     assert report["annotations"] == {"who": "first"}
     assert report.get("signal", "SIGKILL") == ("SIGSEGV" if end == "crash" else "SIGKILL")
     assert "the-second" not in str(report) and "parked_here" not in str(report)
-    assert not report["process"].get("arguments")
+    assert report["process"]["arguments"] == ["handler_victim"]
 
 
 def test_a_large_process_dies_by_its_own_signal(site):

@@ -107,9 +107,11 @@ def test_a_daemon_that_has_dropped_its_privileges(site, launch, root):
     assert_whole(site.settled(process).report, 2)
 
 
-def test_a_worker_in_a_chroot(site, launch, root):
+@on_services_and_helpers
+@pytest.mark.parametrize("steps", ["fork chroot empty", "chroot empty fork", "fork exhaust-memory"])
+def test_a_confined_worker(site, launch, root, wrapper, steps):
     (site.directory / "empty").mkdir()
-    outcome = site.settled(launch(site.victim, "fork", "chroot", "empty", "crash"))
+    outcome = site.settled(launch(*wrapper, site.victim, *steps.split(), "crash"))
     assert functions(outcome.crashed)[0] == "crash_here"
 
 
@@ -148,7 +150,7 @@ class TestFaultsThatAreHardToSee:
         outcome = site.settled(launch(*wrapper, CRASHERS / "client_with_bad_library"))
         assert functions(outcome.crashed)[0] == "dereference_null"
 
-    @pytest.mark.parametrize("thread", ["c11", "timers", "cloned", "plugins"])
+    @pytest.mark.parametrize("thread", ["c11", "timers", "cloned", "plugins", "leaving"])
     def test_an_overflow_on_a_thread(self, site, launch, wrapper, thread):
         report = site.settled(launch(*wrapper, EDGES, f"overflows_on_a_{thread}_thread",
                                      CRASHERS / "libclient_plugin.so")).report
@@ -156,7 +158,8 @@ class TestFaultsThatAreHardToSee:
 
     @pytest.mark.parametrize("situation", [
         "with_all_blocked", "in_a_handler_that_blocks_all", "while_ignoring_all",
-        "after_main_has_ended"])
+        "after_main_has_ended", "and_hangs_until_its_alarm", "and_has_another_thread_exit",
+        "and_has_another_thread_abort", "and_exits_by_a_system_call"])
     def test_a_fault(self, site, launch, wrapper, situation):
         report = site.settled(launch(*wrapper, EDGES, f"faults_{situation}")).report
         assert (report["title"], report["service"]) == ("SIGSEGV in dereference_null", EDGES.name)

@@ -164,7 +164,7 @@ def notice(kind, version=VERSION):
 
 
 def hello(mask, pid=1):
-    return notice(HELLO) + struct.pack("IiI256x", mask, pid, 1)
+    return notice(HELLO) + struct.pack("IiI384x", mask, pid, 1)
 
 
 def region(size=REGION_BYTES, sealed=True):
