@@ -1,3 +1,3 @@
 pkg_check_modules(capstone REQUIRED IMPORTED_TARGET capstone)
-epitaph_layer(capture PUBLIC epitaph_arch epitaph_target epitaph_report
-              PRIVATE epitaph_unwind epitaph_symbols epitaph_redact epitaph_text PkgConfig::capstone)
+epitaph_layer(capture PUBLIC epitaph_arch epitaph_target epitaph_report epitaph_symbolize
+              PRIVATE epitaph_unwind epitaph_symbols epitaph_text PkgConfig::capstone)

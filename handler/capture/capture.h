@@ -1,21 +1,22 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 
 #include "handler/arch/signal_info.h"
 #include "handler/target/target.h"
 #include "schema/base/deadline.h"
+#include "schema/symbolize/symbolize.h"
 
 namespace epitaph {
 
 namespace v1 {
 class Report;
 }
-class Redactor;
+struct WalkedStack;
 
 // The thread that a report is about, and what hit it.
 struct Fault {
@@ -23,45 +24,36 @@ struct Fault {
   std::optional<SignalInfo> signal;
   // Where its stack starts, when that is not where the Target has it.
   std::optional<Registers> registers;
+  bool interrupted = true;  // false when their pc is a return address
   // It is from a core, so an earlier fault may lie under a signal frame.
   bool dumped = false;
 };
 
 struct CaptureOptions {
-  // Separate debug files, found by build id, give function names. With this, they give lines too.
-  bool debug_file_lines = false;
-  std::string debug_root;  // what they are under, if not /
+  std::string sysroot;  // what separate debug files are under, if not /
   // Whether the target ran on this machine, which the report then describes.
   bool local = true;
-  // Threads that would take the stacks past this size are listed without theirs.
-  size_t stack_bytes = 2 << 20;
+  // If set, it walks each thread that has registers, and the runtimes are never asked.
+  std::function<void(const Thread&, Deadline, WalkedStack&)> walker;
 };
 
-// Turns a Target into a report, in three steps that are taken in order. It fills process, memory,
-// signal, host, jvm, modules, frames, stacks and threads, adds to missing, and leaves all other
-// fields alone. Whatever can wait is left to the last step, which also redacts the report.
-// Belongs to the Target's thread.
+// Turns a stopped Target into a report whose native frames have no names yet. It fills process,
+// memory, signal, host, jvm, modules, frames, stacks and threads, adds to missing, and leaves all
+// other fields alone. Nothing is masked. Belongs to the Target's thread.
 class Capture {
  public:
-  // Finds the modules and the JVM. The references outlive the Capture.
-  Capture(Target& target, v1::Report& report, Redactor& redactor, CaptureOptions options = {});
+  // Does all that needs the target, which may be released as soon as this returns: notes the fault,
+  // walks every stack, the crashed thread's first, and adds the threads to the report. The
+  // references outlive the Capture.
+  Capture(Target& target, const std::optional<Fault>& fault, Deadline deadline, v1::Report& report,
+          CaptureOptions options = {});
   ~Capture();
 
-  // For a target that still runs. The first walks its threads and discards their stacks: what it
-  // learns, and the memory that it touches, shorten the pause. The second follows the stop.
-  void rehearse(std::span<const Thread> running, Deadline deadline);
-  void catch_up();
+  // Writes the rest of what was read into the report. Call it once.
+  void finish();
 
-  // Notes the signal and where it struck. The target is stopped, and the fault's thread is among
-  // its threads.
-  void describe(const std::optional<Fault>& fault);
-
-  // Walks every stack, the crashed thread's first. The target may be released as soon as this
-  // returns.
-  void unwind(Deadline deadline);
-
-  // Names the frames and completes the report. Does not touch the target.
-  void finish(Deadline deadline);
+  // For symbolize(): looks in the files that the target had mapped. Lives as long as the Capture.
+  SymbolLookup symbols(Deadline deadline);
 
  private:
   struct State;

@@ -99,24 +99,8 @@ size_t command_start(std::span<char* const> arguments) {
   return std::min(at, arguments.size());
 }
 
-// The command of an `epitaph run` that has no options, with its null; or nothing.
-std::span<char* const> plain_command(int argc, char** argv) {
-  if (argc < 3 || argv[1] != std::string_view("run")) return {};
-  const bool dashes = argv[2] == std::string_view("--");
-  if (dashes ? argc == 3 : argv[2][0] == '-') return {};
-  return std::span(argv, argc + 1).subspan(dashes ? 3 : 2);
-}
-
-// The constructors of protobuf, libstdc++ and the rest take a third of a millisecond, so they run
-// while the command starts.
-[[gnu::constructor(101)]] void start_plain_command(int argc, char** argv) {
-  if (const auto command = plain_command(argc, argv); !command.empty())
-    start_command_early(command);
-}
-
 int parse_and_run(int argc, char** argv) {
   if (argc == 2 && argv[1] == std::string_view(kWitnessName)) bear_witness();
-  if (const auto command = plain_command(argc, argv); !command.empty()) run(command, false);
   // The parser never sees the command's own words.
   const bool runs = argc > 1 && argv[1] == std::string_view("run");
   const size_t own_words = runs ? command_start(std::span(argv, argc)) : argc;

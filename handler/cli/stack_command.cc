@@ -12,7 +12,6 @@
 #include "handler/core/core_file.h"
 #include "handler/gdb/debugger.h"
 #include "handler/live/live_process.h"
-#include "handler/process/footprint.h"
 #include "handler/process/log.h"
 #include "handler/process/uploader.h"
 #include "handler/spool/filing.h"
@@ -28,17 +27,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kRehearsalTime = 100ms;
 constexpr auto kStopTime = 5s;
 constexpr auto kUnwindTime = 20s;
 constexpr auto kSymbolTime = 60s;
-constexpr size_t kCaptureBytes = 1 << 20;
 
-CaptureOptions capture_options(const StackOptions& options) {
-  // A report that is only printed need not fit in an upload.
-  CaptureOptions capture{.debug_file_lines = true, .debug_root = options.sysroot};
-  if (!options.save) capture.stack_bytes = 512 << 20;
-  return capture;
+void complete(Capture& capture, v1::Report& report) {
+  capture.finish();
+  symbolize(report, capture.symbols(Deadline::after(kSymbolTime)));
+  Redactor().redact(report);
 }
 
 Result<> capture_process(pid_t pid, const StackOptions& options, v1::Report& report) {
@@ -54,16 +50,11 @@ Result<> capture_process(pid_t pid, const StackOptions& options, v1::Report& rep
   LiveProcess& process = **opened;
   report.set_kind(v1::Report::SNAPSHOT);
   report.set_source(v1::Report::LIVE);
-  Redactor redactor;
-  Capture capture(process, report, redactor, capture_options(options));
-  warm_heap(kCaptureBytes);
-  capture.rehearse(process.glance(), Deadline::after(kRehearsalTime));
   process.stop({}, Deadline::after(kStopTime));
   if (process.threads().empty()) return failure("process {} has ended", pid);
-  capture.catch_up();
-  capture.unwind(Deadline::after(kUnwindTime));
+  Capture capture(process, std::nullopt, Deadline::after(kUnwindTime), report);
   report.set_pause_us(process.release());
-  capture.finish(Deadline::after(kSymbolTime));
+  complete(capture, report);
   return {};
 }
 
@@ -90,13 +81,9 @@ Result<> capture_dump(const StackOptions& options, v1::Report& report) {
   const auto target = open_dump(*std::move(dump), {options.exe, options.sysroot});
   if (!target) return target.error();
 
-  Redactor redactor;
-  CaptureOptions settings = capture_options(options);
-  settings.local = false;
-  Capture capture(**target, report, redactor, settings);
-  capture.describe(fault);
-  capture.unwind(Deadline::after(kUnwindTime));
-  capture.finish(Deadline::after(kSymbolTime));
+  Capture capture(**target, fault, Deadline::after(kUnwindTime), report,
+                  {.sysroot = options.sysroot, .local = false});
+  complete(capture, report);
   return {};
 }
 

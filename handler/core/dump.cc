@@ -80,6 +80,11 @@ class DumpTarget final : public Target {
     return UniqueFd(path ? open(path->c_str(), O_RDONLY | O_CLOEXEC) : -1);
   }
 
+  // A dump is read on behalf of whoever runs us.
+  FileAccess file_access() override {
+    return {UniqueFd(open("/", O_PATH | O_CLOEXEC)), {geteuid()}};
+  }
+
  private:
   Dump dump_;
   DumpMemory memory_;

@@ -27,10 +27,12 @@ void take_permissions(const Dump& dump, const ElfHeaders* headers, Mapping& file
 // `run` is the neighbouring mappings of one file.
 void load_run(const Dump& dump, std::span<Mapping> run, BinaryFinder& finder, DumpMemory& memory) {
   const Mapping& first = run.front();
-  auto headers = ElfHeaders::read(dump.cpu, memory, first.range.start);
+  auto headers = ElfHeaders::read(dump.cpu, memory, run);
   for (Mapping& file : run) take_permissions(dump, headers ? &*headers : nullptr, file);
   const bool runs = std::ranges::any_of(run, &Mapping::executable);
-  const bool unknown = !headers && !memory.read<uint8_t>(first.range.start);
+  // The dump lacks its first page, or the page that patchelf moved its program headers to.
+  const bool unknown =
+      !headers && memory.read_string(first.range.start, SELFMAG).value_or(ELFMAG) == ELFMAG;
 
   std::optional<std::string> path;
   if (first.path.ends_with(".jsa")) {

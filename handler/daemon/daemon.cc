@@ -10,7 +10,6 @@
 
 #include "handler/daemon/process_table.h"
 #include "handler/daemon/signals.h"
-#include "handler/process/footprint.h"
 #include "handler/process/log.h"
 #include "handler/process/uploader.h"
 #include "handler/spool/spool.h"
@@ -218,7 +217,6 @@ bool Daemon::is_busy() const {
 }
 
 void Daemon::prepare_soon() {
-  resting_.reset();
   if (!preparing_) preparing_ = loop_.after(kStartUpTime, [this] { prepare(); });
 }
 
@@ -235,14 +233,6 @@ void Daemon::prepare() {
     std::ignore = child_->make_pending_death(settings_, -1, true);
   }
   if (workers_.jobs() == 0) workers_.prepare();
-  resting_ = loop_.after(kStartUpTime, [this] { rest(); });
-}
-
-void Daemon::rest() {
-  shed_program_pages();
-  if (sessions_.empty() || !sessions_.back().client()) return;
-  sessions_.back().read();
-  if (const auto client = sessions_.back().client()) workers_.rehearse(client);
 }
 
 void Daemon::make_pending_death(Session& session, size_t& lifelines) {

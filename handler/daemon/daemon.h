@@ -65,7 +65,6 @@ class Daemon {
   // What can wait until new clients have started, and then what can wait until none comes.
   void prepare_soon();
   void prepare();
-  void rest();
   void make_pending_death(Session& session, size_t& lifelines);
 
   void read_signals();
@@ -99,7 +98,6 @@ class Daemon {
   EventLoop::Wait connections_;
   EventLoop::Wait signal_wait_;
   EventLoop::Wait preparing_;
-  EventLoop::Wait resting_;
 };
 
 }  // namespace epitaph

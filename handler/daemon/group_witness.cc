@@ -16,7 +16,6 @@
 
 #include "handler/daemon/process_table.h"
 #include "handler/daemon/signals.h"
-#include "handler/process/footprint.h"
 #include "handler/process/fork.h"
 #include "handler/process/installation.h"
 #include "schema/base/deadline.h"
@@ -65,7 +64,6 @@ void bear_witness() {
   change_name();
   const UniqueFd signals = open_signal_queue();
   std::array<Heard, NSIG> heard;
-  shed_program_pages();
   for (;;) {
     std::array<pollfd, 2> waits = {{{channel, POLLIN}, {signals.get(), POLLIN}}};
     poll(waits.data(), waits.size(), -1);

@@ -1,7 +1,6 @@
 #include "handler/daemon/run.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/wait.h>
 
 #include <cstdlib>
@@ -48,21 +47,6 @@ void let_go_of_descriptors(UniqueFd& kept) {
   if (null > STDERR_FILENO) close(null);
 }
 
-struct Launch {
-  UniqueFd listener;
-  Result<Command> command;
-};
-
-Launch launch(std::span<char* const> arguments) {
-  const InheritedSignals signals = take_over_signals();
-  auto listener = listen_for_clients();
-  if (!listener) log_line(listener.error().message + "; crashes will be recorded without stacks");
-  auto command = Command::start(arguments, signals);
-  // If we were woken on the command's CPU, it goes first.
-  sched_yield();
-  return {listener ? std::move(*listener) : UniqueFd(), std::move(command)};
-}
-
 // For the processes that the command has left behind. Whoever started us waits no longer.
 [[noreturn]] void stay_in_background(Daemon& daemon, const HandlerSettings& settings) {
   setsid();
@@ -72,9 +56,6 @@ Launch launch(std::span<char* const> arguments) {
   daemon.finish(false);
   _exit(0);
 }
-
-// A pointer, which no constructor resets.
-Launch* early_launch = nullptr;
 
 }  // namespace
 
@@ -94,20 +75,20 @@ Result<> preload_client() {
   return {};
 }
 
-void start_command_early(std::span<char* const> arguments) {
-  early_launch = new Launch(launch(arguments));
-}
-
 int run_command(const HandlerSettings& settings, std::span<char* const> arguments,
                 const std::string& token) {
-  Launch launched = early_launch != nullptr ? std::move(*early_launch) : launch(arguments);
-  if (!launched.command) {
-    const Error& error = launched.command.error();
+  const InheritedSignals signals = take_over_signals();
+  auto listening = listen_for_clients();
+  if (!listening) log_line(listening.error().message + "; crashes will be recorded without stacks");
+  UniqueFd listener = listening ? *std::move(listening) : UniqueFd();
+  auto started = Command::start(arguments, signals);
+  if (!started) {
+    const Error& error = started.error();
     log_line(error.message);
     return W_EXITCODE(error.system_code == ENOENT ? kNotFound : kNotExecutable, 0);
   }
-  Command& command = *launched.command;
-  let_go_of_descriptors(launched.listener);
+  Command& command = *started;
+  let_go_of_descriptors(listener);
   // The uploader is not to be our client.
   unsetenv("LD_PRELOAD");
   if (!token.empty()) setenv("EPITAPH_TOKEN", token.c_str(), 1);
@@ -123,7 +104,7 @@ int run_command(const HandlerSettings& settings, std::span<char* const> argument
                                  if (witness && !WIFSTOPPED(status)) witness->reaped(pid);
                                }});
   daemon.watch_child(Client::for_child(command.pid(), arguments));
-  daemon.listen(std::move(launched.listener));
+  daemon.listen(std::move(listener));
   daemon.run_until([&] { return command.status().has_value(); });
   witness.reset();
   // systemd, too, ends all of a unit's processes when its main one has ended.

@@ -11,9 +11,6 @@ namespace epitaph {
 // Has the programs that this process starts load the client.
 Result<> preload_client();
 
-// Starts the command that run_command will be given. It needs no static constructor to have run.
-void start_command_early(std::span<char* const> arguments);
-
 // Runs a command under a handler, and returns its wait status once any report is durable. If it has
 // left processes behind, a fork stays for them, and this process ends like the command.
 // `arguments` ends with a null. If no handler can be set up, the command runs all the same.

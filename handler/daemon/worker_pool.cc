@@ -1,15 +1,12 @@
 #include "handler/daemon/worker_pool.h"
 
-#include <malloc.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <array>
 #include <csignal>
 #include <cstring>
 #include <thread>
-#include <tuple>
 
 #include "handler/process/log.h"
 #include "handler/spool/filing.h"
@@ -25,12 +22,13 @@ using std::chrono::milliseconds;
 constexpr milliseconds kLongestHold = 10min;
 // For what a worker does without the client: naming frames, writing, one upload attempt.
 constexpr milliseconds kFilingTime = 60s;
+// For a worker that was killed to end, which frees the threads that it traced.
+constexpr milliseconds kDyingTime = 500ms;
 // A fork would take a core from the capture, or from the death that follows it.
 constexpr milliseconds kSpareDelay = 20ms;
 constexpr milliseconds kForkRetry = 200ms;
 constexpr int kForkAttempts = 25;
 constexpr int kMostJobsOfOneClient = 64;
-constexpr int kKeptHeapBytes = 1 << 20;
 
 // Workers spend much of their time waiting for threads to stop, for callbacks and for the disk.
 size_t most_captures() {
@@ -44,6 +42,27 @@ bool awaits_release(Client& client, const Job& job) {
   const Turn turn = client.region().turn();
   return client.current_job == job.id && turn != Turn::kIdle && turn != Turn::kRequested &&
          turn != Turn::kReleased;
+}
+
+// What to try after a worker has failed at `job`, if anything.
+std::optional<Job::Method> next_method(const Job& job) {
+  using Method = Job::Method;
+  if (job.method == Method::kSkeleton) return std::nullopt;
+  if (job.method == Method::kCheckpoint) return Method::kSkeleton;
+  if (job.checkpoint) return Method::kCheckpoint;
+  const bool can_walk = job.method == Method::kFull && job.event.request && !job.client_has_left;
+  return can_walk ? Method::kLibunwind : Method::kSkeleton;
+}
+
+// A stopped thread cannot give up waiting: only its tracer's end sets it free. The first worker
+// leaves a part of the client's patience to the second.
+milliseconds time_for(const Job& job) {
+  if (!job.traces()) return kFilingTime;
+  const milliseconds patience(job.event.request->raw.timeout_ms);
+  const milliseconds left = patience - milliseconds((now_us() - job.time_us) / 1000);
+  return std::min(
+      job.method == Job::Method::kFull ? patience * 3 / 4 : std::max(left, patience / 4),
+      kLongestHold);
 }
 
 }  // namespace
@@ -66,18 +85,6 @@ Fork WorkerPool::fork_worker(bool rehearse) const {
 
 void WorkerPool::prepare() {
   if (wants_spare_ && spare_.pid == 0) spare_ = fork_worker(rehearses_);
-}
-
-void WorkerPool::rehearse(const std::shared_ptr<Client>& client) {
-  // So that the heap keeps the pages that this touches.
-  mallopt(M_TRIM_THRESHOLD, kKeptHeapBytes);
-  std::ignore = client->region().request();
-  // A request has been copied a few times on its way here.
-  std::array<Job::Event, 5> copies;
-  explicit_bzero(static_cast<void*>(copies.data()), sizeof copies);
-  std::list<Task> task;
-  task.push_back({client, {new_report_id(), now_us()}});
-  send_job(-1, task.front().job, client->subject());
 }
 
 void WorkerPool::wind_down() { wants_spare_ = false; }
@@ -128,13 +135,12 @@ bool WorkerPool::start(Task& task) {
     dispatch();
   });
 
-  const auto& request = task.job.event.request;
-  const bool traces = request && task.job.earlier_failure.empty();
-  const milliseconds allowed = traces ? milliseconds(request->raw.timeout_ms) : kFilingTime;
-  task.deadline = loop_.after(std::min(allowed, kLongestHold), [this, &task, allowed] {
-    // A stopped thread cannot give up waiting. Only its tracer's end sets it free.
+  const milliseconds allowed = time_for(task.job);
+  task.deadline = loop_.after(allowed, [this, &task, allowed] {
     if (task.captured) return set_deadline(task, kFilingTime);
-    fail(task, fmt::format("the capture took more than {} ms", allowed.count()));
+    task.overrun = fmt::format("the capture took more than {} ms", allowed.count());
+    kill(task.worker.pid, SIGKILL);
+    task.deadline = loop_.after(kDyingTime, [this, &task] { fail(task, task.overrun); });
   });
   return true;
 }
@@ -146,12 +152,14 @@ void WorkerPool::set_deadline(Task& task, milliseconds time) {
 void WorkerPool::read_progress(Task& task) {
   char buffer[16];
   for (;;) {
-    const Packet packet = receive_packet(task.worker.channel.get(), buffer, false);
+    Packet packet = receive_packet(task.worker.channel.get(), buffer, false);
     if (packet.state == Packet::kClosed) task.progress.reset();
     if (packet.state != Packet::kWhole) return;
     if (packet.bytes == kCaptured) task.captured = true;
+    if (!packet.descriptors.empty()) task.job.checkpoint = std::move(packet.descriptors.front());
     if (packet.bytes != kFiled) continue;
     task.filed = true;
+    task.job.checkpoint.reset();
     task.deadline.reset();
     // -XX:OnError may keep a VM for as long as it likes.
     if (!task.job.has_epilogue() || task.epilogue) set_deadline(task, kFilingTime);
@@ -188,6 +196,7 @@ void WorkerPool::reaped(pid_t pid, int status) {
   read_progress(*task);
   task->worker.pid = 0;
   if (status == 0 && task->filed) return finish(*task);
+  if (!task->overrun.empty()) return fail(*task, task->overrun);
   const char* signal = WIFSIGNALED(status) ? sigabbrev_np(WTERMSIG(status)) : nullptr;
   fail(*task, signal != nullptr ? fmt::format("the capture process died of SIG{}", signal)
                                 : "the capture process failed");
@@ -195,12 +204,17 @@ void WorkerPool::reaped(pid_t pid, int status) {
 
 void WorkerPool::fail(Task& task, const std::string& why) {
   if (task.worker.pid != 0) kill(task.worker.pid, SIGKILL);
-  if (task.filed || !task.job.earlier_failure.empty()) {
+  Job& job = task.job;
+  job.client_has_left = !awaits_release(*task.client, job);
+  const auto method = next_method(job);
+  if (task.filed || !method) {
     log_line(fmt::format("report {} {}: {}", task.job.id, task.filed ? "may lack parts" : "is lost",
                          why));
     return finish(task);
   }
-  task.job.earlier_failure = why;
+  job.method = *method;
+  if (job.earlier_failure.empty()) job.earlier_failure = why;
+  task.overrun.clear();
   task.captured = false;
   task.progress.reset();
   task.deadline.reset();

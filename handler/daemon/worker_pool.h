@@ -14,7 +14,7 @@
 namespace epitaph {
 
 // Gives each job a process of its own, and keeps one forked ahead of need. A worker that dies or
-// overruns its time is followed by one that files what is known without touching the client.
+// overruns its time is followed by one that asks for less: Job::Method lists the steps.
 class WorkerPool {
  public:
   // `on_filed` is called whenever the spool may have gained something.
@@ -31,9 +31,6 @@ class WorkerPool {
 
   // Forks the waiting worker, if there is none.
   void prepare();
-  // Goes through the hand-off of a job to nobody. After a fork, each page that it writes would
-  // otherwise be copied while a crash waits.
-  void rehearse(const std::shared_ptr<Client>& client);
   // Does without one from now on.
   void wind_down();
   void dismiss_spare();
@@ -49,6 +46,7 @@ class WorkerPool {
     int failed_forks = 0;
     bool captured = false;
     bool filed = false;
+    std::string overrun;  // why its worker has been killed, if so
     EventLoop::Wait progress;
     EventLoop::Wait deadline;
   };

@@ -4,7 +4,6 @@
 #include <poll.h>
 
 #include <deque>
-#include <future>
 #include <mutex>
 
 #include "handler/live/cgroup.h"
@@ -123,23 +122,27 @@ class Process final : public LiveProcess {
     return files_.size(mapping);
   }
 
+  FileAccess file_access() override { return files_.access(); }
+
   std::span<const Mapping> mappings() override {
     if (!mappings_) mappings_ = parse_mappings(maps_texts_.emplace_back(read_maps()));
     return *mappings_;
   }
 
-  std::vector<Thread> glance() override {
-    know_facts();
-    memory_.forget();
-    return threads_.glance();
-  }
-
   void stop(std::span<const WaitingThread> waiting, Deadline deadline) override {
     if (!stopped_at_) stopped_at_ = Deadline::Clock::now();
     threads_.stop(waiting, deadline);
-    if (mappings_) return read_again();
+    mappings_.reset();
     threads_.read_names_ahead([this] { know_facts(); });
     memory_.forget();
+  }
+
+  LibunwindStack walk_with_libunwind(int32_t tid, Deadline deadline) override {
+    if (!libunwind_) libunwind_.emplace();
+    LibunwindStack stack;
+    threads_.as_tracer_of(
+        tid, [&](pid_t traced) { stack = libunwind_->walk(traced, mappings(), deadline); });
+    return stack;
   }
 
   uint64_t release() override {
@@ -164,20 +167,6 @@ class Process final : public LiveProcess {
   }
 
  private:
-  // For a process that has run since it was read. The maps take as long as the memory does, so the
-  // tracer's thread reads them.
-  void read_again() {
-    const auto text = std::make_shared<std::promise<std::string>>();
-    auto maps = text->get_future();
-    threads_.read_names_ahead([this, text] { text->set_value(read_maps()); });
-    // Most constants were read for unwinding rules that are known by now.
-    memory_.reload([this](Address page) {
-      const Mapping* mapping = mapping_at(*mappings_, page);
-      return mapping && (mapping->writable || !mapping->is_file());
-    });
-    mappings_ = parse_mappings(maps_texts_.emplace_back(maps.get()));
-  }
-
   // For either thread.
   void know_facts() {
     std::call_once(facts_known_, [this] { facts_ = read_facts(); });
@@ -235,6 +224,7 @@ class Process final : public LiveProcess {
   LiveMemory memory_;
   MappedFiles files_;
   ThreadList threads_;
+  std::optional<LibunwindWalker> libunwind_;
   std::optional<Deadline::Clock::time_point> stopped_at_;
 };
 

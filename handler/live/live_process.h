@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "handler/live/libunwind_walker.h"
 #include "handler/live/tracer.h"
 #include "handler/target/target.h"
 #include "schema/base/deadline.h"
@@ -45,15 +46,14 @@ class LiveProcess : public Target {
   static Result<std::unique_ptr<LiveProcess>> open(
       const ProcessAccess& access, std::unique_ptr<Tracer> tracer = std::make_unique<Tracer>());
 
-  // The threads as they run, a sample of them with the registers that the kernel shows anyway. The
-  // memory that is read from now until stop() is read again then, in bulk.
-  virtual std::vector<Thread> glance() = 0;
-
   // Fills threads(). Those in `waiting` are taken at their word and are never traced, so they can
   // still run callbacks and timers. The others are stopped with ptrace. One that is refused or has
   // not stopped by the deadline is listed with what can be known of it, and lacks() says why.
   // May be called again with more waiting threads.
   virtual void stop(std::span<const WaitingThread> waiting, Deadline deadline) = 0;
+
+  // For a thread that stop() has traced. `tid` is as the target sees it.
+  virtual LibunwindStack walk_with_libunwind(int32_t tid, Deadline deadline) = 0;
 
   // Why ptrace was refused in the last stop(), or empty.
   virtual const std::string& refusal() const = 0;

@@ -51,16 +51,16 @@ void MappedFiles::search(const Mapping& mapping,
   }
 }
 
-bool MappedFiles::target_may_read(const struct stat& file) const {
-  if (target_.uid == geteuid() || target_.uid == 0) return true;
-  if (target_.uid == file.st_uid) return file.st_mode & S_IRUSR;
-  return file.st_mode & (std::ranges::count(target_.groups, file.st_gid) ? S_IRGRP : S_IROTH);
+FileAccess MappedFiles::access() const {
+  UniqueFd root(openat(proc_, "root", O_PATH | O_CLOEXEC));
+  if (!root) root.reset(fcntl(root_, F_DUPFD_CLOEXEC, 0));
+  return {std::move(root), target_};
 }
 
 UniqueFd MappedFiles::open(const Mapping& mapping, std::string_view build_id) const {
   UniqueFd opened;
   search(mapping, [&](const Found& found) {
-    if (!target_may_read(found.status)) return false;
+    if (!target_.covers(geteuid()) && !target_.permits(found.status, S_IROTH)) return false;
     const std::string path = fmt::format("/proc/self/fd/{}", found.handle.get());
     opened.reset(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (opened && !found.certain) {

@@ -6,17 +6,12 @@
 #include <functional>
 #include <optional>
 #include <string_view>
-#include <vector>
 
+#include "handler/target/file_access.h"
 #include "handler/target/mapping.h"
 #include "schema/base/unique_fd.h"
 
 namespace epitaph {
-
-struct Credentials {
-  std::optional<uid_t> uid;
-  std::vector<gid_t> groups;
-};
 
 // Finds the files that a live process has mapped. A path is only a hint: the file there may have
 // been replaced, may be in another mount namespace, and is the target's to choose.
@@ -30,6 +25,7 @@ class MappedFiles {
   // As in Target.
   UniqueFd open(const Mapping& mapping, std::string_view build_id) const;
   std::optional<uint64_t> size(const Mapping& mapping) const;
+  FileAccess access() const;
 
  private:
   struct Found {
@@ -40,7 +36,6 @@ class MappedFiles {
 
   // Visits the files that could be the mapped one, until `accept` returns true.
   void search(const Mapping& mapping, const std::function<bool(const Found&)>& accept) const;
-  bool target_may_read(const struct stat& file) const;
 
   int proc_;
   int root_;

@@ -16,7 +16,6 @@ using State = Tracee::State;
 // Each round leaves fewer threads that can start others.
 constexpr int kMaxRounds = 16;
 constexpr size_t kMaxListedTids = 8;
-constexpr size_t kGlancedThreads = 32;
 
 // What the kernel knows of a thread that is blocked: "NUMBER ARGUMENTS... SP PC".
 std::optional<Registers> registers_of_blocked(int tasks, pid_t tid) {
@@ -32,20 +31,6 @@ size_t thread_count(int tasks) {
 }
 
 }  // namespace
-
-std::vector<Thread> ThreadList::glance() {
-  if (pid_) tracer_->prepare();
-  const std::vector<pid_t> listed = list_numbers(tasks_.get());
-  std::vector<Thread> seen;
-  for (const pid_t tid : listed) {
-    // The first threads are the runtime's, all different. The later ones come in pools.
-    const bool sampled =
-        seen.size() < kGlancedThreads || seen.size() % (listed.size() / kGlancedThreads) == 0;
-    seen.push_back(
-        {own_tid(tid), sampled ? registers_of_blocked(tasks_.get(), tid) : std::nullopt});
-  }
-  return seen;
-}
 
 void ThreadList::stop(std::span<const WaitingThread> waiting, Deadline deadline) {
   if (!names_.empty()) names_.back().cancel();
@@ -158,6 +143,12 @@ void ThreadList::read_names_ahead(std::function<void()> first) {
     first();
     names.read_ahead();
   });
+}
+
+void ThreadList::as_tracer_of(int32_t own_tid, const std::function<void(pid_t)>& job) {
+  const size_t index = std::ranges::find(threads_, own_tid, &Thread::tid) - threads_.begin();
+  if (index == threads_.size() || !states_[index].is(State::kStopped)) return;
+  tracer_->run([&] { job(states_[index].tid); });
 }
 
 std::vector<pid_t> ThreadList::tids() const {

@@ -26,7 +26,6 @@ class ThreadList {
   ~ThreadList() { release(); }
 
   // As in LiveProcess.
-  std::vector<Thread> glance();
   void stop(std::span<const WaitingThread> waiting, Deadline deadline);
   Deadline::Clock::time_point release();  // returns when the last thread went on
   const std::string& refusal() const { return refusal_; }
@@ -37,6 +36,8 @@ class ThreadList {
   void read_names_ahead(std::function<void()> first);
   std::string name(size_t index) { return names_.back().get(index); }
   std::vector<Lack> lacks() const;
+  // If the thread is traced and stopped, has its tracer call `job` with the tid that ptrace takes.
+  void as_tracer_of(int32_t own_tid, const std::function<void(pid_t)>& job);
 
  private:
   struct Task {

@@ -65,8 +65,7 @@ bool Tracer::prepare() {
   } catch (const std::system_error&) {
     return false;
   }
-  run_aside([] {});
-  wait_until_idle();
+  run([] {});
   return true;
 }
 
@@ -77,12 +76,11 @@ void Tracer::stop(pid_t pid, int tasks, std::span<Tracee> tracees, Deadline dead
     return;
   }
   held_.reserve(held_.size() + tracees.size());
-  const auto job = [&] { stop_all(pid, tasks, tracees, deadline); };
-  run_aside(std::cref(job));
-  wait_until_idle();
+  run([&] { stop_all(pid, tasks, tracees, deadline); });
 }
 
-void Tracer::wait_until_idle() {
+void Tracer::run(const std::function<void()>& job) {
+  run_aside(std::cref(job));
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return !job_; });
 }

@@ -40,6 +40,9 @@ class Tracer {
   // `tasks` is /proc/`pid`/task.
   void stop(pid_t pid, int tasks, std::span<Tracee> tracees, Deadline deadline);
 
+  // Has its thread do some work, such as ptrace allows it alone, and waits for that.
+  void run(const std::function<void()>& job);
+
   // Has its thread, which is idle while the others are held, do some work meanwhile. The next
   // call of anything waits for that.
   void run_aside(std::function<void()> chore);
@@ -54,7 +57,6 @@ class Tracer {
   };
 
   void serve();
-  void wait_until_idle();
   void stop_all(pid_t pid, int tasks, std::span<Tracee> tracees, Deadline deadline);
   bool collect(pid_t pid, Tracee& tracee);
 

@@ -9,6 +9,7 @@ namespace {
 
 // For the marks that trimming adds.
 constexpr size_t kSlack = 256;
+constexpr size_t kMaxStackBytes = 2 << 20;
 
 size_t excess(const v1::Report& report, size_t limit) {
   const size_t size = report.ByteSizeLong();
@@ -50,7 +51,35 @@ void keep_first_thread(v1::Report& report) {
 
 }  // namespace
 
+void limit_stacks(v1::Report& report, size_t limit) {
+  size_t bytes = 0;
+  int stacks = 0;
+  int frames = 0;
+  for (; stacks < report.stacks_size() && bytes <= limit; ++stacks) {
+    bytes += report.stacks(stacks).ByteSizeLong();
+    for (const int64_t index : report.stacks(stacks).frames()) {
+      while (frames <= index && frames < report.frames_size()) {
+        bytes += report.frames(frames++).ByteSizeLong();
+      }
+    }
+  }
+  if (stacks == report.stacks_size()) return;
+  report.mutable_stacks()->DeleteSubrange(stacks, report.stacks_size() - stacks);
+  report.mutable_frames()->DeleteSubrange(frames, report.frames_size() - frames);
+  size_t bare = 0;
+  for (v1::Thread& thread : *report.mutable_threads()) {
+    if (thread.stack() < static_cast<uint32_t>(stacks)) continue;
+    thread.clear_stack();
+    ++bare;
+  }
+  v1::Missing& missing = *report.add_missing();
+  missing.set_what("stacks of " + std::to_string(bare) + " threads");
+  missing.set_why("the others fill the report's " + std::to_string(limit) + " bytes");
+}
+
 void trim_report(v1::Report& report, size_t limit) {
+  if (excess(report, std::min(limit, kMaxStackBytes)) == 0) return;
+  limit_stacks(report, kMaxStackBytes);
   if (excess(report, limit) == 0) return;
   cut_ends(*report.mutable_attachments(), excess(report, limit));
   cut_ends(*report.mutable_blobs(), excess(report, limit));

@@ -14,4 +14,8 @@ inline constexpr size_t kMaxReportBytes = size_t{8} << 20;
 // all threads but the first. Each loss is marked.
 void trim_report(v1::Report& report, size_t limit = kMaxReportBytes);
 
+// Drops the stacks that come after the first `limit` bytes of stacks and frames. Their threads stay
+// listed. trim_report() begins with this.
+void limit_stacks(v1::Report& report, size_t limit);
+
 }  // namespace epitaph

@@ -1,2 +1,4 @@
-pkg_check_modules(lzma REQUIRED IMPORTED_TARGET liblzma)
-epitaph_layer(symbols PUBLIC epitaph_target PRIVATE PkgConfig::libdw PkgConfig::lzma)
+pkg_check_modules(compression REQUIRED IMPORTED_TARGET liblzma libzstd zlib)
+find_library(EPITAPH_ARCHIVE_iberty libiberty.a REQUIRED)
+epitaph_layer(symbols PUBLIC epitaph_target epitaph_symbolize
+              PRIVATE PkgConfig::libdw PkgConfig::compression ${EPITAPH_ARCHIVE_iberty})

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "handler/symbols/function_symbols.h"
+#include "handler/symbols/demangle.h"
 
 namespace epitaph {
 namespace {

@@ -1,10 +1,10 @@
 #include "handler/symbols/elf_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
 #include <gelf.h>
 #include <lzma.h>
 #include <sys/mman.h>
+#include <zstd.h>
 
 #include <cstring>
 
@@ -18,6 +18,8 @@ namespace {
 constexpr uint64_t kMaxImageBytes = uint64_t{4} << 30;
 constexpr uint64_t kMaxCopiedBytes = 64 << 20;
 constexpr uint64_t kMaxUnpackedBytes = 80 << 20;
+constexpr uint64_t kMaxInflation = 1024;  // as zlib has by its nature
+constexpr uint32_t kZstd = 2;             // ELFCOMPRESS_ZSTD, which glibc 2.36 lacks
 
 // Fills parts of a file's image from the memory that they were loaded into.
 struct ImageCopier {
@@ -83,15 +85,15 @@ std::unique_ptr<ElfFile> ElfFile::open(int fd) {
 }
 
 std::unique_ptr<ElfFile> ElfFile::copy(Cpu cpu, Memory& memory, const Module& module) {
-  const auto headers = ElfHeaders::read(cpu, memory, module.range.start);
+  const auto headers = ElfHeaders::read(cpu, memory, module.range.start, module.segment_table);
   const uint64_t size = headers ? image_size(*headers) : 0;
   if (size < sizeof(Elf64_Ehdr)) return nullptr;
   Image image = reserve(size);
   if (!image) return nullptr;
 
   const ImageCopier copier{memory, *headers, {image.get(), size}};
-  copier.copy(module.range.start,
-              sizeof(Elf64_Ehdr) + headers->segments.size() * sizeof(Elf64_Phdr));
+  copier.copy(module.range.start, sizeof(Elf64_Ehdr));
+  copier.copy(headers->segment_table, headers->segments.size() * sizeof(Elf64_Phdr));
   auto* header = reinterpret_cast<Elf64_Ehdr*>(image.get());
   header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
   if (module.eh_frame_hdr) {
@@ -123,12 +125,32 @@ std::unique_ptr<ElfFile> ElfFile::unpack_symbols() const {
   return adopt(std::move(image), size);
 }
 
-std::unique_ptr<ElfFile> ElfFile::open_debug_file(const std::string& root,
-                                                  std::string_view build_id) {
-  const std::string path = root + "/usr/lib/debug/.build-id/" + build_id_path(build_id) + ".debug";
-  const UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  auto file = fd ? open(fd.get()) : nullptr;
-  return file && file->build_id() == build_id ? std::move(file) : nullptr;
+Result<> ElfFile::inflate_zstd_sections() const {
+  const Cpu order = big_endian() ? Cpu::kPpc64 : Cpu::kX86_64;
+  for (Elf_Scn* one = elf_nextscn(elf_, nullptr); one; one = elf_nextscn(elf_, one)) {
+    const auto packed = section(elf_ndxscn(one));
+    if (!packed || !packed->compressed || packed->bytes.size() < sizeof(Elf64_Chdr) ||
+        number_at<uint32_t>(order, packed->bytes, offsetof(Elf64_Chdr, ch_type)) != kZstd) {
+      continue;
+    }
+    const auto size = number_at<uint64_t>(order, packed->bytes, offsetof(Elf64_Chdr, ch_size));
+    const auto frames = packed->bytes.subspan(sizeof(Elf64_Chdr));
+    if (size > std::max(kMaxUnpackedBytes, frames.size() * kMaxInflation)) {
+      return failure("a section that zstd compressed claims {} bytes", size);
+    }
+    Image image = reserve(size);
+    if (!image || ZSTD_decompress(image.get(), size, frames.data(), frames.size()) != size) {
+      return failure("a section that zstd compressed is damaged");
+    }
+    GElf_Shdr header;
+    gelf_getshdr(one, &header);
+    header.sh_flags &= ~uint64_t{SHF_COMPRESSED};
+    Elf_Data* data = gelf_update_shdr(one, &header) ? elf_getdata(one, nullptr) : nullptr;
+    if (!data) return failure("libelf: {}", elf_errmsg(-1));
+    data->d_buf = inflated_.emplace_back(std::move(image)).get();
+    data->d_size = size;
+  }
+  return {};
 }
 
 ElfFile::~ElfFile() { elf_end(elf_); }

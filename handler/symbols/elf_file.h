@@ -6,8 +6,10 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "handler/target/memory.h"
+#include "schema/base/result.h"
 
 struct Elf;
 
@@ -34,14 +36,14 @@ class ElfFile {
   static std::unique_ptr<ElfFile> open(int fd);
   // Rebuilds a loaded module's exports and call-frame information from memory.
   static std::unique_ptr<ElfFile> copy(Cpu cpu, Memory& memory, const Module& module);
-  // The separate debug file under `root`/usr/lib/debug/.build-id, if there is one.
-  static std::unique_ptr<ElfFile> open_debug_file(const std::string& root,
-                                                  std::string_view build_id);
   ~ElfFile();
 
   // The file within .gnu_debugdata, if there is one. Red Hat's binaries keep the names of the
   // functions that they do not export there.
   std::unique_ptr<ElfFile> unpack_symbols() const;
+
+  // Makes libelf give out the DWARF sections that zstd has compressed, which it cannot do itself.
+  Result<> inflate_zstd_sections() const;
 
   Elf* elf() const { return elf_; }
   bool big_endian() const;
@@ -70,6 +72,7 @@ class ElfFile {
   Elf* elf_;
   Image image_{nullptr, Unmap{0}};
   SymbolTable copied_exports_;
+  mutable std::vector<Image> inflated_;
 };
 
 // "ab/cdef..." under a .build-id directory, or empty for an id that is too short.

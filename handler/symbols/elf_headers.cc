@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -25,7 +26,8 @@ Segment Segment::decode(Cpu cpu, std::span<const std::byte> bytes) {
           .alignment = word(offsetof(Elf64_Phdr, p_align))};
 }
 
-std::optional<ElfHeaders> ElfHeaders::read(Cpu cpu, Memory& memory, Address start) {
+std::optional<ElfHeaders> ElfHeaders::read(Cpu cpu, Memory& memory, Address start,
+                                           Address segment_table) {
   const auto header = memory.read<Elf64_Ehdr>(start);
   if (!header || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
       header->e_ident[EI_CLASS] != ELFCLASS64) {
@@ -33,7 +35,8 @@ std::optional<ElfHeaders> ElfHeaders::read(Cpu cpu, Memory& memory, Address star
   }
   ElfHeaders headers;
   const size_t count = std::min<size_t>(to_host(cpu, header->e_phnum), kMaxSegments);
-  const Address table = start + to_host(cpu, header->e_phoff);
+  const Address table = segment_table ? segment_table : start + to_host(cpu, header->e_phoff);
+  headers.segment_table = table;
   headers.segments.reserve(count);
   for (size_t index = 0; index < count; ++index) {
     std::array<std::byte, sizeof(Elf64_Phdr)> bytes;
@@ -47,6 +50,28 @@ std::optional<ElfHeaders> ElfHeaders::read(Cpu cpu, Memory& memory, Address star
   if (headers.end <= start) return std::nullopt;
   if (header->e_entry) headers.entry = Address(headers.load_bias + to_host(cpu, header->e_entry));
   return headers;
+}
+
+std::optional<ElfHeaders> ElfHeaders::read(Cpu cpu, Memory& memory,
+                                           std::span<const Mapping> mappings) {
+  const Mapping& first = mappings.front();
+  const Address start = first.range.start;
+  const uint64_t offset =
+      memory.read<uint64_t>(cpu, start + offsetof(Elf64_Ehdr, e_phoff)).value_or(0);
+  if (offset < first.range.size()) return read(cpu, memory, start);
+  for (const Mapping& mapping : mappings.first(std::min(mappings.size(), kMaxSegments))) {
+    if (mapping.path != first.path || offset - mapping.offset >= mapping.range.size()) continue;
+    // Other mappings may show the same page of the file, cleared or relocated.
+    const Address table = mapping.range.start + (offset - mapping.offset);
+    auto headers = read(cpu, memory, start, table);
+    if (headers && std::ranges::any_of(headers->segments, [&](const Segment& segment) {
+          return segment.type == PT_LOAD && offset - segment.offset < segment.file_size &&
+                 headers->load_bias + segment.address + (offset - segment.offset) == table.value();
+        })) {
+      return headers;
+    }
+  }
+  return std::nullopt;
 }
 
 Address ElfHeaders::address_of(uint32_t type) const {

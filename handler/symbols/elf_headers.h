@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "handler/target/mapping.h"
 #include "handler/target/memory.h"
 
 namespace epitaph {
@@ -28,12 +29,18 @@ struct Segment {
 // The headers of an ELF file that is loaded in a target.
 struct ElfHeaders {
   std::vector<Segment> segments;
+  Address segment_table;
   uint64_t load_bias = 0;
   Address entry;
   Address end;  // of the last segment
 
   // `start` is where the file's first byte is. Nothing unless a 64-bit program or library is there.
-  static std::optional<ElfHeaders> read(Cpu cpu, Memory& memory, Address start);
+  // Without `segment_table`, that is taken to lie as far from `start` as it does in the file.
+  static std::optional<ElfHeaders> read(Cpu cpu, Memory& memory, Address start,
+                                        Address segment_table = {});
+  // The same for the file that is mapped by the first of `mappings`, which are sorted. It also
+  // finds a table that patchelf has moved to a segment of its own.
+  static std::optional<ElfHeaders> read(Cpu cpu, Memory& memory, std::span<const Mapping> mappings);
 
   // Of the first segment of this type, or null.
   Address address_of(uint32_t type) const;

@@ -1,6 +1,5 @@
 #include "handler/symbols/function_symbols.h"
 
-#include <cxxabi.h>
 #include <elf.h>
 
 #include <algorithm>
@@ -8,10 +7,10 @@
 #include <cstring>
 #include <tuple>
 
+#include "handler/symbols/demangle.h"
+
 namespace epitaph {
 namespace {
-
-constexpr size_t kMaxNameBytes = 4096;
 
 struct Candidate {
   uint64_t start = 0;
@@ -141,15 +140,6 @@ class Search {
 std::vector<FunctionSymbol> find_functions(const ElfFile& file, const ElfFile& symbols,
                                            std::span<const uint64_t> addresses) {
   return Search(file, symbols, addresses).run();
-}
-
-std::string demangled(std::string_view name) {
-  std::string text(name.substr(0, kMaxNameBytes));
-  if (!name.starts_with("_Z")) return text;
-  const std::unique_ptr<char, decltype(&std::free)> plain(
-      abi::__cxa_demangle(text.c_str(), nullptr, nullptr, nullptr), std::free);
-  if (plain) text.assign(plain.get(), strnlen(plain.get(), kMaxNameBytes));
-  return text;
 }
 
 }  // namespace epitaph

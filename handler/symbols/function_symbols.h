@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <span>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -19,8 +18,5 @@ struct FunctionSymbol {
 // the symbols of `symbols`, which is `file` or its debug file, and builds no index.
 std::vector<FunctionSymbol> find_functions(const ElfFile& file, const ElfFile& symbols,
                                            std::span<const uint64_t> addresses);
-
-// A name that is not C++'s comes back as it is.
-std::string demangled(std::string_view name);
 
 }  // namespace epitaph

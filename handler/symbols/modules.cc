@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "handler/symbols/dynamic_section.h"
 #include "handler/symbols/elf_file.h"
@@ -15,6 +16,7 @@ namespace {
 // How many mappings after a module's first its code may come: linkers put data and gaps between.
 constexpr size_t kCodeWithin = 6;
 constexpr size_t kHeaderBytes = 1024;
+constexpr size_t kMaxLacks = 32;
 
 // Judges without reading the target, which may have mapped thousands of data files, or devices.
 bool may_start_module(std::span<const Mapping> rest) {
@@ -22,6 +24,12 @@ bool may_start_module(std::span<const Mapping> rest) {
   if (first.path == "[vdso]") return true;
   return first.is_file() && first.offset == 0 && first.readable && !first.shared &&
          std::ranges::any_of(rest.first(std::min(rest.size(), kCodeWithin)), &Mapping::executable);
+}
+
+bool has_code(std::span<const Mapping> rest) {
+  return std::ranges::any_of(rest.first(std::min(rest.size(), kCodeWithin)), [&](const auto& one) {
+    return one.executable && one.path == rest.front().path;
+  });
 }
 
 // A program may also map an ELF file in order to read it.
@@ -34,24 +42,16 @@ bool is_loaded(const ElfHeaders& headers, std::span<const Mapping> mappings, con
   });
 }
 
-bool is_runtime(std::string_view file_name) {
-  constexpr std::string_view kPrefixes[] = {"ld-",       "libc.so",   "libc-2.", "libpthread",
-                                            "libjvm.so", "libjli.so", "[vdso]"};
-  return std::ranges::any_of(
-      kPrefixes, [&](std::string_view prefix) { return file_name.starts_with(prefix); });
-}
-
-std::optional<Module> read_module(Target& target, const Mapping& first) {
-  const auto headers = ElfHeaders::read(target.cpu(), target.memory(), first.range.start);
-  if (!headers || !is_loaded(*headers, target.mappings(), first)) return std::nullopt;
-  return Module{.range = {first.range.start, headers->end},
+Module make_module(Target& target, const ElfHeaders& headers, const Mapping& first) {
+  return Module{.range = {first.range.start, headers.end},
                 .path = std::string(first.path),
-                .load_bias = headers->load_bias,
-                .build_id = headers->build_id(target.cpu(), target.memory()),
-                .entry = headers->entry,
-                .eh_frame_hdr = headers->address_of(PT_GNU_EH_FRAME),
-                .dynamic = headers->address_of(PT_DYNAMIC),
-                .header = first};
+                .load_bias = headers.load_bias,
+                .build_id = headers.build_id(target.cpu(), target.memory()),
+                .entry = headers.entry,
+                .eh_frame_hdr = headers.address_of(PT_GNU_EH_FRAME),
+                .dynamic = headers.address_of(PT_DYNAMIC),
+                .header = first,
+                .segment_table = headers.segment_table};
 }
 
 }  // namespace
@@ -60,41 +60,33 @@ std::string_view Module::file_name() const {
   return std::string_view(path).substr(path.rfind('/') + 1);
 }
 
-Modules::Modules(Target& target) : target_(target) { refresh(); }
-
-Modules::~Modules() = default;
-
-void Modules::refresh() {
-  const auto mappings = target_.mappings();
-  const auto known = [&](const Mapping& first) -> const Module* {
-    const Module* module = find(first.range.start);
-    const bool same = module && module->permanent && module->header.inode == first.inode &&
-                      module->path == first.path;
-    return same ? module : nullptr;
-  };
-  std::vector<const Mapping*> candidates;
-  std::vector<AddressRange> headers;
+Modules::Modules(Target& target) : target_(target) {
+  const auto mappings = target.mappings();
+  std::vector<size_t> candidates;
+  std::vector<AddressRange> starts;
   for (size_t index = 0; index < mappings.size(); ++index) {
     if (!may_start_module(mappings.subspan(index))) continue;
-    const Mapping& first = *candidates.emplace_back(&mappings[index]);
-    if (!known(first)) headers.push_back({first.range.start, first.range.start + kHeaderBytes});
+    candidates.push_back(index);
+    starts.push_back({mappings[index].range.start, mappings[index].range.start + kHeaderBytes});
   }
-  target_.memory().prefetch(headers);
+  target.memory().prefetch(starts);
 
-  std::vector<const Module*> sorted;
-  for (const Mapping* first : candidates) {
+  for (const size_t index : candidates) {
+    const Mapping& first = mappings[index];
     // lld puts several segments in a file's first page, so each is mapped from offset 0.
-    if (!sorted.empty() && first->range.start < sorted.back()->range.end) continue;
-    if (const Module* module = known(*first)) {
-      sorted.push_back(module);
-    } else if (auto added = read_module(target_, *first)) {
-      // The kernel loads the program below its libraries.
-      added->permanent = sorted.empty() || is_runtime(added->file_name());
-      sorted.push_back(&modules_.emplace_back(std::move(*added)));
+    if (!sorted_.empty() && first.range.start < sorted_.back()->range.end) continue;
+    const auto headers = ElfHeaders::read(target.cpu(), target.memory(), mappings.subspan(index));
+    if (headers && is_loaded(*headers, mappings, first)) {
+      sorted_.push_back(&modules_.emplace_back(make_module(target, *headers, first)));
+    } else if (!headers && lacks_.size() < kMaxLacks && has_code(mappings.subspan(index)) &&
+               target.memory().read_string(first.range.start, SELFMAG) == ELFMAG) {
+      lacks_.push_back({fmt::format("frames and symbols of {}", first.path),
+                        "its program headers are not in its memory, or are not 64-bit ones"});
     }
   }
-  sorted_ = std::move(sorted);
 }
+
+Modules::~Modules() = default;
 
 const Module* Modules::find(Address address) const {
   const auto found = std::ranges::upper_bound(
@@ -151,8 +143,17 @@ ElfFile* Modules::file(const Module& module) {
   return file.loaded.get();
 }
 
+const std::string& Modules::file_path(const Module& module) const {
+  const auto file = files_.find(&module);
+  return file == files_.end() || file->second.path.empty() ? module.path : file->second.path;
+}
+
 void Modules::load(const Module& module, File& file) {
-  if (const UniqueFd fd = std::move(file.held)) file.loaded = ElfFile::open(fd.get());
+  if (const UniqueFd fd = std::move(file.held)) {
+    file.loaded = ElfFile::open(fd.get());
+    std::error_code ignored;
+    file.path = std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", fd.get()), ignored);
+  }
   if (!file.loaded) file.loaded = ElfFile::copy(target_.cpu(), target_.memory(), module);
 }
 

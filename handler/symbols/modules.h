@@ -26,9 +26,9 @@ struct Module {
   Address eh_frame_hdr;
   Address dynamic;
   Mapping header;  // the mapping that holds its start
-  // It is never unloaded, so what is read of it while the target runs is surely its own. Another
-  // library may come and go at the address of any other.
-  bool permanent = false;
+  Address segment_table;
+  // It stays loaded for as long as its Modules is used.
+  bool permanent = true;
 
   std::string_view file_name() const;
 };
@@ -40,15 +40,14 @@ class Modules {
   explicit Modules(Target& target);
   ~Modules();
 
-  // Catches up with a target that has run. Only the permanent modules stay the same objects.
-  void refresh();
-
   // Sorted by address.
   std::span<const Module* const> all() const { return sorted_; }
   const Module* find(Address address) const;
   const Module* find_named(std::string_view file_name) const;
-  // Lives until the target runs again.
   const Mapping* find_mapping(Address address) const;
+
+  // The ELF files that have code mapped, but whose headers cannot be read.
+  const std::vector<Lack>& lacks() const { return lacks_; }
 
   // Looks in the module's dynamic symbol table, by hash.
   std::optional<Address> find_export(const Module& module, std::string_view symbol) const;
@@ -59,12 +58,15 @@ class Modules {
   // The module's file or, failing that, its image in the target's memory. Null when there is
   // neither. The first call for a module needs the target, unless hold() came before it.
   ElfFile* file(const Module& module);
+  // Where file() found it. For a core, that may not be where it was when it ran.
+  const std::string& file_path(const Module& module) const;
   // Does only as much of file() as needs the target.
   void hold(const Module& module);
 
  private:
   struct File {
     UniqueFd held;
+    std::string path;
     std::unique_ptr<ElfFile> loaded;
   };
 
@@ -74,6 +76,7 @@ class Modules {
   std::deque<Module> modules_;
   std::vector<const Module*> sorted_;
   std::unordered_map<const Module*, File> files_;
+  std::vector<Lack> lacks_;
 };
 
 }  // namespace epitaph

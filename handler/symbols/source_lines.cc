@@ -1,11 +1,12 @@
 #include "handler/symbols/source_lines.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
 
 #include <algorithm>
 
 #include "handler/symbols/dwarf_names.h"
+#include "handler/symbols/elf_headers.h"
 
 namespace epitaph {
 namespace {
@@ -18,31 +19,85 @@ Dwarf_Word number_of(Dwarf_Die& die, unsigned name) {
   return dwarf_formudata(dwarf_attr(&die, name, &attribute), &value) == 0 ? value : 0;
 }
 
+using DwarfHandle = std::unique_ptr<Dwarf, decltype(&dwarf_end)>;
+
+Result<DwarfHandle> open_dwarf(const ElfFile& file) {
+  if (auto inflated = file.inflate_zstd_sections(); !inflated) return inflated.error();
+  DwarfHandle dwarf(dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr), dwarf_end);
+  if (!dwarf) return failure("its DWARF cannot be read: {}", dwarf_errmsg(-1));
+  return dwarf;
+}
+
+// The file that dwz moved a part of the DWARF to, if it did. libdw would look for it anywhere, with
+// our rights and not the target's.
+Result<DebugFile> find_shared_file(Dwarf* dwarf, const FileOrigin& origin) {
+  const char* name = nullptr;
+  const void* id = nullptr;
+  const ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &id);
+  if (size == 0) return DebugFile{};
+  if (size < 0 || !origin.finder) return failure("dwz has moved a part of it to another file");
+  auto shared = origin.finder->find_shared(
+      origin.path, name, to_hex({static_cast<const std::byte*>(id), static_cast<size_t>(size)}));
+  if (shared &&
+      (shared->file->section(".gnu_debugaltlink") || shared->file->section(".zgnu_debugaltlink"))) {
+    return failure("{} refers to yet another file", name);
+  }
+  return shared;
+}
+
+// The one path at which libdw looks for a skeleton unit's .dwo file.
+std::string split_file_of(Dwarf_Die& skeleton) {
+  const auto text = [&](unsigned name) {
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr(&skeleton, name, &attribute));
+  };
+  const char* name =
+      text(dwarf_hasattr(&skeleton, DW_AT_dwo_name) ? DW_AT_dwo_name : DW_AT_GNU_dwo_name);
+  const char* directory = text(DW_AT_comp_dir);
+  if (!name) return "its .dwo file";
+  return *name == '/' || !directory ? name : fmt::format("{}/{}", directory, name);
+}
+
 class Search {
  public:
-  explicit Search(std::span<const uint64_t> addresses)
-      : addresses_(addresses), calls_(addresses.size()), frames_(addresses.size()) {}
+  Search(const DebugFileFinder* finder, std::span<const uint64_t> addresses)
+      : finder_(finder), addresses_(addresses), calls_(addresses.size()), frames_(calls_.size()) {}
 
-  std::vector<std::vector<SourceFrame>> run(Dwarf* dwarf, Deadline deadline) {
-    size_t left = addresses_.size();
+  SourceLines run(Dwarf* dwarf, Deadline deadline) {
     Dwarf_CU* unit = nullptr;
     Dwarf_Die root;
-    // Asking for a split unit's own tree would make libdw open a file that the target names.
-    while (left > 0 && !deadline.passed() &&
-           dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &root, nullptr) == 0) {
+    uint8_t type = 0;
+    for (size_t left = addresses_.size(); left > 0;) {
+      const int end = dwarf_get_units(dwarf, unit, &unit, nullptr, &type, &root, nullptr);
+      if (end < 0) problem_ = fmt::format("its DWARF is damaged: {}", dwarf_errmsg(-1));
+      if (end == 0 && deadline.passed()) problem_ = "time ran out";
+      if (end != 0 || deadline.passed()) break;
       auto inside = covered_by(root);
       std::erase_if(inside, [&](size_t index) { return !frames_[index].empty(); });
       if (inside.empty()) continue;
-      find_calls(root, 0);
+      Dwarf_Die tree = type == DW_UT_skeleton ? split_tree(unit, root) : root;
+      find_calls(tree, 0);
       for (const size_t index : inside) {
         describe(root, index);
         left -= !frames_[index].empty();
       }
     }
-    return std::move(frames_);
+    return {std::move(frames_), std::move(problem_)};
   }
 
  private:
+  // With -gsplit-dwarf, a unit has only its lines. Its functions are in a .dwo file.
+  Dwarf_Die split_tree(Dwarf_CU* unit, Dwarf_Die& skeleton) {
+    const std::string path = split_file_of(skeleton);
+    Result<> readable = finder_ ? finder_->check_split_file(path) : failure("{} is needed", path);
+    Dwarf_Die tree{};
+    if (readable) dwarf_cu_info(unit, nullptr, nullptr, nullptr, &tree, nullptr, nullptr, nullptr);
+    if (tree.addr) return tree;
+    problem_ = (readable ? path + " is damaged or from another build" : readable.error().message) +
+               ", so a line may be that of a call that was inlined";
+    return skeleton;
+  }
+
   std::vector<size_t> covered_by(Dwarf_Die& die) const {
     std::vector<size_t> inside;
     Dwarf_Addr base = 0;
@@ -103,21 +158,28 @@ class Search {
     add({});
   }
 
+  const DebugFileFinder* finder_;
   std::span<const uint64_t> addresses_;
   DwarfNames names_;
   std::vector<std::vector<Dwarf_Die>> calls_;  // outermost first
   std::vector<std::vector<SourceFrame>> frames_;
+  std::string problem_;
 };
 
 }  // namespace
 
-std::vector<std::vector<SourceFrame>> find_source_lines(const ElfFile& file,
-                                                        std::span<const uint64_t> addresses,
-                                                        Deadline deadline) {
-  const std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf(
-      dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr), dwarf_end);
-  if (!dwarf) return std::vector<std::vector<SourceFrame>>(addresses.size());
-  return Search(addresses).run(dwarf.get(), deadline);
+Result<SourceLines> find_source_lines(const ElfFile& file, const FileOrigin& origin,
+                                      std::span<const uint64_t> addresses, Deadline deadline) {
+  if (file.section(".debug_sup")) return failure("dwz --dwarf-5 has split it, which is not read");
+  const auto dwarf = open_dwarf(file);
+  if (!dwarf) return dwarf.error();
+  const auto shared = find_shared_file(dwarf->get(), origin);
+  if (!shared) return shared.error();
+  const auto shared_dwarf =
+      shared->file ? open_dwarf(*shared->file) : DwarfHandle(nullptr, dwarf_end);
+  if (!shared_dwarf) return shared_dwarf.error();
+  if (*shared_dwarf) dwarf_setalt(dwarf->get(), shared_dwarf->get());
+  return Search(origin.finder, addresses).run(dwarf->get(), deadline);
 }
 
 }  // namespace epitaph

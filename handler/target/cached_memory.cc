@@ -94,15 +94,4 @@ void CachedMemory::forget() {
   pages_used_ = 0;
 }
 
-void CachedMemory::reload(const std::function<bool(Address page)>& wanted) {
-  std::vector<Address> pages;
-  pages.reserve(pages_.size());
-  for (const auto& [page, bytes] : pages_) {
-    if (!bytes.empty() && wanted(page)) pages.push_back(page);
-  }
-  std::ranges::sort(pages);
-  forget();
-  load_pages(pages);
-}
-
 }  // namespace epitaph

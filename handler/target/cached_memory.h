@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <functional>
 #include <memory>
 #include <unordered_map>
 #include <vector>
@@ -21,8 +20,6 @@ class CachedMemory : public Memory {
   void load_stacks(std::span<const AddressRange> stacks);
   // For when the target has run.
   void forget();
-  // Likewise, but fetches anew, all at once, those of the cached pages that are `wanted`.
-  void reload(const std::function<bool(Address page)>& wanted);
 
  protected:
   static constexpr size_t kPageSize = 4096;  // divides the page size of every CPU

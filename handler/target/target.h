@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "handler/target/file_access.h"
 #include "handler/target/mapping.h"
 #include "handler/target/memory.h"
 #include "handler/target/registers.h"
@@ -67,6 +68,9 @@ class Target {
   // Opens the very file that is mapped, or one with the same build id. Never a file that the
   // target could not read itself.
   virtual UniqueFd open_file(const Mapping& mapping, std::string_view build_id) = 0;
+
+  // For files that it names but has not mapped. None, by default.
+  virtual FileAccess file_access() { return {}; }
 
   // The present size of the file that is mapped.
   virtual std::optional<uint64_t> file_size(const Mapping& /*mapping*/) { return std::nullopt; }

@@ -1,87 +1,91 @@
 #include "handler/worker/job.h"
 
+#include <cstring>
 #include <memory>
 #include <type_traits>
 #include <vector>
 
 #include "handler/process/packet.h"
+#include "job.pb.h"
 
 namespace epitaph {
 namespace {
 
 constexpr size_t kMaxJobBytes = 2 * kMaxListBytes + (32 << 10);
 
-struct Writer {
-  std::string bytes;
+static_assert(std::is_trivially_copyable_v<Job::Event> &&
+              std::is_trivially_copyable_v<Subject::Identity>);
 
-  template <typename T>
-    requires std::is_trivially_copyable_v<T>
-  void operator()(const T& value) {
-    bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
-  }
-  void operator()(const std::string& text) {
-    (*this)(text.size());
-    bytes += text;
-  }
-};
-
-struct Reader {
-  std::string_view bytes;
-
-  template <typename T>
-    requires std::is_trivially_copyable_v<T>
-  void operator()(T& value) {
-    bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
-    bytes.remove_prefix(sizeof value);
-  }
-  void operator()(std::string& text) {
-    size_t size = 0;
-    (*this)(size);
-    text = bytes.substr(0, size);
-    bytes.remove_prefix(size);
-  }
-};
-
-void visit_fields(auto& job, auto& subject, auto& visit) {
-  const auto each = [&](auto&... field) { (visit(field), ...); };
-  auto& facts = subject.facts;
-  each(job.id, job.time_us, job.event, job.earlier_failure);
-  each(subject.identity, subject.service, subject.release);
-  each(facts.pid, facts.executable, facts.arguments, facts.environment, facts.uid,
-       facts.start_time_us);
+bool send_with(int channel, std::string_view bytes, const UniqueFd& file) {
+  const int number = file.get();
+  return send_packet(channel, bytes, {&number, file ? 1U : 0U});
 }
 
 }  // namespace
 
 bool send_job(int channel, const Job& job, const Subject& subject) {
-  Writer write;
-  visit_fields(job, subject, write);
+  JobMessage message;
+  message.set_id(job.id);
+  message.set_time_us(job.time_us);
+  message.set_event(&job.event, sizeof job.event);
+  message.set_method(static_cast<uint32_t>(job.method));
+  message.set_earlier_failure(job.earlier_failure);
+  message.set_client_has_left(job.client_has_left);
+  message.set_identity(&subject.identity, sizeof subject.identity);
+  message.set_service(subject.service);
+  message.set_release(subject.release);
+  message.set_pid(subject.facts.pid);
+  message.set_executable(subject.facts.executable);
+  message.set_arguments(subject.facts.arguments);
+  message.set_environment(subject.facts.environment);
+  if (subject.facts.uid) message.set_uid(*subject.facts.uid);
+  message.set_start_time_us(subject.facts.start_time_us);
   std::vector<int> descriptors;
-  for (const UniqueFd& descriptor : subject.descriptors) {
-    write(static_cast<bool>(descriptor));
-    if (descriptor) descriptors.push_back(descriptor.get());
+  for (uint32_t which = 0; which < subject.descriptors.size(); ++which) {
+    if (!subject.descriptors[which]) continue;
+    message.add_descriptors(which);
+    descriptors.push_back(subject.descriptors[which].get());
   }
-  return send_packet(channel, write.bytes, descriptors);
+  if (job.checkpoint) descriptors.push_back(job.checkpoint.get());
+  return send_packet(channel, message.SerializeAsString(), descriptors);
 }
 
 bool receive_job(int channel, Job& job, Subject& subject) {
   const auto buffer = std::make_unique_for_overwrite<char[]>(kMaxJobBytes);
   Packet packet = receive_packet(channel, {buffer.get(), kMaxJobBytes}, true);
-  if (packet.state != Packet::kWhole) return false;
-  Reader read{packet.bytes};
-  visit_fields(job, subject, read);
-  auto next = packet.descriptors.begin();
-  for (UniqueFd& descriptor : subject.descriptors) {
-    bool present = false;
-    read(present);
-    if (present) descriptor = std::move(*next++);
+  JobMessage message;
+  if (packet.state != Packet::kWhole ||
+      !message.ParseFromArray(packet.bytes.data(), static_cast<int>(packet.bytes.size()))) {
+    return false;
   }
+  job = {.id = message.id(),
+         .time_us = message.time_us(),
+         .method = static_cast<Job::Method>(message.method()),
+         .earlier_failure = message.earlier_failure(),
+         .client_has_left = message.client_has_left()};
+  std::memcpy(&job.event, message.event().data(), sizeof job.event);
+  subject = {.facts = {.pid = message.pid(),
+                       .executable = message.executable(),
+                       .arguments = message.arguments(),
+                       .environment = message.environment(),
+                       .start_time_us = message.start_time_us()},
+             .service = message.service(),
+             .release = message.release()};
+  if (message.has_uid()) subject.facts.uid = message.uid();
+  std::memcpy(&subject.identity, message.identity().data(), sizeof subject.identity);
+  auto next = packet.descriptors.begin();
+  for (const uint32_t which : message.descriptors())
+    subject.descriptors[which] = std::move(*next++);
+  if (next != packet.descriptors.end()) job.checkpoint = std::move(*next);
   return true;
 }
 
+bool send_captured(int channel, const UniqueFd& checkpoint) {
+  return send_with(channel, kCaptured, checkpoint);
+}
+
 bool send_epilogue(int channel, const Epilogue& epilogue) {
-  const int file = epilogue.error_file.get();
-  return send_packet(channel, epilogue.farewell ? "F" : "-", {&file, file >= 0 ? 1U : 0U});
+  return send_with(channel, epilogue.farewell ? "F" : "-", epilogue.error_file);
 }
 
 bool receive_epilogue(int channel, Epilogue& epilogue) {

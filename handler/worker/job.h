@@ -1,8 +1,9 @@
 // What passes between the daemon and a worker. A worker is a fork of the daemon, so they share one
 // layout and trust each other.
 //
-// The daemon sends a Job. The worker answers kCaptured when it traces nothing any more, and kFiled
-// when the report is durable. If the job has an Epilogue, the daemon sends it. The worker exits.
+// The daemon sends a Job. The worker answers kCaptured, with its checkpoint, when it traces nothing
+// any more, and kFiled when the report is durable. If the job has an Epilogue, the daemon sends it.
+// The worker exits.
 #pragma once
 
 #include <sys/types.h>
@@ -56,12 +57,23 @@ struct Job {
     bool hold = false;
   };
 
+  // Each but the first is for when a worker has died or hung.
+  enum class Method : uint8_t {
+    kFull,
+    kLibunwind,   // native frames alone, from libunwind-ptrace
+    kCheckpoint,  // the earlier worker's stacks, without names
+    kSkeleton,    // what is known without touching the process
+  };
+
   std::string id;
   int64_t time_us = 0;
   Event event;
-  // Why an earlier worker failed. The process is then left untouched.
-  std::string earlier_failure;
+  Method method = Method::kFull;
+  std::string earlier_failure;   // why the first worker failed
+  bool client_has_left = false;  // it was released, or gave up, before this worker began
+  UniqueFd checkpoint;
 
+  bool traces() const { return event.request && method <= Method::kLibunwind; }
   bool has_epilogue() const { return event.request && event.request->raw.vm_continues != 0; }
   Release release() const {
     return Release({event.request && event.request->snapshot(), has_epilogue(), event.hold});
@@ -78,6 +90,7 @@ inline constexpr std::string_view kCaptured = "captured";
 inline constexpr std::string_view kFiled = "filed";
 
 bool send_job(int channel, const Job& job, const Subject& subject);
+bool send_captured(int channel, const UniqueFd& checkpoint);
 bool send_epilogue(int channel, const Epilogue& epilogue);
 
 // These two wait, and return false when the daemon is gone.

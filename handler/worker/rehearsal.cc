@@ -8,13 +8,10 @@
 #include "handler/capture/capture.h"
 #include "handler/capture/facts.h"
 #include "handler/live/live_process.h"
-#include "handler/process/footprint.h"
-#include "schema/redact/redact.h"
 
 namespace epitaph {
 
 [[gnu::noinline]] void rehearse_capture() {
-  warm_heap(0);
   const auto process = LiveProcess::open({.pid = getpid()});
   if (!process) return;
   const Registers caller(kHostCpu,
@@ -26,10 +23,9 @@ namespace epitaph {
 
   v1::Report report;
   start_report("", report);
-  Redactor redactor;
-  Capture capture(**process, report, redactor);
-  capture.describe(Fault{.tid = self.tid, .signal = SignalInfo{SIGSEGV, SEGV_MAPERR}});
-  capture.unwind(deadline);
+  const Capture capture(**process,
+                        Fault{.tid = self.tid, .signal = SignalInfo{SIGSEGV, SEGV_MAPERR}},
+                        deadline, report);
 }
 
 }  // namespace epitaph

@@ -17,8 +17,8 @@
 #include "handler/spool/quota.h"
 #include "handler/spool/report_file.h"
 #include "handler/spool/trim.h"
-#include "handler/worker/examination.h"
-#include "handler/worker/giving_way.h"
+#include "handler/worker/checkpoint.h"
+#include "handler/worker/client_capture.h"
 #include "handler/worker/job.h"
 #include "handler/worker/labels.h"
 #include "handler/worker/memory_reaper.h"
@@ -64,6 +64,7 @@ class Worker {
 
   void work(std::unique_ptr<Tracer> tracer) {
     capture(std::move(tracer));
+    redactor_.redact(report_);
     add_labels(subject_, settings_, report_);
     trim_report(report_);
     const auto spool = Spool::open(settings_.directory);
@@ -91,26 +92,28 @@ class Worker {
   void capture(std::unique_ptr<Tracer> tracer) {
     // A worker finishes its job even if the daemon is killed, so it has a deadline of its own.
     if (job_.event.request) end_after(job_.event.request->raw.timeout_ms / 1000 + 2);
-    const auto done_with_client = [&](uint64_t resident_bytes) {
-      resident_bytes_ = resident_bytes;
+    ClientCapture capture(job_, subject_, region_, std::move(tracer), report_);
+    // A callback may want a lock that another thread holds, so it runs after the detach. Without
+    // any, the release comes first: threads that are killed while stopped need not be woken.
+    const bool has_callbacks = job_.event.request && job_.event.request->raw.has_callbacks != 0;
+    if (job_.event.request && !has_callbacks) advance(Release::Event::kCaptured);
+    const UniqueFd checkpoint = capture.detach() ? write_checkpoint(report_) : UniqueFd();
+    send_captured(channel_, checkpoint);
+    if (has_callbacks) {
+      capture.run_callbacks();
       advance(Release::Event::kCaptured);
-    };
-    std::optional<GivingWay> giving_way;
-    const auto untraced = [&] {
-      end_after(0);
-      send_packet(channel_, kCaptured);
-      if (dying_) giving_way.emplace(subject_.descriptor(handoff::kPidfd));
-    };
-    examine(job_, subject_, region_, std::move(tracer), redactor_, {done_with_client, untraced},
-            report_);
+    }
+    end_after(0);
+    capture.name_frames();
   }
 
   void advance(Release::Event event) {
     const Release::Action action = release_.on(event);
+    // A client that has left may be waiting again, for another job.
+    if (job_.client_has_left && event == Release::Event::kCaptured) return;
     if (action == Release::Action::kLetRun) region_.release();
     if (action != Release::Action::kLetDie) return;
-    dying_ = true;
-    reaper_ = release_to_die(region_, subject_, resident_bytes_);
+    reaper_ = release_to_die(region_, subject_, report_.memory().resident_bytes());
   }
 
   Result<Filed> file(const Spool& spool) {
@@ -151,8 +154,6 @@ class Worker {
   Release release_;
   Redactor redactor_;
   v1::Report report_;
-  uint64_t resident_bytes_ = 0;
-  bool dying_ = false;
   std::jthread reaper_;
 };
 

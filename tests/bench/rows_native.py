@@ -2,6 +2,7 @@
 
 from bench import crashes
 from bench.table import timed
+from support.oracles import UNWIND_PTRACE
 
 REPORT_TARGETS = {1: 2, 100: 6, 1000: 10}
 # Without libc's separate DWARF, which would cost them more than all the rest.
@@ -21,6 +22,12 @@ def attach(tool, command, directory, cold=()):
     with crashes.Workload(command, directory) as workload:
         crashes.evict(cold)
         return timed(*tool, "-p", workload.pid, env=env)
+
+
+def unwind_ptrace(command, directory):
+    """It prints addresses alone, which is its best case."""
+    with crashes.Workload(command, directory) as workload:
+        return timed(UNWIND_PTRACE, workload.pid)
 
 
 def through_core(command, directory):
@@ -52,12 +59,15 @@ def measure(bench, label, command, threads, reaped_target=None, report_target=No
 def compare_with_other_peers(bench, label, command, ours):
     directory = bench.directory()
     peers = {"none": lambda: crashes.unhandled(command, directory),
+             "libunwind": lambda: unwind_ptrace(command, directory),
              "gdb": lambda: attach(GDB, command, directory)}
     if crashes.cores_allowed():
         peers["core"] = lambda: through_core(command, directory)
     figures = bench.interleaved(peers, rounds=3)
     bench.compare(f"{label}: fault to reaped", ours["reaped"], "no handler", figures["none"])
     bench.compare(f"{label}: fault to report", ours["report"], "gdb", figures["gdb"])
+    bench.compare(f"{label}: fault to report", ours["report"],
+                  "libunwind-ptrace, no names", figures["libunwind"])
     for event in ("reaped", "report") if "core" in figures else ():
         bench.compare(f"{label}: fault to {event}", ours[event],
                       "core, eu-stack", figures["core"][event])

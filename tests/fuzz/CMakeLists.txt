@@ -1,6 +1,6 @@
 # Each NAME.cc is a libFuzzer target, fuzz_NAME. Other builds compile them, for the linter's sake.
 set(core_layers epitaph_core epitaph_symbols epitaph_unwind)
-set(hotspot_layers ${core_layers})
+set(hotspot_layers ${core_layers} epitaph_report)
 set(hs_err_layers epitaph_cause epitaph_hs_err)
 set(query_layers epitaph_query epitaph_text)
 

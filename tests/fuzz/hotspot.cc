@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "epitaph/v1/report.pb.h"
 #include "handler/core/core_file.h"
 #include "handler/symbols/modules.h"
 #include "handler/unwind/unwinder.h"
@@ -106,7 +107,8 @@ class Subject {
     if (damage_tables) misled.emplace(target_->cpu(), memory_, modules_);
     Unwinder& unwinder = misled ? *misled : unwinder_;
     unwinder.target_has_run();
-    unwinder.jvm();
+    v1::Report report;
+    unwinder.describe_process(report);
     walk(unwinder, thread, registers);
   }
 
@@ -114,7 +116,9 @@ class Subject {
   void walk(Unwinder& unwinder, const Thread& thread, const Registers& registers) {
     unwinder.walk(thread.tid, registers, true, Deadline::after(std::chrono::milliseconds(200)),
                   stack_);
-    unwinder.java_thread(thread.tid);
+    v1::Thread described;
+    described.set_tid(thread.tid);
+    unwinder.describe_thread(described);
   }
 
   std::unique_ptr<Target> target_ = open_core();

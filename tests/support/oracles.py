@@ -4,7 +4,10 @@ import re
 import subprocess
 from pathlib import Path
 
+from support.paths import BUILD
 from support.waiting import wait_for
+
+UNWIND_PTRACE = BUILD / "tests/bench/bench_unwind_ptrace"
 
 
 def eu_stack(*options):
@@ -14,6 +17,12 @@ def eu_stack(*options):
     return {
         int(tid): [int(address, 16) for address in re.findall(r"^#\d+ +(0x\w+)", block, re.M)]
         for tid, block in re.findall(r"^TID (\d+):\n((?:#.*\n)*)", text, re.M)}
+
+
+def libunwind_ptrace(pid):
+    """The same, from libunwind-ptrace's stock accessors."""
+    lines = subprocess.check_output([UNWIND_PTRACE, str(pid)], text=True).splitlines()
+    return {int(tid): [int(word, 16) for word in words] for tid, *words in map(str.split, lines)}
 
 
 def addresses(report):

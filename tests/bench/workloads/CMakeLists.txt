@@ -1,8 +1,12 @@
 add_compile_options(-g)
 add_executable(bench_floor floor.c)
 add_executable(bench_native native.c)
+pkg_check_modules(stock REQUIRED IMPORTED_TARGET libunwind-ptrace)
+add_executable(bench_unwind_ptrace unwind_ptrace.c)
+target_link_libraries(bench_unwind_ptrace PRIVATE PkgConfig::stock)
 add_library(bench_library MODULE library.c)
 add_library(bench_jni MODULE jni.c)
 target_link_libraries(bench_jni PRIVATE epitaph_jni)
 epitaph_jar(bench_jar OUTPUT ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/bench.jar SOURCES Workload.java)
-add_custom_target(bench_workloads DEPENDS bench_floor bench_native bench_library bench_jni bench_jar)
+add_custom_target(bench_workloads DEPENDS bench_floor bench_native bench_unwind_ptrace
+                  bench_library bench_jni bench_jar)

@@ -1,13 +1,16 @@
 """A capture that goes wrong costs one worker, and still leaves one report."""
 
+import fcntl
 import os
+import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from support.runs import listed, open_files
-from support.sites import assert_whole, status_field
+from support.runs import functions, listed, open_files
+from support.sites import assert_whole, signal_if_there, status_field
 from support.waiting import wait_for
 
 
@@ -42,7 +45,7 @@ def freeze_a_capture(site, *steps, **env):
     pytest.skip("the machine is too busy to catch a capture half way")
 
 
-def assert_skeleton(site, process, why):
+def assert_crash(site, process, why):
     process.wait(60)
     site.stop_sidecar()
     outcome = site.finish(process)
@@ -51,12 +54,20 @@ def assert_skeleton(site, process, why):
     assert (report["signal"], report["service"]) == ("SIGSEGV", "handler_victim")
     assert outcome.crashed["registers"] and outcome.crashed["frames"]
     assert any(why in missing["why"] for missing in report["missing"]), report["missing"]
+    return report
 
 
-def test_a_hung_worker_is_killed(site):
+def assert_walked_by_libunwind(report):
+    assert any("libunwind-ptrace" in missing["what"] for missing in report["missing"])
+    crashed, *others = report["threads"]
+    assert functions(crashed)[:2] == ["crash_here", "main"] and crashed["end"] == "complete"
+    assert ["parked_here" in functions(thread) for thread in others].count(True) == 2
+
+
+def test_a_hung_worker_is_killed_while_the_client_still_waits(site):
     site.serve()
-    process, _ = freeze_a_capture(site, "crash", EPITAPH_TIMEOUT_MS=3000)
-    assert_skeleton(site, process, "took more than 3000 ms")
+    process, _ = freeze_a_capture(site, "crash", EPITAPH_TIMEOUT_MS=12000)
+    assert_walked_by_libunwind(assert_crash(site, process, "took more than 9000 ms"))
 
 
 def test_threads_run_on_after_a_hung_snapshot(site):
@@ -69,11 +80,51 @@ def test_threads_run_on_after_a_hung_snapshot(site):
     assert (outcome.status, outcome.report["kind"]) == (0, "snapshot")
 
 
-def test_a_worker_that_dies_leaves_a_skeleton(site):
+def test_after_a_worker_dies_libunwind_walks_the_stacks(site):
     site.serve()
     process, worker = freeze_a_capture(site, "crash")
     os.kill(worker, signal.SIGKILL)
-    assert_skeleton(site, process, "died of SIGKILL")
+    assert_walked_by_libunwind(assert_crash(site, process, "died of SIGKILL"))
+
+
+def test_two_workers_that_die_leave_a_skeleton(site):
+    site.serve()
+    process, worker = freeze_a_capture(site, "crash")
+    first = tracers(process.pid)
+    os.kill(worker, signal.SIGKILL)
+    wait_for(lambda: tracers(process.pid) - first or site.report_files(), "the second worker")
+    for tracer in tracers(process.pid) - first:
+        signal_if_there(tracer, signal.SIGKILL)
+    report = assert_crash(site, process, "died of SIGKILL")
+    if len(report["threads"]) > 1:
+        pytest.skip("the machine is too busy to catch the second capture half way")
+    assert [missing["what"] for missing in report["missing"]] == ["stacks"]
+
+
+def test_a_worker_that_dies_while_naming_leaves_the_stacks(site):
+    """A lease on the debug file holds the worker in the middle of naming."""
+    victim = site.directory / "victims/stripped"
+    subprocess.run(["strip", site.victim, "-o", victim], check=True)
+    debug = shutil.copy(site.victim, f"{victim}.debug")
+    site.serve()
+    [worker] = wait_for(lambda: site.handlers("epitaph-worker"), "the waiting worker")
+    with open(debug, "r+b") as leased:
+        fcntl.fcntl(leased, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        process = site.launch("env", f"LD_PRELOAD={site.client}", victim, "threads", 2, "crash",
+                              "--", "--password=canary-1", EPITAPH_SOCKET=site.socket)
+        wait_for(lambda: fcntl.fcntl(leased, fcntl.F_GETLEASE) != fcntl.F_WRLCK, "the naming")
+        assert process.wait(60) == -signal.SIGSEGV
+        os.kill(worker, signal.SIGKILL)
+        report = site.finish(process, reports=1).report
+    assert report["missing"] == [
+        {"what": "names of native frames", "why": "the capture process died of SIGKILL"}]
+    assert [thread["end"] for thread in report["threads"]] == ["complete"] * 3
+    assert "--password" in str(report) and "canary-1" not in str(report)
+    module = next(one for one in report["modules"] if one["path"] == str(victim))
+    fault = int(report["threads"][0]["frames"][0]["address"], 16) - int(module["load_bias"], 16)
+    assert "crash_here" in subprocess.check_output(
+        ["addr2line", "-fe", debug, hex(fault)], text=True)
 
 
 def test_a_target_killed_in_mid_capture(site):

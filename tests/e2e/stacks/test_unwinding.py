@@ -1,4 +1,4 @@
-"""Native stacks of live processes, against eu-stack and gdb."""
+"""Native stacks of live processes, against eu-stack, libunwind-ptrace and gdb."""
 
 import lzma
 import re
@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support.cores import functions, stack
-from support.oracles import addresses, eu_stack, gdb, wait_for_states
+from support.oracles import addresses, eu_stack, gdb, libunwind_ptrace, wait_for_states
 from support.paths import CRASHERS, ROOT
 from support.waiting import wait_for
 
@@ -40,6 +40,12 @@ def test_every_thread_has_the_frames_that_eu_stack_finds(start, program):
     assert addresses(report) == eu_stack("-p", process.pid)
     assert [thread["end"] for thread in report["threads"]] == ["complete"] * 3
     assert own_functions(report["threads"][0]) == ["park", "park_ready", *TO_MAIN]
+
+
+@pytest.mark.parametrize("words", [["park_ready"], ["fault_and_park"], ["deep", "500"]])
+def test_every_thread_has_the_frames_that_libunwind_ptrace_finds(start, words):
+    process = start(*words)
+    assert addresses(settled(process)) == libunwind_ptrace(process.pid)
 
 
 def test_functions_lines_and_inlined_calls_are_those_of_gdb(start):

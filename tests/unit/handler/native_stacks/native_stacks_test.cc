@@ -13,12 +13,13 @@
 #include "handler/core/core_file.h"
 #include "handler/core/core_input.h"
 #include "handler/live/live_process.h"
+#include "handler/spool/trim.h"
+#include "handler/symbols/demangle.h"
 #include "handler/symbols/elf_file.h"
 #include "handler/symbols/function_symbols.h"
 #include "handler/unwind/native/libdw_rules.h"
 #include "handler/unwind/native/libunwind_rules.h"
 #include "schema/base/files.h"
-#include "schema/redact/redact.h"
 #include "schema/render/render.h"
 
 namespace epitaph {
@@ -117,29 +118,54 @@ std::string recorded_core(const std::string& cpu) {
   return *read_all(plain.get(), 16 << 20);
 }
 
-std::optional<v1::Report> report_of(const std::string& core, CaptureOptions options = {},
-                                    Deadline::Clock::duration time = 60s, size_t threads = 1) {
+std::optional<v1::Report> report_of(const std::string& core, Deadline::Clock::duration time = 60s,
+                                    size_t threads = 1) {
   UniqueFd file(memfd_create("core", 0));
   if (!write_all(file.get(), core)) return std::nullopt;
   auto dump = read_core(std::move(file), "core");
   if (!dump) return std::nullopt;
-  const Fault fault{dump->threads[0].tid, dump->signal, std::nullopt, true};
+  const Fault fault{.tid = dump->threads[0].tid, .signal = dump->signal, .dumped = true};
   while (dump->threads.size() < threads) {
     dump->threads.push_back(dump->threads.back());
     ++dump->threads.back().tid;
   }
   const auto target = *open_dump(*std::move(dump), {.sysroot = FIXTURES});
   v1::Report report;
-  Redactor redactor;
-  Capture capture(*target, report, redactor, std::move(options));
-  capture.describe(fault);
-  capture.unwind(Deadline::after(time));
-  capture.finish(Deadline::after(60s));
+  Capture capture(*target, fault, Deadline::after(time), report);
+  capture.finish();
+  symbolize(report, capture.symbols(Deadline::after(60s)));
   return report;
 }
 
+TEST(Demangling, KnowsBothOfRustsManglings) {
+  EXPECT_EQ(demangled("_RNvCs15kBYyAo9fc_7mycrate7example"), "mycrate::example");
+  EXPECT_EQ(demangled("_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE.llvm.42"),
+            "core::ptr::drop_in_place<u8>");
+  EXPECT_EQ(demangled("_ZN4shop4Cart5totalEv"), "shop::Cart::total()");
+  EXPECT_EQ(demangled("_RubyInit"), "_RubyInit");
+}
+
+TEST(Demangling, CutsOffANameThatGrowsWithoutBound) {
+  // Each tuple holds the one before it twice, by back-references.
+  std::string name = "INvC1a1fTuuE";
+  const auto base62 = [](size_t number) {
+    constexpr std::string_view kDigits =
+        "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    return fmt::format("B{}{}_", kDigits[(number - 1) / 62], kDigits[(number - 1) % 62]);
+  };
+  for (size_t last = name.find('T'), count = 0; count < 60; ++count) {
+    const std::string twice = fmt::format("T{0}{0}E", base62(std::exchange(last, name.size())));
+    name += twice;
+  }
+  const std::string plain = demangled("_R" + name + "E");
+  EXPECT_TRUE(plain.starts_with("a::f::<((), ()), (((), ()), ((), ()))")) << plain.substr(0, 80);
+  EXPECT_EQ(plain.size(), kMaxNameBytes);
+}
+
 TEST(Capture, PastItsSizeBudgetKeepsTheCrashedThreadAndSaysSo) {
-  const v1::Report report = *report_of(recorded_core("aarch64"), {.stack_bytes = 1}, 60s, 3);
+  v1::Report report = *report_of(recorded_core("aarch64"), 60s, 3);
+  limit_stacks(report, 1);
+  EXPECT_TRUE(check_report(report));
   ASSERT_EQ(report.threads_size(), 3);
   EXPECT_TRUE(report.threads(0).crashed() && report.threads(0).has_stack());
   EXPECT_FALSE(report.threads(1).has_stack());
@@ -147,7 +173,7 @@ TEST(Capture, PastItsSizeBudgetKeepsTheCrashedThreadAndSaysSo) {
 }
 
 TEST(Capture, PastItsDeadlineKeepsTheCrashedThreadAndSaysSo) {
-  const v1::Report report = *report_of(recorded_core("aarch64"), {}, 0s, 100);
+  const v1::Report report = *report_of(recorded_core("aarch64"), 0s, 100);
   ASSERT_EQ(report.threads_size(), 100);
   EXPECT_EQ(report.stacks(0).end(), v1::Stack::COMPLETE);
   EXPECT_EQ(report.stacks(report.threads(99).stack()).end(), v1::Stack::TIME_LIMIT);

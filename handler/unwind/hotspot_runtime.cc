@@ -1,0 +1,89 @@
+#include "epitaph/v1/report.pb.h"
+#include "handler/symbols/modules.h"
+#include "handler/unwind/hotspot/java_stepper.h"
+#include "handler/unwind/runtime.h"
+#include "schema/text/text.h"
+
+namespace epitaph {
+namespace {
+
+constexpr Stop kOvershot{WalkEnd::kBadFrame, "native frames do not lead back to their Java caller"};
+constexpr Stop kUnknownJvm{WalkEnd::kVmData, "this JVM's Java frames cannot be walked"};
+
+class HotSpotRuntime final : public Runtime {
+ public:
+  HotSpotRuntime(Cpu cpu, Memory& memory, Modules& modules, const Module& libjvm)
+      : jvm_(cpu, memory, modules, libjvm) {
+    target_has_run();
+  }
+
+  void begin_thread(int32_t tid) override {
+    if (java_) java_->begin_thread(tid);
+  }
+
+  bool owns(const Position& position) override {
+    const Address pc = position.registers.pc();
+    if (java_) return java_->owns(pc);
+    // Any code outside the modules may be the VM's, where native rules would find wrong callers.
+    return !jvm_.modules.find(pc) && (!position.interrupted || jvm_.modules.find_mapping(pc));
+  }
+
+  std::optional<Stop> step(Position& position, std::vector<WalkedFrame>& frames) override {
+    if (java_) return java_->step(position, frames);
+    frames.push_back(position.frame());
+    return kUnknownJvm;
+  }
+
+  bool switches_stacks() const override { return true; }
+
+  std::optional<Stop> check_step(const Position& caller) override {
+    return java_ && java_->overshot(caller) ? std::optional(kOvershot) : std::nullopt;
+  }
+
+  bool resume(Position& position, Address sp, Stop stop) override {
+    return java_ && (stop.end != WalkEnd::kComplete || java_->expects_frames()) &&
+           java_->resume(position, sp, stop.detail ? stop.detail : kOvershot.detail);
+  }
+
+  void describe_process(v1::Report& report) override {
+    const JvmFacts facts = jvm_.facts();
+    v1::Jvm& jvm = *report.mutable_jvm();
+    jvm.set_version(valid_utf8(facts.version));
+    jvm.set_name(valid_utf8(facts.name));
+    jvm.set_collector(valid_utf8(facts.collector));
+    jvm.set_command(valid_utf8(facts.command));
+    for (const std::string& option : facts.options) jvm.add_options(valid_utf8(option));
+    jvm.set_max_heap_bytes(facts.max_heap_bytes);
+    if (facts.unwalkable.empty()) return;
+    v1::Missing& missing = *report.add_missing();
+    missing.set_what("Java frames");
+    missing.set_why(valid_utf8(facts.unwalkable));
+  }
+
+  void describe_thread(v1::Thread& thread) override {
+    const auto facts = java_ ? java_->threads().facts(thread.tid()) : std::nullopt;
+    if (!facts) return;
+    thread.set_name(valid_utf8(facts->name));
+    thread.set_java_state(facts->java_state);
+    thread.set_vm_state(facts->vm_state);
+    if (!facts->compiling.empty()) thread.set_compiling(valid_utf8(facts->compiling));
+    if (facts->virtual_thread) thread.set_virtual_thread(valid_utf8(*facts->virtual_thread));
+  }
+
+  void target_has_run() override {
+    if (jvm_.layout.fault.empty()) java_.emplace(jvm_);
+  }
+
+ private:
+  hotspot::Jvm jvm_;
+  std::optional<hotspot::JavaStepper> java_;  // when Java frames can be walked
+};
+
+}  // namespace
+
+std::unique_ptr<Runtime> detect_hotspot(Cpu cpu, Memory& memory, Modules& modules) {
+  const Module* libjvm = modules.find_named("libjvm.so");
+  return libjvm ? std::make_unique<HotSpotRuntime>(cpu, memory, modules, *libjvm) : nullptr;
+}
+
+}  // namespace epitaph

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "handler/unwind/stepper.h"
+
+namespace epitaph {
+
+namespace v1 {
+class Report;
+class Thread;
+}  // namespace v1
+class Memory;
+class Modules;
+
+// One kind of code in a target: how its frames are walked, and what it knows about the threads and
+// the process. Belongs to one thread.
+class Runtime : public Stepper {
+ public:
+  // Comes before each thread's steps. `tid` is as the target sees it.
+  virtual void begin_thread(int32_t /*tid*/) {}
+
+  // Whether the frame at `position` is this runtime's to step through.
+  virtual bool owns(const Position& position) = 0;
+  // Whether a step of its own may end lower on the stack than it began.
+  virtual bool switches_stacks() const { return false; }
+  // Why another runtime's step cannot have been right, if the runtime's own records show that.
+  virtual std::optional<Stop> check_step(const Position& /*caller*/) { return std::nullopt; }
+  // The walk is about to end for `stop`. If the runtime knows of a frame above `sp`, this moves
+  // `position` there and returns true.
+  virtual bool resume(Position& /*position*/, Address /*sp*/, Stop /*stop*/) { return false; }
+
+  virtual void describe_process(v1::Report& /*report*/) {}
+  virtual void describe_thread(v1::Thread& /*thread*/) {}
+
+  // Forgets what may have changed. Frames of earlier walks become invalid.
+  virtual void target_has_run() = 0;
+};
+
+// Each returns null when the target has no such runtime. `memory` and `modules` outlive it.
+std::unique_ptr<Runtime> detect_hotspot(Cpu cpu, Memory& memory, Modules& modules);
+// Owns every frame.
+std::unique_ptr<Runtime> detect_native(Cpu cpu, Memory& memory, Modules& modules);
+
+}  // namespace epitaph

@@ -1,0 +1,1 @@
+epitaph_layer(symbolize PUBLIC epitaph_base PRIVATE epitaph_report epitaph_text)
