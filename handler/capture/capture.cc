@@ -103,7 +103,8 @@ struct Capture::State {
     return order;
   }
 
-  void add_threads(Deadline deadline) {
+  // Returns how many there was no time to walk.
+  size_t add_threads(Deadline deadline) {
     const std::vector<const Thread*> order = crashed_first();
     WalkedStack stack;
     size_t unwalked = 0;
@@ -122,9 +123,7 @@ struct Capture::State {
       thread.set_name(valid_utf8(target.thread_name(
           thread.crashed() ? index_of(thread.tid()) : order[at] - target.threads().data())));
     }
-    if (unwalked > 0) {
-      add_lack({fmt::format("stacks of {} threads", unwalked), "time ran out"}, report);
-    }
+    return unwalked;
   }
 };
 
@@ -136,13 +135,16 @@ Capture::Capture(Target& target, const std::optional<Fault>& fault, Deadline dea
     state.unwinder.emplace(target.cpu(), target.memory(), state.modules).describe_process(report);
   }
   if (fault) state.describe_fault(fault->dumped ? state.look_into_dump(*fault) : *fault);
-  state.add_threads(deadline);
+  const size_t unwalked = state.add_threads(deadline);
   for (const WalkedFrame* frame : state.table.frames()) {
     if (const Module* module = module_of(state.modules, *frame)) state.modules.hold(*module);
   }
   state.facts = target.facts();
   add_memory(state.facts.memory, report);
   for (const Lack& lack : target.lacks()) add_lack(lack, report);
+  if (unwalked > 0) {
+    add_lack({fmt::format("stacks of {} threads", unwalked), "time ran out"}, report);
+  }
 }
 
 Capture::~Capture() = default;

@@ -13,47 +13,14 @@
 #include "handler/spool/quota.h"
 #include "handler/spool/report_file.h"
 #include "handler/spool/watch_list.h"
+#include "schema/signature/crash_site.h"
 
 namespace epitaph {
 namespace {
 
-// The depth at which a stack overflows differs from one crash to the next.
-constexpr int kOverflowFrames = 48;
-
-// Addresses, pids and times differ from one crash to the next. Small numbers tell bugs apart.
-std::string without_long_numbers(std::string_view text) {
-  constexpr std::string_view kDigits = "0123456789";
-  std::string kept;
-  for (size_t at = 0; (at = text.find_first_of(kDigits)) != text.npos;) {
-    const size_t end = std::min(text.find_first_not_of("0123456789abcdefx", at), text.size());
-    kept += text.substr(0, end - at < 3 ? end : at);
-    text.remove_prefix(end);
-  }
-  return kept += text;
-}
-
-// It holds all that grouping can look at, so that a count never moves to another group.
+// Finer than any group, so that a count never moves to another.
 std::string loop_key(const v1::Report& report) {
-  const v1::Signal& signal = report.signal();
-  const bool from_outside =
-      signal.has_sender_pid() && signal.sender_pid() != report.process().pid();
-  std::string text =
-      fmt::format("{} {} {} {} {} {} {} {}", report.service(), report.release(),
-                  static_cast<int>(report.kind()), signal.number(), signal.stack_overflow(),
-                  from_outside, report.exception_type(), without_long_numbers(report.message()));
-  if (report.threads_size() > 0 && report.threads(0).has_stack()) {
-    const auto& indexes = report.stacks(static_cast<int>(report.threads(0).stack())).frames();
-    const int count = signal.stack_overflow() ? kOverflowFrames : indexes.size();
-    for (int i = 0; i < std::min(indexes.size(), count); ++i) {
-      const v1::Frame& frame = report.frames(static_cast<int>(indexes[i]));
-      text += fmt::format(" {}:{}", frame.function(), frame.line());
-      if (frame.has_module()) {
-        const v1::Module& module = report.modules(static_cast<int>(frame.module()));
-        text += fmt::format("{}+{}", module.build_id(), frame.address() - module.load_bias());
-      }
-    }
-  }
-  return fmt::format("{:016x}", std::hash<std::string>()(text));
+  return fmt::format("{:016x}", std::hash<std::string>()(fingerprint(report) + report.release()));
 }
 
 // A locked .KEY.loop file. It only decides what is sampled, so it need not be durable.

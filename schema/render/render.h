@@ -49,7 +49,7 @@ bool wants_colour(std::FILE* stream);
 // pass 4 GiB. Check a report from outside before following its indexes.
 Result<> check_report(const v1::Report& report);
 
-// What happened and where, in one line: "SIGSEGV in rocksdb::DBImpl::Get". Safe on any report.
+// The title that its group would have under the built-in rules. Safe on any report.
 std::string report_title(const v1::Report& report);
 
 // Both check the report first, and use memory in proportion to it, not to their output.

@@ -114,8 +114,8 @@ const v1::Frame* telling_frame(const v1::Report& report, const v1::Stack& stack)
   const auto rank = [&](uint32_t index) {
     const v1::Frame& frame = report.frames(index);
     const std::string& name = frame.function();
-    if (is_java_frame(frame)) return is_jdk_frame(frame) ? 1 : 0;
-    if (name.empty() || is_system_frame(report, frame)) return 4;
+    if (is_java_frame(frame)) return is_noise(report, frame) ? 1 : 0;
+    if (name.empty() || is_noise(report, frame)) return 4;
     const bool waits = name.find("Monitor::wait") != std::string::npos ||
                        name.starts_with("os::") || name.starts_with("Platform") ||
                        name.starts_with("PosixSemaphore");

@@ -63,7 +63,8 @@ Answer unsafe_access(const Death& death) {
   if (!death.bad_access() || !death.signal.has_fault_address()) return {};
   // Only the JVM's own copying code may lie above the access.
   const auto access = std::ranges::find_if(death.frames, [&](const v1::Frame* frame) {
-    const bool copies = frame->kind() == v1::Frame::VM || is_system_frame(death.report, *frame);
+    const bool copies = frame->kind() == v1::Frame::VM ||
+                        (!is_java_frame(*frame) && is_noise(death.report, *frame));
     return is_unsafe(frame) || !copies;
   });
   if (access == death.frames.end() || !is_unsafe(*access)) return {};
@@ -82,8 +83,8 @@ Answer unsafe_access(const Death& death) {
       {fmt::format("{} faulted at address {:#x}.", death.place(**access), address)},
       "Look for a buffer that was freed or unmapped while in use, or for a wrong address or "
       "length."};
-  const auto caller = std::find_if(access, death.frames.end(), [](const v1::Frame* frame) {
-    return is_java_frame(*frame) && !is_jdk_frame(*frame) && !frame->hidden();
+  const auto caller = std::find_if(access, death.frames.end(), [&](const v1::Frame* frame) {
+    return is_java_frame(*frame) && !is_noise(death.report, *frame);
   });
   if (caller != death.frames.end())
     cause.evidence.push_back(fmt::format("It was called by {}.", death.place(**caller)));

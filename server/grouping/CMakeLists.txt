@@ -1,6 +1,1 @@
-epitaph_layer(grouping PUBLIC epitaph_base PRIVATE epitaph_render epitaph_text PkgConfig::re2)
-
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS built_in.rules)
-file(READ built_in.rules rules)
-file(CONFIGURE OUTPUT built_in_rules.inc CONTENT "R\"rules(@rules@)rules\"\n" @ONLY)
-target_include_directories(epitaph_grouping PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+epitaph_layer(grouping PUBLIC epitaph_signature PRIVATE epitaph_text)

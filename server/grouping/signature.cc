@@ -2,47 +2,11 @@
 
 #include <algorithm>
 
-#include "schema/render/names.h"
-#include "schema/text/text.h"
-#include "server/grouping/steps.h"
+#include "schema/signature/crash_site.h"
+#include "schema/signature/frames.h"
 
 namespace epitaph {
 namespace {
-
-constexpr size_t kTitlePartBytes = 120;
-
-bool sent_from_outside(const v1::Report& report) {
-  return report.signal().has_sender_pid() && report.signal().sender_pid() != report.process().pid();
-}
-
-// Whether the stack shows the bug. Memory runs out, and signals from outside arrive, anywhere.
-bool stack_matters(const v1::Report& report) {
-  const auto kind = report.kind();
-  return kind == v1::Report::INTERNAL_ERROR || kind == v1::Report::SNAPSHOT ||
-         (kind <= v1::Report::SIGNAL && !sent_from_outside(report));
-}
-
-std::string with_numbers_masked(std::string_view text) {
-  std::string masked;
-  for (size_t at = 0; at < text.size();) {
-    if (text[at] < '0' || text[at] > '9') {
-      masked += text[at++];
-    } else {
-      masked += 'N';
-      at = text.find_first_not_of("0123456789abcdefx", at);
-    }
-  }
-  return masked;
-}
-
-std::string label_of(const v1::Report& report, const Rules& rules) {
-  std::string_view message = trimmed(report.message());
-  if (report.kind() == v1::Report::SNAPSHOT) {
-    return with_numbers_masked(shortened(take_line(message), kTitlePartBytes));
-  }
-  // An exception's text is the program's own, whatever words it holds.
-  return report.exception_type().empty() ? rules.label(message) : "";
-}
 
 // The main class or jar, which is all that a log knows of a service.
 std::string_view java_program(const v1::Report& report) {
@@ -68,13 +32,6 @@ uint64_t hash_of(const Steps& chosen, uint64_t hash, bool as_log) {
     hash = stable_hash(by_name ? step->name : step->build_and_offset, stable_hash("\n", hash));
   }
   return hash;
-}
-
-Steps pointers_to(const std::vector<Step>& steps) {
-  Steps pointers;
-  pointers.reserve(steps.size());
-  for (const Step& step : steps) pointers.push_back(&step);
-  return pointers;
 }
 
 // Appends those of this run's log, of a run with no Java inlining, and of one with any.
@@ -151,37 +108,21 @@ uint64_t stable_hash(std::string_view text, uint64_t hash) {
 }
 
 Signature signature_of(const v1::Report& report, const Rules& rules) {
-  Signature signature{.from_log = report.source() == v1::Report::HS_ERR};
-  std::vector<Step> judged =
-      stack_matters(report) ? judge_stack(report, rules) : std::vector<Step>();
-  const Steps steps = pointers_to(judged);
-  Steps chosen = report.signal().stack_overflow() ? recursion_of(steps) : Steps();
-  if (chosen.empty()) chosen = choose(steps, signature.from_log);
-
-  std::string death = shortened(what_happened(report), kTitlePartBytes);
-  if (report.kind() == v1::Report::SIGNAL && sent_from_outside(report)) {
-    death += " sent by another process";
-  }
-  const std::string label = label_of(report, rules);
-  const std::string ending = label.empty() ? "" : ": " + label;
-  signature.parts = {death + ending};
-  const Seeds seeds(death + ending);
-
-  std::string place;
-  if (chosen.empty()) {
-    place = shortened(report.service(), kTitlePartBytes);
-    if (!place.empty()) signature.parts.push_back("service " + place);
+  CrashSite site(report, rules);
+  Signature signature{.title = site.title(),
+                      .parts = {site.death + site.ending},
+                      .from_log = report.source() == v1::Report::HS_ERR};
+  const Seeds seeds(site.death + site.ending);
+  if (site.chosen.empty()) {
+    if (!site.place.empty()) signature.parts.push_back("service " + site.place);
     sign_by_service(report, seeds, signature);
-  } else {
-    const auto kept = std::ranges::find(chosen, Verdict::kKeep, &Step::role);
-    place = shortened((kept == chosen.end() ? chosen.front() : *kept)->name, kTitlePartBytes);
-    for (const Step* step : chosen) {
-      signature.parts.push_back(step->name);
-      signature.frames.push_back(step->position);
-    }
-    sign_by_frames(report, std::move(judged), chosen, seeds, signature);
+    return signature;
   }
-  signature.title = death + (place.empty() ? "" : " in " + place) + ending;
+  for (const Step* step : site.chosen) {
+    signature.parts.push_back(step->name);
+    signature.frames.push_back(step->position);
+  }
+  sign_by_frames(report, std::move(site.judged), site.chosen, seeds, signature);
   return signature;
 }
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "server/grouping/rules.h"
+#include "schema/signature/rules.h"
 
 namespace epitaph {
 namespace v1 {

@@ -151,7 +151,7 @@ TEST(Names, TitleAnInternalErrorByWhatRaisedIt) {
       frames { function: "fdStream::write" } frames { function: "VMError::report_and_die" }
       frames { function: "report_fatal" } frames { function: "Arena::grow" }
       stacks { frames: [0, 1, 2, 3] } threads { crashed: true stack: 0 })")),
-      "JVM internal error in Arena::grow: no room");
+      "JVM internal error in Arena::grow");
 }
 
 TEST(Names, DropParameters) {

@@ -1,1 +1,1 @@
-epitaph_unit_test(grouping epitaph_grouping epitaph_report)
+epitaph_unit_test(grouping epitaph_grouping epitaph_render epitaph_report)

@@ -2,6 +2,9 @@
 #include <rapidcheck.h>
 
 #include "epitaph/v1/report.pb.h"
+#include "schema/render/render.h"
+#include "schema/signature/crash_site.h"
+#include "schema/signature/frames.h"
 #include "server/grouping/signature.h"
 
 namespace epitaph {
@@ -50,6 +53,82 @@ Signature logged(const Frames& frames) {
   v1::Report report = crash(frames);
   report.set_source(v1::Report::HS_ERR);
   return signature_of(report, rules());
+}
+
+TEST(Title, IsTheGroupsAndNamesTheFirstFrameThatIsNoNoise) {
+  v1::Report report = crash({"C raise", "C abort", "C std::terminate()", "C Cart<int>::add(int)"});
+  report.set_message("free(): invalid pointer");
+  EXPECT_EQ(report_title(report), "SIGSEGV in Cart::add: heap corruption");
+  EXPECT_EQ(report_title(report), signature_of(report, rules()).title);
+  EXPECT_EQ(culprit_frame(report), &report.frames(3));
+  for (const v1::Frame& frame : report.frames()) {
+    EXPECT_EQ(is_noise(report, frame), &frame != &report.frames(3));
+  }
+  EXPECT_TRUE(is_noise(report, report.frames(3), **Rules::parse("skip function ^Cart::")));
+}
+
+// Sets one field, whichever the schema has, to another value.
+void change_a_field(google::protobuf::Message& message) {
+  using Field = google::protobuf::FieldDescriptor;
+  const auto& type = *message.GetDescriptor();
+  const auto& access = *message.GetReflection();
+  const Field* field = type.field(*rc::gen::resize(100, rc::gen::inRange(0, type.field_count())));
+  const int number = *rc::gen::element(0, 1, 2, 100, 200);
+  if (field->is_repeated()) {
+    const int size = access.FieldSize(message, field);
+    if (size == 0 || field->cpp_type() != Field::CPPTYPE_MESSAGE) return;
+    return change_a_field(*access.MutableRepeatedMessage(&message, field, number % size));
+  }
+  switch (field->cpp_type()) {
+    case Field::CPPTYPE_MESSAGE:
+      return change_a_field(*access.MutableMessage(&message, field));
+    case Field::CPPTYPE_STRING:
+      return access.SetString(&message, field, fmt::format("error {}", number));
+    case Field::CPPTYPE_BOOL:
+      return access.SetBool(&message, field, !access.GetBool(message, field));
+    case Field::CPPTYPE_ENUM:
+      return access.SetEnumValue(&message, field, number % 9);
+    case Field::CPPTYPE_INT32:
+      return access.SetInt32(&message, field, number);
+    case Field::CPPTYPE_UINT32:
+      return access.SetUInt32(&message, field, number);
+    case Field::CPPTYPE_UINT64:
+      return access.SetUInt64(&message, field, number);
+    default:
+      return;
+  }
+}
+
+TEST(Fingerprint, NeverSpansTwoGroups) {
+  const auto custom = *Rules::parse("label message error (\\d+) => \\1\nskip module ^error");
+  EXPECT_TRUE(rc::check([&] {
+    v1::Report report = crash({"C ", "C main", "J Cart.add"});
+    report.set_message("error 100");
+    report.add_modules()->set_path("/bin/shop");
+    report.mutable_frames(0)->set_module(0);
+    report.mutable_frames(1)->set_module(0);
+    for (int change = 0; change < 200; ++change) {
+      v1::Report other = report;
+      change_a_field(other);
+      if (fingerprint(other) != fingerprint(report)) continue;
+      const Signature ours = signature_of(report, *custom);
+      const Signature theirs = signature_of(other, *custom);
+      RC_ASSERT(ours.hash == theirs.hash && ours.shape == theirs.shape);
+    }
+  }));
+}
+
+TEST(Fingerprint, IsTheSameForAnotherRunOfOneCrash) {
+  const auto run = [](int pid, uint64_t load_bias) {
+    v1::Report report = crash({"C total", "J Cart.add"});
+    report.mutable_process()->set_pid(pid);
+    report.set_time_us(pid);
+    report.add_modules()->set_load_bias(load_bias);
+    report.mutable_frames(0)->set_module(0);
+    for (v1::Frame& frame : *report.mutable_frames()) frame.set_address(load_bias + 64);
+    return fingerprint(report);
+  };
+  EXPECT_EQ(run(7, 0x1000), run(8, 0x5000));
 }
 
 TEST(Rules, TakeAnyLineEndAndPastedSpaces) {

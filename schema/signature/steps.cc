@@ -1,24 +1,22 @@
-#include "server/grouping/steps.h"
+#include "schema/signature/steps.h"
 
 #include <algorithm>
 #include <map>
 #include <span>
 #include <utility>
 
-#include "schema/render/names.h"
+#include "schema/signature/frames.h"
 
 namespace epitaph {
 namespace {
 
 constexpr size_t kSignatureFrames = 3;
 constexpr size_t kMostParts = 8;
-constexpr size_t kFramesExamined = 512;
 constexpr size_t kDoubtfulNativeFrames = 3;
 constexpr size_t kDoubtfulJavaFrames = 4;
 
 Step::Code code_of(const v1::Frame& frame) {
-  if (frame.kind() == v1::Frame::INTERPRETED || frame.kind() == v1::Frame::COMPILED)
-    return Step::kJava;
+  if (is_java_frame(frame)) return Step::kJava;
   return frame.kind() == v1::Frame::VM ? Step::kVm : Step::kNative;
 }
 
@@ -110,8 +108,7 @@ std::vector<Step> judge_stack(const v1::Report& report, const Rules& rules) {
               .inlined = frame.inlined(),
               .native_method = frame.native_method(),
               .compiled = !frame.compiler().empty()};
-    const auto verdict = rules.judge(
-        frame.function(), module && step.code != Step::kJava ? file_name(module->path()) : "");
+    const auto verdict = verdict_on(report, frame, rules);
     in_java |= step.code == Step::kJava;
     if (verdict->cut && !in_java) {
       steps.clear();
@@ -126,6 +123,13 @@ std::vector<Step> judge_stack(const v1::Report& report, const Rules& rules) {
     steps.push_back(std::move(step));
   }
   return steps;
+}
+
+Steps pointers_to(const std::vector<Step>& steps) {
+  Steps pointers;
+  pointers.reserve(steps.size());
+  for (const Step& step : steps) pointers.push_back(&step);
+  return pointers;
 }
 
 Steps recursion_of(const Steps& steps) {

@@ -27,6 +27,8 @@ class Rules {
  public:
   // The custom rules, followed by the built-in ones. An error names the line.
   static Result<std::shared_ptr<const Rules>> parse(std::string_view custom);
+  // The built-in ones alone.
+  static const Rules& built_in();
   ~Rules();
 
   // Either name may be empty. Verdicts are remembered, as most frames come again.

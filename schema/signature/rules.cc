@@ -1,4 +1,4 @@
-#include "server/grouping/rules.h"
+#include "schema/signature/rules.h"
 
 #include <re2/re2.h>
 
@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "schema/render/names.h"
+#include "schema/signature/frames.h"
 #include "schema/text/text.h"
 
 namespace epitaph {
@@ -64,6 +64,18 @@ Result<Rule> parse_rule(std::string_view line) {
     return Error{mistake};
   }
   return rule;
+}
+
+Result<std::vector<Rule>> parse_lines(std::string_view text) {
+  std::vector<Rule> rules;
+  for (int number = 1; !text.empty(); ++number) {
+    const std::string_view line = trimmed(take_line(text));
+    if (line.empty() || line.starts_with('#')) continue;
+    auto rule = parse_rule(line);
+    if (!rule) return failure("line {} of the rules: {}", number, rule.error().message);
+    rules.push_back(*std::move(rule));
+  }
+  return rules;
 }
 
 Verdict decide(const std::vector<Rule>& rules, std::string_view function, std::string_view module) {
@@ -133,7 +145,16 @@ std::string bare_function(std::string_view function) {
 }
 
 struct Rules::Content {
+  // Compiling the built-in rules takes milliseconds, and a report without frames needs none.
+  const std::vector<Rule>& all() {
+    std::call_once(completed, [this] {
+      std::ranges::move(*parse_lines(built_in_rules()), std::back_inserter(rules));
+    });
+    return rules;
+  }
+
   std::vector<Rule> rules;
+  std::once_flag completed;
   std::mutex mutex;
   std::unordered_map<std::string, std::shared_ptr<const Verdict>> verdicts;
   size_t remembered_bytes = 0;
@@ -148,16 +169,15 @@ Result<std::shared_ptr<const Rules>> Rules::parse(std::string_view custom) {
   std::string plain(custom);
   RE2::GlobalReplace(&plain, "\r\n?", "\n");
   RE2::GlobalReplace(&plain, "\u00A0", " ");
+  auto parsed = parse_lines(plain);
+  if (!parsed) return parsed.error();
   std::shared_ptr<const Rules> rules(new Rules);
-  for (std::string_view text : {std::string_view(plain), built_in_rules()}) {
-    for (int number = 1; !text.empty(); ++number) {
-      const std::string_view line = trimmed(take_line(text));
-      if (line.empty() || line.starts_with('#')) continue;
-      auto rule = parse_rule(line);
-      if (!rule) return failure("line {} of the rules: {}", number, rule.error().message);
-      rules->content_->rules.push_back(std::move(*rule));
-    }
-  }
+  rules->content_->rules = *std::move(parsed);
+  return rules;
+}
+
+const Rules& Rules::built_in() {
+  static const Rules rules;
   return rules;
 }
 
@@ -171,7 +191,7 @@ std::shared_ptr<const Verdict> Rules::judge(std::string_view function,
   }
   lock.unlock();
   auto verdict = std::make_shared<const Verdict>(decide(
-      content_->rules, shortened(function, 8 * kMaxNameBytes), shortened(module, kMaxNameBytes)));
+      content_->all(), shortened(function, 8 * kMaxNameBytes), shortened(module, kMaxNameBytes)));
   lock.lock();
   content_->remembered_bytes += 2 * key.size() + 2 * sizeof(Verdict);
   if (content_->remembered_bytes > kRememberedBytes) {
@@ -185,7 +205,7 @@ std::shared_ptr<const Verdict> Rules::judge(std::string_view function,
 
 std::string Rules::label(std::string_view message) const {
   if (message.empty()) return "";
-  for (const Rule& rule : content_->rules) {
+  for (const Rule& rule : content_->all()) {
     std::string label;
     if (rule.action == Action::kLabel && RE2::Extract(message, *rule.pattern, rule.text, &label)) {
       return shortened(label, kMaxNameBytes);

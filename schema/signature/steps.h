@@ -5,12 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "server/grouping/rules.h"
+#include "schema/signature/rules.h"
 
 namespace epitaph {
 namespace v1 {
 class Report;
 }
+
+// No rule sees a frame below these.
+inline constexpr size_t kFramesExamined = 512;
 
 struct Step {
   enum Code { kNative, kVm, kJava };
@@ -32,6 +35,8 @@ using Steps = std::vector<const Step*>;
 
 // Innermost first, from below whatever reports the error or raises its signal.
 std::vector<Step> judge_stack(const v1::Report& report, const Rules& rules);
+
+Steps pointers_to(const std::vector<Step>& steps);
 
 // The functions that recur, in an order that does not depend on where the stack ran out.
 Steps recursion_of(const Steps& steps);

@@ -1,0 +1,135 @@
+#include "schema/signature/crash_site.h"
+
+#include <algorithm>
+
+#include "schema/signature/frames.h"
+#include "schema/text/text.h"
+
+namespace epitaph {
+namespace {
+
+constexpr size_t kTitlePartBytes = 120;
+
+bool sent_from_outside(const v1::Report& report) {
+  return report.signal().has_sender_pid() && report.signal().sender_pid() != report.process().pid();
+}
+
+// Whether the stack shows the bug. Memory runs out, and signals from outside arrive, anywhere.
+bool stack_matters(const v1::Report& report) {
+  const auto kind = report.kind();
+  return kind == v1::Report::INTERNAL_ERROR || kind == v1::Report::SNAPSHOT ||
+         (kind <= v1::Report::SIGNAL && !sent_from_outside(report));
+}
+
+std::string with_numbers_masked(std::string_view text) {
+  std::string masked;
+  for (size_t at = 0; at < text.size();) {
+    if (text[at] < '0' || text[at] > '9') {
+      masked += text[at++];
+    } else {
+      masked += 'N';
+      at = text.find_first_not_of("0123456789abcdefx", at);
+    }
+  }
+  return masked;
+}
+
+std::string what_happened(const v1::Report& report) {
+  const std::string& signal = report.signal().name();
+  switch (report.kind()) {
+    case v1::Report::INTERNAL_ERROR:
+      return "JVM internal error";
+    case v1::Report::NATIVE_OOM:
+      return "Out of native memory";
+    case v1::Report::JAVA_OOM:
+      return "Java OutOfMemoryError";
+    case v1::Report::OOM_KILLED:
+      return "Killed by the out-of-memory killer";
+    case v1::Report::KILLED:
+      return "Killed by " + (signal.empty() ? "a signal" : signal);
+    case v1::Report::VANISHED:
+      return "Vanished";
+    case v1::Report::SNAPSHOT:
+      return "Snapshot";
+    default:
+      if (report.signal().stack_overflow()) return "Stack overflow";
+      if (!report.exception_type().empty()) return "Uncaught " + report.exception_type();
+      return signal.empty() ? "Crash" : signal;
+  }
+}
+
+// The rules never see the message of a snapshot or of an exception.
+bool rules_see_message(const v1::Report& report) {
+  return report.kind() != v1::Report::SNAPSHOT && report.exception_type().empty();
+}
+
+std::string label_of(const v1::Report& report, const Rules& rules) {
+  std::string_view message = trimmed(report.message());
+  if (report.kind() == v1::Report::SNAPSHOT) {
+    return with_numbers_masked(shortened(take_line(message), kTitlePartBytes));
+  }
+  // An exception's text is the program's own, whatever words it holds.
+  return rules_see_message(report) ? rules.label(message) : "";
+}
+
+// `chosen` is not empty.
+const Step& first_that_counts(const Steps& chosen) {
+  const auto kept = std::ranges::find(chosen, Verdict::kKeep, &Step::role);
+  return kept == chosen.end() ? *chosen.front() : **kept;
+}
+
+Steps choose_for(const v1::Report& report, const std::vector<Step>& judged) {
+  const Steps steps = pointers_to(judged);
+  const Steps cycle = report.signal().stack_overflow() ? recursion_of(steps) : Steps();
+  return cycle.empty() ? choose(steps, report.source() == v1::Report::HS_ERR) : cycle;
+}
+
+}  // namespace
+
+CrashSite::CrashSite(const v1::Report& report, const Rules& rules)
+    : death(shortened(what_happened(report), kTitlePartBytes)),
+      ending(label_of(report, rules)),
+      judged(stack_matters(report) ? judge_stack(report, rules) : std::vector<Step>()),
+      chosen(choose_for(report, judged)),
+      place(shortened(chosen.empty() ? report.service() : first_that_counts(chosen).name,
+                      kTitlePartBytes)) {
+  if (report.kind() == v1::Report::SIGNAL && sent_from_outside(report)) {
+    death += " sent by another process";
+  }
+  if (!ending.empty()) ending.insert(0, ": ");
+}
+
+const v1::Frame* culprit_frame(const v1::Report& report) {
+  const auto frames = crashed_frames(report);
+  if (frames.empty()) return nullptr;
+  const std::vector<Step> judged = judge_stack(report, Rules::built_in());
+  const Steps chosen = choose_for(report, judged);
+  return frames[chosen.empty() ? 0 : first_that_counts(chosen).position];
+}
+
+std::string fingerprint(const v1::Report& report) {
+  std::string text;
+  const auto add = [&](const auto&... part) { ((text += fmt::format("{}", part) += '\0'), ...); };
+  add(report.service(), static_cast<int>(report.kind()), static_cast<int>(report.source()),
+      what_happened(report), report.signal().name(), report.signal().stack_overflow(),
+      report.signal().has_sender_pid(), sent_from_outside(report));
+  // A rule may pick any part of a message, even an address.
+  add(rules_see_message(report) ? report.message() : label_of(report, Rules::built_in()),
+      with_numbers_masked(report.message()));
+  const std::string_view command = report.jvm().command();
+  add(report.has_jvm(), command.substr(0, command.find(' ')));
+  auto frames = crashed_frames(report);
+  frames.resize(std::min(frames.size(), kFramesExamined));
+  for (const v1::Frame* frame : frames) {
+    add(frame->function(), frame->line(), static_cast<int>(frame->kind()), frame->inlined(),
+        frame->interrupted(), frame->hidden(), frame->native_method(), frame->compiler().empty(),
+        frame->has_module());
+    // The server may yet give it other names, from a debug file.
+    if (const v1::Module* module = module_of(report, *frame)) {
+      add(file_name(module->path()), module->build_id(), frame->address() - module->load_bias());
+    }
+  }
+  return text;
+}
+
+}  // namespace epitaph
