@@ -28,30 +28,6 @@ struct PidfdInfo {
   int32_t exit_code = 0;
 };
 
-// By their numbers in proc(5).
-enum StatField : uint8_t {
-  kParent = 4,
-  kGroup = 5,
-  kThreads = 20,
-  kStartTime = 22,
-  kVirtualSize = 23,
-  kWchan = 35,
-  kArgumentsStart = 48,
-  kArgumentsEnd = 49,
-  kExitCode = 52
-};
-
-std::vector<int64_t> stat_fields(const std::string& text) {
-  std::vector<int64_t> fields(kExitCode + 1);
-  // The second field is a name, which may hold anything.
-  size_t space = text.rfind(") ");
-  for (size_t number = 3; number < fields.size() && space != std::string::npos; ++number) {
-    space = text.find(' ', space + 1);
-    if (space != std::string::npos) fields[number] = std::strtoll(&text[space], nullptr, 10);
-  }
-  return fields;
-}
-
 uint64_t pid_of(int pidfd) {
   return number_after(read_text(AT_FDCWD, fmt::format("/proc/self/fdinfo/{}", pidfd)), "Pid:");
 }

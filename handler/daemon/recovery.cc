@@ -17,19 +17,19 @@ bool lives(pid_t pid, int64_t started) {
 }
 
 // The daemon's sockets must end when the daemon does.
-void close_all_but(std::vector<Orphan>& orphans) {
-  std::ranges::sort(orphans, {}, [](const Orphan& orphan) { return orphan.lifeline.get(); });
+void close_all_but(std::vector<StaleEntry>& entries) {
+  std::ranges::sort(entries, {}, [](const StaleEntry& entry) { return entry.lifeline.get(); });
   int next = STDERR_FILENO + 1;
-  for (Orphan& orphan : orphans) orphan.lifeline.reset(dup2(orphan.lifeline.release(), next++));
+  for (StaleEntry& entry : entries) entry.lifeline.reset(dup2(entry.lifeline.release(), next++));
   closefrom(next);
 }
 
-Result<> settle_all(const std::vector<Orphan>& orphans, const HandlerSettings& settings) {
+Result<> recover_all(const std::vector<StaleEntry>& entries, const HandlerSettings& settings) {
   const auto spool = Spool::open(settings.directory);
   if (!spool) return spool.error();
-  for (const Orphan& orphan : orphans) {
-    auto settled = WatchList(*spool).settle(orphan, *spool, settings.spool, lives);
-    if (!settled) return settled;
+  for (const StaleEntry& entry : entries) {
+    auto recovered = WatchList(*spool).recover(entry, *spool, settings.spool, lives);
+    if (!recovered) return recovered;
   }
   return enforce_quota(*spool, settings.spool);
 }
@@ -37,14 +37,14 @@ Result<> settle_all(const std::vector<Orphan>& orphans, const HandlerSettings& s
 }  // namespace
 
 Recovery::Recovery(EventLoop& loop, const HandlerSettings& settings) : settings_(settings) {
-  for (Orphan& orphan : WatchList(settings.directory).claim_orphans()) {
-    if (orphan.ended()) {
-      ended_.push_back(std::move(orphan));
+  for (StaleEntry& entry : WatchList(settings.directory).claim_stale_entries()) {
+    if (entry.ended()) {
+      ended_.push_back(std::move(entry));
       continue;
     }
-    const auto survivor = survivors_.insert(survivors_.end(), {std::move(orphan)});
-    survivor->end = loop.while_readable(survivor->orphan.lifeline.get(), [this, survivor] {
-      ended_.push_back(std::move(survivor->orphan));
+    const auto survivor = survivors_.insert(survivors_.end(), {std::move(entry)});
+    survivor->end = loop.while_readable(survivor->entry.lifeline.get(), [this, survivor] {
+      ended_.push_back(std::move(survivor->entry));
       survivors_.erase(survivor);
       start_executor();
     });
@@ -59,8 +59,8 @@ void Recovery::start_executor() {
 
   prctl(PR_SET_NAME, "epitaph-recover");
   close_all_but(ended_);
-  if (const auto settled = settle_all(ended_, settings_); !settled) {
-    log_line(settled.error().message + "; the next handler will try again");
+  if (const auto recovered = recover_all(ended_, settings_); !recovered) {
+    log_line(recovered.error().message + "; the next handler will try again");
   }
   _exit(0);
 }

@@ -11,8 +11,8 @@
 
 namespace epitaph {
 
-// Takes over the pending deaths that earlier handlers left in the state directory, and settles each
-// when its process has ended. A child process does that, since it waits for the disk.
+// Takes over the pending deaths that earlier handlers left in the state directory, and recovers
+// each when its process has ended. A child process does that, since it waits for the disk.
 class Recovery {
  public:
   Recovery(EventLoop& loop, const HandlerSettings& settings);
@@ -23,7 +23,7 @@ class Recovery {
 
  private:
   struct Survivor {
-    Orphan orphan;
+    StaleEntry entry;
     EventLoop::Wait end;
   };
 
@@ -31,7 +31,7 @@ class Recovery {
 
   const HandlerSettings& settings_;
   std::list<Survivor> survivors_;
-  std::vector<Orphan> ended_;
+  std::vector<StaleEntry> ended_;
   pid_t executor_ = 0;
 };
 

@@ -21,8 +21,8 @@ constexpr size_t kMaxMapsBytes = 256 << 20;
 constexpr size_t kMaxVariables = 4096;
 constexpr size_t kMaxVariableBytes = 4096;
 
-// The ways into a process that turned out to work.
-struct Entrance {
+// What could be opened of a process in /proc.
+struct ProcHandles {
   pid_t pid = 0;       // of the process; 0 when `process` is not from our /proc
   pid_t live_tid = 0;  // of `thread`, likewise
   UniqueFd process;
@@ -33,51 +33,50 @@ struct Entrance {
 
 bool has_memory(std::string_view status) { return !line_after(status, "VmSize:").empty(); }
 
-void find_live_thread(Entrance& entrance) {
-  entrance.live_tid = entrance.pid;
-  entrance.thread.reset(fcntl(entrance.process.get(), F_DUPFD_CLOEXEC, 0));
-  entrance.status = read_text(entrance.thread.get(), "status");
-  if (has_memory(entrance.status)) return;
-  for (const pid_t tid : list_numbers(open_directory(entrance.process.get(), "task").get())) {
+void find_live_thread(ProcHandles& handles) {
+  handles.live_tid = handles.pid;
+  handles.thread.reset(fcntl(handles.process.get(), F_DUPFD_CLOEXEC, 0));
+  handles.status = read_text(handles.thread.get(), "status");
+  if (has_memory(handles.status)) return;
+  for (const pid_t tid : list_numbers(open_directory(handles.process.get(), "task").get())) {
     // Only a directory at the top of /proc has map_files, and every thread has an unlisted one.
-    UniqueFd thread = open_directory(entrance.process.get(), fmt::format("../{}", tid));
+    UniqueFd thread = open_directory(handles.process.get(), fmt::format("../{}", tid));
     std::string status = read_text(thread.get(), "status");
-    if (!has_memory(status) ||
-        line_after(status, "Tgid:") != line_after(entrance.status, "Tgid:")) {
+    if (!has_memory(status) || line_after(status, "Tgid:") != line_after(handles.status, "Tgid:")) {
       continue;
     }
-    entrance.live_tid = entrance.pid ? tid : 0;
-    entrance.thread = std::move(thread);
-    entrance.status = std::move(status);
+    handles.live_tid = handles.pid ? tid : 0;
+    handles.thread = std::move(thread);
+    handles.status = std::move(status);
     return;
   }
 }
 
-Result<Entrance> enter(const ProcessAccess& access) {
-  Entrance entrance;
-  if (access.pid) entrance.process = open_directory(AT_FDCWD, fmt::format("/proc/{}", access.pid));
+Result<ProcHandles> open_handles(const ProcessAccess& access) {
+  ProcHandles handles;
+  if (access.pid) handles.process = open_directory(AT_FDCWD, fmt::format("/proc/{}", access.pid));
   // The directory is the pidfd's process's if that had not ended by the time it was open.
   pollfd ended{access.pidfd, POLLIN, 0};
   if (access.pidfd >= 0 && poll(&ended, 1, 0) > 0) return Error{"the process has ended", ESRCH};
-  if (entrance.process) {
-    entrance.pid = access.pid;
+  if (handles.process) {
+    handles.pid = access.pid;
   } else {
-    entrance.process.reset(fcntl(access.proc_fd, F_DUPFD_CLOEXEC, 0));
+    handles.process.reset(fcntl(access.proc_fd, F_DUPFD_CLOEXEC, 0));
   }
-  if (!entrance.process && access.memory_fd < 0) {
+  if (!handles.process && access.memory_fd < 0) {
     return Error{fmt::format("there is no process {}", access.pid), ESRCH};
   }
-  find_live_thread(entrance);
+  find_live_thread(handles);
   // A thread's id stands for its process.
-  if (entrance.pid) entrance.pid = static_cast<pid_t>(number_after(entrance.status, "Tgid:"));
-  if (access.memory_fd >= 0) return entrance;
+  if (handles.pid) handles.pid = static_cast<pid_t>(number_after(handles.status, "Tgid:"));
+  if (access.memory_fd >= 0) return handles;
 
-  if (!has_memory(entrance.status)) {
+  if (!has_memory(handles.status)) {
     return Error{fmt::format("process {} has ended, or is a kernel thread", access.pid), ESRCH};
   }
-  entrance.memory.reset(openat(entrance.thread.get(), "mem", O_RDONLY | O_CLOEXEC));
-  if (!entrance.memory) return system_failure("cannot read the memory of process {}", access.pid);
-  return entrance;
+  handles.memory.reset(openat(handles.thread.get(), "mem", O_RDONLY | O_CLOEXEC));
+  if (!handles.memory) return system_failure("cannot read the memory of process {}", access.pid);
+  return handles;
 }
 
 Credentials credentials_of(const ProcessAccess& access, std::string_view status) {
@@ -98,14 +97,15 @@ Credentials credentials_of(const ProcessAccess& access, std::string_view status)
 
 class Process final : public LiveProcess {
  public:
-  Process(const ProcessAccess& access, Entrance entrance, std::unique_ptr<Tracer> tracer)
+  Process(const ProcessAccess& access, ProcHandles handles, std::unique_ptr<Tracer> tracer)
       : access_(access),
-        in_(std::move(entrance)),
-        own_pids_(numbers_in(line_after(in_.status, "NStgid:"))),
-        memory_(in_.live_tid, in_.thread.get(), in_.memory ? in_.memory.get() : access.memory_fd,
+        proc_(std::move(handles)),
+        own_pids_(numbers_in(line_after(proc_.status, "NStgid:"))),
+        memory_(proc_.live_tid, proc_.thread.get(),
+                proc_.memory ? proc_.memory.get() : access.memory_fd,
                 [this] { return mappings(); }),
-        files_(in_.thread.get(), access.root_fd, credentials_of(access, in_.status)),
-        threads_(open_directory(in_.process.get(), "task"), in_.pid, own_pids_.size() > 1,
+        files_(proc_.thread.get(), access.root_fd, credentials_of(access, proc_.status)),
+        threads_(open_directory(proc_.process.get(), "task"), proc_.pid, own_pids_.size() > 1,
                  std::move(tracer)) {}
 
   Cpu cpu() const override { return kHostCpu; }
@@ -173,7 +173,7 @@ class Process final : public LiveProcess {
   }
 
   ProcessFacts read_facts() const {
-    const int directory = in_.thread.get();
+    const int directory = proc_.thread.get();
     const std::string link = read_link(directory, "exe");
     Mapping executable;
     executable.set_path(link);
@@ -182,15 +182,15 @@ class Process final : public LiveProcess {
         .executable = std::string(executable.path),
         .arguments = read_text(directory, "cmdline"),
         .environment = read_text(directory, "environ"),
-        .uid = in_.status.empty() ? access_.uid : number_after(in_.status, "Uid:"),
-        .start_time_us = start_time_us(read_text(in_.process.get(), "stat")),
+        .uid = proc_.status.empty() ? access_.uid : number_after(proc_.status, "Uid:"),
+        .start_time_us = start_time_us(read_text(proc_.process.get(), "stat")),
         .memory = MemoryCgroup(directory, access_.root_fd).read()};
-    facts.memory.resident_bytes = number_after(in_.status, "VmRSS:") * 1024;
+    facts.memory.resident_bytes = number_after(proc_.status, "VmRSS:") * 1024;
     return facts;
   }
 
   std::string read_maps() const {
-    std::string text = read_text(in_.thread.get(), "maps");
+    std::string text = read_text(proc_.thread.get(), "maps");
     if (!text.empty() || lseek(access_.maps_fd, 0, SEEK_SET) != 0) return text;
     auto passed = read_all(access_.maps_fd, kMaxMapsBytes);
     return passed ? *std::move(passed) : text;
@@ -215,7 +215,7 @@ class Process final : public LiveProcess {
   }
 
   ProcessAccess access_;
-  Entrance in_;
+  ProcHandles proc_;
   std::vector<uint64_t> own_pids_;      // in each namespace, the target's own last
   std::deque<std::string> maps_texts_;  // which the paths of mappings point into
   std::optional<std::vector<Mapping>> mappings_;
@@ -232,9 +232,9 @@ class Process final : public LiveProcess {
 
 Result<std::unique_ptr<LiveProcess>> LiveProcess::open(const ProcessAccess& access,
                                                        std::unique_ptr<Tracer> tracer) {
-  auto entrance = enter(access);
-  if (!entrance) return entrance.error();
-  return std::unique_ptr<LiveProcess>(new Process(access, *std::move(entrance), std::move(tracer)));
+  auto handles = open_handles(access);
+  if (!handles) return handles.error();
+  return std::unique_ptr<LiveProcess>(new Process(access, *std::move(handles), std::move(tracer)));
 }
 
 }  // namespace epitaph

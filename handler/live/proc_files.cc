@@ -79,19 +79,25 @@ uint64_t number_after(std::string_view text, std::string_view key) {
   return numbers.empty() ? 0 : numbers.front();
 }
 
-int64_t start_time_us(std::string_view stat) {
-  constexpr int kFieldsBeforeStart = 20;  // after the name, which may hold anything
-  size_t at = stat.rfind(')');
-  for (int field = 0; field < kFieldsBeforeStart && at != stat.npos; ++field) {
-    at = stat.find(' ', at + 1);
+std::vector<int64_t> stat_fields(const std::string& text) {
+  std::vector<int64_t> fields(kExitCode + 1);
+  // The second field is a name, which may hold anything.
+  size_t space = text.rfind(") ");
+  for (size_t number = 3; number < fields.size() && space != std::string::npos; ++number) {
+    space = text.find(' ', space + 1);
+    if (space != std::string::npos) fields[number] = std::strtoll(&text[space], nullptr, 10);
   }
-  if (at == stat.npos) return 0;
+  return fields;
+}
+
+int64_t start_time_us(const std::string& stat) {
+  const int64_t ticks = stat_fields(stat)[kStartTime];
+  if (ticks == 0) return 0;
   const auto now_us = [](clockid_t clock) {
     timespec now{};
     clock_gettime(clock, &now);
     return now.tv_sec * 1'000'000 + now.tv_nsec / 1000;
   };
-  const auto ticks = static_cast<int64_t>(number_after(stat.substr(at), ""));
   return now_us(CLOCK_REALTIME) - now_us(CLOCK_BOOTTIME) + ticks * 1'000'000 / sysconf(_SC_CLK_TCK);
 }
 

@@ -30,8 +30,24 @@ std::vector<uint64_t> numbers_in(std::string_view line);
 // The first of them after `key`, or 0.
 uint64_t number_after(std::string_view text, std::string_view key);
 
+// By their numbers in proc(5).
+enum StatField : uint8_t {
+  kParent = 4,
+  kGroup = 5,
+  kThreads = 20,
+  kStartTime = 22,
+  kVirtualSize = 23,
+  kWchan = 35,
+  kArgumentsStart = 48,
+  kArgumentsEnd = 49,
+  kExitCode = 52
+};
+
+// The numbers in the text of /proc/PID/stat, by StatField. One that is not there is 0.
+std::vector<int64_t> stat_fields(const std::string& text);
+
 // When a process started, in microseconds since the epoch, from the text of its stat; or 0.
-int64_t start_time_us(std::string_view stat);
+int64_t start_time_us(const std::string& stat);
 
 // A thread's state, such as 'D' or 'Z'; 0 when it is gone. `tasks` is /proc/PID/task.
 char state_of(int tasks, pid_t tid);

@@ -95,11 +95,11 @@ void ThreadList::trace_from(size_t first, Deadline deadline) {
   if (pid_) tracer_->stop(pid_, tasks_.get(), tracees, deadline);
   auto tracee = tracees.begin();
   for (size_t index = first; index < threads_.size(); ++index) {
-    if (!states_[index].waiting) settle(*tracee++, index);
+    if (!states_[index].waiting) record_outcome(*tracee++, index);
   }
 }
 
-void ThreadList::settle(const Tracee& tracee, size_t index) {
+void ThreadList::record_outcome(const Tracee& tracee, size_t index) {
   states_[index].state = tracee.state;
   if (tracee.state == State::kStopped || tracee.state == State::kGone) return;
   threads_[index].registers = registers_of_blocked(tasks_.get(), tracee.tid);

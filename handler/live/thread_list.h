@@ -51,7 +51,7 @@ class ThreadList {
   void add(pid_t tid, int32_t own_tid);
   int32_t own_tid(pid_t tid) const;
   void trace_from(size_t first, Deadline deadline);
-  void settle(const Tracee& tracee, size_t index);
+  void record_outcome(const Tracee& tracee, size_t index);
   std::string explain_refusal(const Tracee& tracee) const;
   void drop_gone();
   std::vector<pid_t> tids() const;

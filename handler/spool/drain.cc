@@ -38,7 +38,7 @@ class Pass {
     std::vector<Receipt> receipts = sink(reports_);
     receipts.resize(entries_.size());
     const auto lock = spool_.lock_names();
-    for (size_t i = 0; i < entries_.size(); ++i) settle(entries_[i], receipts[i]);
+    for (size_t i = 0; i < entries_.size(); ++i) apply_receipt(entries_[i], receipts[i]);
     reports_.clear();
     entries_.clear();
     bytes_ = 0;
@@ -72,7 +72,7 @@ class Pass {
     return report;
   }
 
-  void settle(const SpoolEntry& entry, const Receipt& receipt) {
+  void apply_receipt(const SpoolEntry& entry, const Receipt& receipt) {
     const bool ours = destination_ != Destination::kLocalDatabase || !entry.outbound();
     switch (receipt.verdict) {
       case Receipt::kStored:

@@ -72,7 +72,7 @@ Result<> count_unknown_end(const Spool& spool, const SpoolPolicy& policy,
 
 }  // namespace
 
-bool Orphan::ended() const {
+bool StaleEntry::ended() const {
   // The end of the file, or a sign-off. While a writer is silent, the read fails.
   char byte = 0;
   return read(lifeline.get(), &byte, 1) >= 0 || was_written(lifeline);
@@ -123,35 +123,35 @@ void WatchList::remove(const std::string& id) const {
   unlink(lifeline_path(id).c_str());
 }
 
-std::vector<Orphan> WatchList::claim_orphans() const {
-  std::vector<Orphan> orphans;
+std::vector<StaleEntry> WatchList::claim_stale_entries() const {
+  std::vector<StaleEntry> entries;
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(path_.c_str()), closedir);
   while (const dirent* item = listing ? readdir(listing.get()) : nullptr) {
     const std::string_view name = item->d_name;
     if (!name.ends_with(kLifeline)) continue;
-    Orphan orphan = {
+    StaleEntry entry = {
         std::string(name.substr(0, name.size() - kLifeline.size())),
         UniqueFd(openat(dirfd(listing.get()), item->d_name, O_RDONLY | O_NONBLOCK | O_CLOEXEC))};
     struct stat status = {};
-    if (fstat(orphan.lifeline.get(), &status) != 0) continue;
+    if (fstat(entry.lifeline.get(), &status) != 0) continue;
     const bool old = std::chrono::seconds(std::time(nullptr) - status.st_ctime) > kMakingTime;
-    if ((old || access(record_path(orphan.id).c_str(), F_OK) == 0) &&
-        flock(orphan.lifeline.get(), LOCK_EX | LOCK_NB) == 0) {
-      orphans.push_back(std::move(orphan));
+    if ((old || access(record_path(entry.id).c_str(), F_OK) == 0) &&
+        flock(entry.lifeline.get(), LOCK_EX | LOCK_NB) == 0) {
+      entries.push_back(std::move(entry));
     }
   }
-  return orphans;
+  return entries;
 }
 
-Result<> WatchList::settle(const Orphan& orphan, const Spool& spool, const SpoolPolicy& policy,
-                           bool (*lives)(pid_t, int64_t start_tick)) const {
-  const auto bytes = read_file(record_path(orphan.id), kMaxReportFileBytes);
+Result<> WatchList::recover(const StaleEntry& entry, const Spool& spool, const SpoolPolicy& policy,
+                            bool (*lives)(pid_t, int64_t start_tick)) const {
+  const auto bytes = read_file(record_path(entry.id), kMaxReportFileBytes);
   Header header;
   v1::Report report;
   const bool whole =
       bytes && bytes->copy(reinterpret_cast<char*>(&header), sizeof header) == sizeof header &&
       header.version == Header().version && report.ParseFromString(bytes->substr(sizeof header)) &&
-      report.id() == orphan.id;
+      report.id() == entry.id;
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   const bool this_boot = header.boot == boot_id();
   // A lifeline shows no writer on any other host that shares the directory.
@@ -162,10 +162,9 @@ Result<> WatchList::settle(const Orphan& orphan, const Spool& spool, const Spool
 
   // A writer that is still there is in the middle of signing off.
   char byte = 0;
-  const bool signed_off =
-      read(orphan.lifeline.get(), &byte, 1) != 0 || was_written(orphan.lifeline);
-  const bool filed = spool.find(report_file_name(orphan.id, true)) ||
-                     spool.find(report_file_name(orphan.id, false));
+  const bool signed_off = read(entry.lifeline.get(), &byte, 1) != 0 || was_written(entry.lifeline);
+  const bool filed =
+      spool.find(report_file_name(entry.id, true)) || spool.find(report_file_name(entry.id, false));
   if (whole && !signed_off && !filed) {
     report.set_time_us(now / 1us);
     // A machine that went down may not have stored a sign-off.
@@ -175,7 +174,7 @@ Result<> WatchList::settle(const Orphan& orphan, const Spool& spool, const Spool
       return counted;
     }
   }
-  remove(orphan.id);
+  remove(entry.id);
   return {};
 }
 

@@ -20,7 +20,7 @@ class Report;
 }
 
 // An entry that nobody was watching, and whose lock is now ours.
-struct Orphan {
+struct StaleEntry {
   std::string id;
   UniqueFd lifeline;  // readable once the process has signed off or ended
 
@@ -41,12 +41,12 @@ class WatchList {
 
   void remove(const std::string& id) const;
 
-  std::vector<Orphan> claim_orphans() const;
+  std::vector<StaleEntry> claim_stale_entries() const;
 
-  // For an orphan that has ended: files its record, counts it as a loss, or finds that it has
+  // For an entry that has ended: files its record, counts it as a loss, or finds that it has
   // signed off. Then removes it. `lives` is for a process that has only closed its descriptors.
-  Result<> settle(const Orphan& orphan, const Spool& spool, const SpoolPolicy& policy,
-                  bool (*lives)(pid_t, int64_t start_tick)) const;
+  Result<> recover(const StaleEntry& entry, const Spool& spool, const SpoolPolicy& policy,
+                   bool (*lives)(pid_t, int64_t start_tick)) const;
 
  private:
   std::string lifeline_path(const std::string& id) const;

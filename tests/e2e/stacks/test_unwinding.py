@@ -16,7 +16,7 @@ TO_MAIN = ["inlined_call", "inner", "outer", "main"]
 IN_LIBRARY = ["library_private", "library_entry"]
 
 
-def settled(process):
+def when_asleep(process):
     wait_for_states(process.pid, "S")
     return stack(process.pid)
 
@@ -36,7 +36,7 @@ def frames_in(thread, module):
 @pytest.mark.parametrize("program", ["stacks_victim", "stacks_victim_lld", "stacks_victim_static"])
 def test_every_thread_has_the_frames_that_eu_stack_finds(start, program):
     process = start("park_ready", program=CRASHERS / program)
-    report = settled(process)
+    report = when_asleep(process)
     assert addresses(report) == eu_stack("-p", process.pid)
     assert [thread["end"] for thread in report["threads"]] == ["complete"] * 3
     assert own_functions(report["threads"][0]) == ["park", "park_ready", *TO_MAIN]
@@ -45,12 +45,12 @@ def test_every_thread_has_the_frames_that_eu_stack_finds(start, program):
 @pytest.mark.parametrize("words", [["park_ready"], ["fault_and_park"], ["deep", "500"]])
 def test_every_thread_has_the_frames_that_libunwind_ptrace_finds(start, words):
     process = start(*words)
-    assert addresses(settled(process)) == libunwind_ptrace(process.pid)
+    assert addresses(when_asleep(process)) == libunwind_ptrace(process.pid)
 
 
 def test_functions_lines_and_inlined_calls_are_those_of_gdb(start):
     process = start("park_ready")
-    frames = own_frames(settled(process)["threads"][0])
+    frames = own_frames(when_asleep(process)["threads"][0])
     expected = re.findall(
         r"^#\d+ +(?:0x\w+ in )?(\w+) .* at .*victim\.c:(\d+)",
         gdb("backtrace", target=["-p", str(process.pid)]), re.M)
@@ -64,7 +64,7 @@ def test_cpp_frames_have_their_names_and_lines(start, tmp_path, compiler):
     source, program = ROOT / "tests/crashers/stacks/templates.cc", tmp_path / "templates"
     subprocess.run([*compiler.split(), "-O2", "-g", source, "-o", program], check=True)
     process = start(program=program)
-    frames = frames_in(settled(process)["threads"][0], "templates")[:8]
+    frames = frames_in(when_asleep(process)["threads"][0], "templates")[:8]
     del frames[4]  # the lambda's thunk, which has no line of its own
     lines = source.read_text().splitlines()
     calls = ["pause()", "()", "Till::idle", "wait(count)", "action(open)", "Runner<", "total("]
@@ -80,14 +80,14 @@ def test_cpp_frames_have_their_names_and_lines(start, tmp_path, compiler):
 
 def test_a_walk_passes_a_signal_frame_on_another_stack(start):
     process = start("fault_and_park")
-    report = settled(process)
+    report = when_asleep(process)
     assert addresses(report) == eu_stack("-p", process.pid)
     assert own_functions(report["threads"][0]) == [
         "park", "park_ready", "parking_handler", "write_to_null", "fault_and_park", *TO_MAIN]
 
 
 def test_the_caller_of_a_null_pointer_is_found(start):
-    thread = settled(start("call_null_and_park"))["threads"][0]
+    thread = when_asleep(start("call_null_and_park"))["threads"][0]
     at = functions(thread).index("call_null")
     assert int(thread["frames"][at - 1]["address"], 16) == 0
     assert thread["frames"][at]["found_by"] == "instructions"
@@ -112,7 +112,7 @@ def test_a_thread_in_the_vdso_has_its_whole_stack(start):
     ("libstacks_library_stripped.so", "guess", [None, "library_entry"]),
 ])
 def test_a_frame_says_how_it_was_found(start, library, found_by, names):
-    thread = settled(start("park_in_library", CRASHERS / library))["threads"][0]
+    thread = when_asleep(start("park_in_library", CRASHERS / library))["threads"][0]
     frames = frames_in(thread, library)
     assert [frame.get("function") for frame in frames] == names
     assert frames[1]["found_by"] == found_by
@@ -129,7 +129,7 @@ def test_names_that_are_packed_into_a_stripped_library(start, tmp_path, damaged)
     subprocess.run(["objcopy", "--strip-all", "--add-section", ".gnu_debugdata=names.xz", original,
                     library], cwd=tmp_path, check=True)
     process = start("park_in_library", library)
-    frames = frames_in(settled(process)["threads"][0], library.name)
+    frames = frames_in(when_asleep(process)["threads"][0], library.name)
     assert ("in library_private" in gdb("backtrace", target=["-p", str(process.pid)])) != damaged
     assert [frame.get("function") for frame in frames] == (
         [None, "library_entry"] if damaged else IN_LIBRARY)
@@ -139,7 +139,7 @@ def test_names_that_are_packed_into_a_stripped_library(start, tmp_path, damaged)
 def test_a_library_that_is_gone_still_unwinds(start, tmp_path, replaced):
     library = shutil.copy(CRASHERS / "libstacks_library.so", tmp_path / "lib gone.so")
     process = start("park_in_library", library)
-    before = settled(process)
+    before = when_asleep(process)
     library.unlink()
     if replaced:
         shutil.copy(CRASHERS / "libstacks_library_other.so", library)
@@ -154,7 +154,7 @@ def test_a_library_that_is_gone_still_unwinds(start, tmp_path, replaced):
 
 @pytest.mark.parametrize("damage", ["garbage", "cycle"])
 def test_a_smashed_stack_ends_the_walk_with_a_reason(start, damage):
-    smashed, *others = settled(start("smash_the_stack", damage))["threads"]
+    smashed, *others = when_asleep(start("smash_the_stack", damage))["threads"]
     assert own_functions(smashed)[:3] == ["park", "park_ready", "smash_the_stack"]
     assert len(smashed["frames"]) <= 5
     assert smashed["end"] == "bad_frame" and smashed["end_detail"]
@@ -162,7 +162,7 @@ def test_a_smashed_stack_ends_the_walk_with_a_reason(start, damage):
 
 
 def test_a_very_deep_stack_keeps_both_ends_and_counts_the_rest(start):
-    thread = settled(start("deep", "50000"))["threads"][0]
+    thread = when_asleep(start("deep", "50000"))["threads"][0]
     (gap,) = [frame["gap"] for frame in thread["frames"] if "gap" in frame]
     assert functions(thread).count("recurse") + int(gap.split()[0]) == 50001
     assert own_functions(thread)[0] == "park" and own_functions(thread)[-4:] == TO_MAIN
