@@ -62,7 +62,7 @@ class Daemon {
   void for_each_client(const std::function<void(Client&)>& visit);
   bool is_busy() const;
 
-  // What can wait until new clients have started, and then what can wait until none comes.
+  // What can wait until new clients have started.
   void prepare_soon();
   void prepare();
   void make_pending_death(Session& session, size_t& lifelines);

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from support.runs import functions, listed, open_files
+from support.jdks import DEBIAN_JDK
+from support.paths import CRASHERS
+from support.runs import functions, java, listed, open_files
 from support.sites import assert_whole, signal_if_there, status_field
 from support.waiting import wait_for
 
@@ -85,6 +87,26 @@ def test_after_a_worker_dies_libunwind_walks_the_stacks(site):
     process, worker = freeze_a_capture(site, "crash")
     os.kill(worker, signal.SIGKILL)
     assert_walked_by_libunwind(assert_crash(site, process, "died of SIGKILL"))
+
+
+def test_libunwind_walks_a_jvm_up_to_its_java_frames(site):
+    site.serve()
+    [worker] = wait_for(lambda: site.handlers("epitaph-worker"), "the waiting worker")
+    os.kill(worker, signal.SIGSTOP)
+    command = java(DEBIAN_JDK, f"-agentpath:{site.client}", "-cp", CRASHERS / "stacks.jar", "Mixed",
+                   CRASHERS / "libstacks_mixed.so")
+    process = site.launch(*command, EPITAPH_SOCKET=site.socket, EPITAPH_TIMEOUT_MS=12000)
+    process.wait(120)
+    site.stop_sidecar()
+    outcome = site.finish(process)
+    [missing] = outcome.report["missing"]
+    assert missing["what"].startswith("Java frames") and "took more" in missing["why"]
+    assert outcome.signal == signal.SIGABRT and outcome.report["attachments"]
+    *native, generated = outcome.crashed["frames"]
+    assert {frame["module"] for frame in native} == {"libstacks_mixed.so"}
+    assert "module" not in generated and outcome.crashed["end"] == "no_unwind_info"
+    assert any("VMThread::run()" in functions(thread) and thread["end"] == "complete"
+               for thread in outcome.report["threads"])
 
 
 def test_two_workers_that_die_leave_a_skeleton(site):
