@@ -64,10 +64,9 @@ class Daemon {
   size_t room_for_helpers() const;
   bool is_busy() const;
 
-  // What can wait until new clients have started, and then what can wait until none comes.
+  // What can wait until new clients have started.
   void prepare_soon();
   void prepare();
-  void rest();
   void make_pending_death(Session& session, size_t& lifelines);
 
   void read_signals();
@@ -101,7 +100,6 @@ class Daemon {
   EventLoop::Wait connections_;
   EventLoop::Wait signal_wait_;
   EventLoop::Wait preparing_;
-  EventLoop::Wait resting_;
 };
 
 }  // namespace epitaph
