@@ -15,6 +15,7 @@ set(CPACK_DEBIAN_HOST_DESCRIPTION "The client library and the handler.")
 set(CPACK_DEBIAN_CRASHCTL_PACKAGE_NAME crashctl)
 set(CPACK_DEBIAN_CRASHCTL_DESCRIPTION "Reads crash reports, from this host or from a server.")
 set(CPACK_DEBIAN_SERVER_PACKAGE_NAME epitaph-server)
+set(CPACK_DEBIAN_SERVER_PACKAGE_DEPENDS tzdata)
 set(CPACK_DEBIAN_SERVER_PACKAGE_RECOMMENDS crashctl)
 set(CPACK_DEBIAN_SERVER_DESCRIPTION "Stores and groups a fleet's reports, and serves the dashboard.")
 

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <functional>
-#include <span>
+#include <string_view>
 
 #include "epitaph/v1/admin.pb.h"
 #include "server/api/status.h"
-#include "server/ingest/examiner.h"
+#include "server/ingest/processor.h"
 
 namespace epitaph {
 
@@ -13,19 +12,23 @@ namespace epitaph {
 // ingest goes on.
 class Admin {
  public:
-  Admin(Store& store, Examiners& examiners) : store_(store), examiners_(examiners) {}
+  Admin(Store& store, Processors& processors) : store_(store), processors_(processors) {}
 
   Status run(const v1::SetGroupStateRequest& request, v1::SetGroupStateResponse& response);
   Status run(const v1::DeleteReportsRequest& request, v1::DeleteReportsResponse& response);
   Status run(const v1::GetRulesRequest& request, v1::GetRulesResponse& response);
   Status run(const v1::RegroupRequest& request, v1::RegroupResponse& response);
   Status run(const v1::UploadSymbolsRequest& request, v1::UploadSymbolsResponse& response);
+  Status run(const v1::ListSymbolsRequest& request, v1::ListSymbolsResponse& response);
+  Status run(const v1::DeleteSymbolsRequest& request, v1::DeleteSymbolsResponse& response);
 
  private:
-  Status adopt_debug_file(const std::string& upload, v1::UploadSymbolsResponse& response);
+  static bool is_plain_name(std::string_view text);
+  Status adopt_debug_file(const v1::UploadSymbolsRequest& request,
+                          v1::UploadSymbolsResponse& response);
 
   Store& store_;
-  Examiners& examiners_;
+  Processors& processors_;
 };
 
 }  // namespace epitaph

@@ -7,74 +7,91 @@
 namespace epitaph {
 namespace {
 
-constexpr size_t kStep = 500;
+using Order = Reader::Order;
 
-// A time and a sequence number.
-using Position = std::pair<int64_t, int64_t>;
+constexpr size_t kStep = 2000;
 
-// The reports that may expire and are older than the time, oldest first.
-std::vector<Position> candidates(Snapshot& snapshot, int64_t before_us) {
-  struct Ends {
-    Position first{INT64_MAX, INT64_MAX};
-    Position latest{-1, -1};
-  };
-  std::vector<Ends> ends(snapshot.last_group() + size_t{1});
-  Filter filter;
-  filter.require(Field::kStored, 1);
-  const Selection selection = select_all(snapshot, filter);
-  const auto for_each_report = [&](auto visit) {
-    for (const auto& [segment, rows] : selection) {
-      const auto groups = snapshot.column(segment, Field::kGroup);
-      const auto times = snapshot.times(segment);
-      for (const uint16_t row : rows) {
-        if (groups[row] < ends.size())
-          visit(ends[groups[row]], Position{times[row], segment.sequence(row)});
-      }
+// Walks the reports that may expire, oldest first.
+class Expiry {
+ public:
+  explicit Expiry(Retention retention)
+      : max_bytes_(retention.max_bytes),
+        too_old_us_(retention.max_age_us ? now_us() - retention.max_age_us : 0) {}
+
+  bool is_done() const { return is_done_; }
+
+  std::vector<int64_t> next_step(Reader& reader) {
+    int64_t excess = 0;
+    if (max_bytes_) excess = static_cast<int64_t>(reader.status().report_bytes - max_bytes_);
+    const auto oldest =
+        reader.reports(Filter::has_body() && Filter::newer_than(passed_), Order::kOldest, kStep);
+    std::vector<int64_t> numbers;
+    for (const ReportRecord& record : oldest) {
+      if (record.time_us >= too_old_us_ && excess <= 0) break;
+      passed_ = record.position();
+      if (is_first_or_latest(reader, record)) continue;
+      numbers.push_back(record.number);
+      excess -= record.body_bytes;
     }
-  };
-  for_each_report([](Ends& group, Position position) {
-    group = {std::min(group.first, position), std::max(group.latest, position)};
-  });
-  std::vector<Position> found;
-  for_each_report([&](const Ends& group, Position position) {
-    if (position.first < before_us && position != group.first && position != group.latest) {
-      found.push_back(position);
+    // Bodies take more room than their size, or less, so the next step measures again.
+    is_done_ = numbers.empty() && (oldest.empty() || passed_ != oldest.back().position());
+    return numbers;
+  }
+
+ private:
+  bool is_first_or_latest(Reader& reader, const ReportRecord& record) {
+    const auto [entry, is_new] = kept_.try_emplace(record.group);
+    for (const Order order : {Order::kOldest, Order::kNewest}) {
+      if (!is_new) break;
+      const auto end =
+          reader.first_report(Filter::groups({record.group}) && Filter::has_body(), order);
+      if (end) entry->second.push_back(end->number);
     }
+    return std::ranges::count(entry->second, record.number) > 0;
+  }
+
+  uint64_t max_bytes_;
+  int64_t too_old_us_;
+  Position passed_{-1, 0};
+  std::map<std::string, std::vector<int64_t>> kept_;
+  bool is_done_ = false;
+};
+
+Status drop_debug_files(Store& store, uint64_t max_bytes, uint64_t& dropped) {
+  std::vector<DebugFileRecord> files;
+  Status status = reading(store, [&](Reader& reader) -> Status {
+    files = reader.debug_files();
+    return {};
   });
-  std::ranges::sort(found);
-  return found;
+  std::ranges::sort(files, {}, &DebugFileRecord::used_us);
+  uint64_t bytes = 0;
+  for (const DebugFileRecord& file : files) bytes += file.bytes;
+  for (size_t next = 0; status && bytes > max_bytes && next + 1 < files.size(); ++next) {
+    status = freeing(store, [&](Writer& writer) -> Status {
+      writer.remove_debug_file(files[next].build_id);
+      return {};
+    });
+    bytes -= files[next].bytes;
+    dropped += static_cast<bool>(status);
+  }
+  return status;
 }
 
 }  // namespace
 
 Status apply_retention(Store& store, Retention retention, const std::stop_token& stop,
-                       uint64_t& expired) {
-  const int64_t too_old_us = retention.max_age_us ? now_us() - retention.max_age_us : 0;
-  const auto too_large = [&](uint64_t bytes) {
-    return retention.max_bytes && bytes > retention.max_bytes;
-  };
-  std::vector<Position> oldest;
-  Status status = reading(store, [&](Snapshot& snapshot) -> Status {
-    const int64_t before_us = too_large(snapshot.sql().used_bytes()) ? INT64_MAX : too_old_us;
-    if (before_us > 0) oldest = candidates(snapshot, before_us);
-    return {};
-  });
-  for (size_t next = 0; status && next < oldest.size() && !stop.stop_requested();) {
-    if (next > 0) make_way();
-    status = writing(store, [&](Edit& edit) -> Status {
-      for (size_t done = 0; done < kStep && next < oldest.size(); ++done, ++next) {
-        if (oldest[next].first >= too_old_us && done % 8 == 0 && !too_large(edit.used_bytes())) {
-          oldest.clear();
-        } else if (const auto before = edit.report(oldest[next].second)) {
-          ReportRecord after = *before;
-          after.stored = false;
-          edit.change(*before, after);
-          expired += before->stored;
-        }
-      }
-      edit.sql().shrink();
+                       Dropped& dropped) {
+  Status status;
+  if (retention.max_debug_file_bytes) {
+    status = drop_debug_files(store, retention.max_debug_file_bytes, dropped.debug_files);
+  }
+  for (Expiry expiry(retention); status && !expiry.is_done() && !stop.stop_requested();) {
+    std::vector<int64_t> numbers;
+    status = reading(store, [&](Reader& reader) -> Status {
+      numbers = expiry.next_step(reader);
       return {};
     });
+    if (status) status = free_reports(store, &Writer::expire_reports, numbers, dropped.reports);
   }
   return status;
 }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <span>
+#include <vector>
 
-#include "server/ingest/examiner.h"
+#include "server/ingest/processor.h"
 
 namespace epitaph {
 
@@ -15,9 +15,8 @@ struct Revised {
   uint64_t moved = 0;
 };
 
-// Examines stored reports again, under today's rules and debug files. Expired reports cannot be
-// examined: they follow the last stored report to leave their group.
-void revise(Edit& edit, const Examiner& examiner, std::span<const int64_t> sequences,
-            Revised& revised);
+// Processes stored reports again, under today's rules and debug files. Expired reports cannot be
+// processed: they follow the last stored reports to leave their group.
+Revised revise(Writer& writer, Processors& processors, const std::vector<int64_t>& numbers);
 
 }  // namespace epitaph

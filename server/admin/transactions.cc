@@ -2,68 +2,57 @@
 
 #include <thread>
 
-#include "server/store/rollup.h"
-
 namespace epitaph {
 namespace {
 
+constexpr size_t kRemovalStep = 2048;
+
 Status outcome(const Result<>& transaction, Status status) {
-  return transaction ? std::move(status)
-                     : Status{Status::Code::kUnavailable, transaction.error().message};
+  if (transaction) return status;
+  const auto& [message, code] = transaction.error();
+  return {code == E2BIG ? Status::Code::kInvalidArgument : Status::Code::kUnavailable, message};
 }
 
 }  // namespace
 
-Status reading(Store& store, const std::function<Status(Snapshot&)>& body) {
+Status reading(Store& store, const std::function<Status(Reader&)>& body) {
   Status status;
-  const auto read = store.read([&](Snapshot& snapshot) { status = body(snapshot); });
+  const auto read = store.read([&](Reader& reader) { status = body(reader); });
   return outcome(read, status);
 }
 
-Status writing(Store& store, const std::function<Status(Edit&)>& body) {
+Status writing(Store& store, const std::function<Status(Writer&)>& body) {
   Status status;
-  const auto written = store.write([&](Edit& edit) { status = body(edit); });
+  const auto written = store.write([&](Writer& writer) { status = body(writer); });
+  return outcome(written, status);
+}
+
+Status freeing(Store& store, const std::function<Status(Writer&)>& body) {
+  Status status;
+  const auto written = store.free_space([&](Writer& writer) { status = body(writer); });
   return outcome(written, status);
 }
 
 void make_way() { std::this_thread::sleep_for(std::chrono::milliseconds(2)); }
 
-Status restore_rollups(Store& store) {
-  std::vector<int64_t> runs;
-  Status status = reading(store, [&](Snapshot& snapshot) -> Status {
-    for (size_t shard = 0; shard < snapshot.frontier().size(); ++shard) {
-      std::ranges::copy(snapshot.runs_to_roll_up(shard), std::back_inserter(runs));
-    }
-    return {};
-  });
-  for (size_t next = 0; status && next < runs.size(); ++next) {
-    make_way();
-    status = writing(store, [&](Edit& edit) -> Status {
-      if (!has_rollups(edit.sql(), runs[next])) save_rollups(edit.sql(), runs[next]);
-      return {};
-    });
-  }
-  return status;
-}
-
-std::vector<int64_t> sequences_of(const Selection& selection) {
-  std::vector<int64_t> sequences;
-  for (const auto& [segment, rows] : selection) {
-    for (const uint16_t row : rows) sequences.push_back(segment.sequence(row));
-  }
-  return sequences;
-}
-
-Status in_steps(Store& store, std::span<const int64_t> sequences, size_t step,
-                const std::function<void(Edit&, std::span<const int64_t>)>& body) {
-  for (size_t first = 0; first < sequences.size(); first += step) {
-    if (first > 0) make_way();
-    const auto part = sequences.subspan(first, std::min(step, sequences.size() - first));
-    if (auto written = store.write([&](Edit& edit) { body(edit, part); }); !written) {
-      return outcome(written, {});
+Status free_reports(Store& store, Removal removal, std::span<const int64_t> numbers,
+                    uint64_t& count) {
+  for (size_t step = kRemovalStep; !numbers.empty(); make_way()) {
+    const auto part = numbers.first(std::min(step, numbers.size()));
+    size_t changed = 0;
+    const auto freed = store.free_space(
+        [&](Writer& writer) { changed = (writer.*removal)({part.begin(), part.end()}); });
+    if (freed) {
+      count += changed;
+      numbers = numbers.subspan(part.size());
+      step = std::min(2 * step, kRemovalStep);
+    } else if (freed.error().system_code == ENOSPC && part.size() > 1) {
+      step = (part.size() + 3) / 4;
+    } else {
+      return outcome(freed, {});
     }
   }
-  return restore_rollups(store);
+  return {};
 }
 
 }  // namespace epitaph

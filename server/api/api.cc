@@ -16,7 +16,9 @@ void add_service(Scope scope, std::vector<Method>& list) {
   const auto* service = Neighbour::descriptor()->file()->service(0);
   for (int i = 0; i < service->method_count(); ++i) {
     const auto* method = service->method(i);
-    list.push_back({method->name(), "/" + service->full_name() + "/" + method->name(), scope,
+    const bool for_builds = method->name() == "UploadSymbols" || method->name() == "ListSymbols";
+    list.push_back({method->name(), "/" + service->full_name() + "/" + method->name(),
+                    for_builds ? Scope::kSymbols : scope,
                     factory->GetPrototype(method->input_type()),
                     factory->GetPrototype(method->output_type())});
   }

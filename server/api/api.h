@@ -12,7 +12,7 @@ class Message;
 
 namespace epitaph {
 
-enum class Scope { kIngest, kRead, kAdmin };
+enum class Scope { kIngest, kRead, kAdmin, kSymbols };
 
 // One call of the services in ingest.proto, query.proto and admin.proto.
 struct Method {

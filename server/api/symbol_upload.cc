@@ -4,9 +4,12 @@
 
 #include <random>
 
+#include "schema/text/text.h"
+
 namespace epitaph {
 
-SymbolUpload::SymbolUpload(Send send) : send_(std::move(send)) {
+SymbolUpload::SymbolUpload(std::string_view name, Send send) : send_(std::move(send)) {
+  request_.set_name(valid_utf8(name));
   std::random_device random;
   request_.set_upload(fmt::format("{:08x}{:08x}{:08x}", random(), random(), random()));
 }

@@ -13,7 +13,7 @@ class SymbolUpload {
  public:
   using Send = std::function<Status(const v1::UploadSymbolsRequest&, v1::UploadSymbolsResponse&)>;
 
-  explicit SymbolUpload(Send send);
+  SymbolUpload(std::string_view name, Send send);
 
   Status add(std::string_view data);
   Status finish(v1::UploadSymbolsResponse& response);

@@ -9,7 +9,7 @@
 namespace epitaph {
 namespace {
 
-constexpr std::array<std::string_view, 3> kScopeNames = {"ingest", "read", "admin"};
+constexpr std::array<std::string_view, 4> kScopeNames = {"ingest", "read", "admin", "symbols"};
 constexpr size_t kShortestToken = 16;
 
 // Takes the same time wherever the two differ.
@@ -44,7 +44,8 @@ Result<Tokens> Tokens::parse(std::string_view text) {
     for (std::string name; std::getline(names, name, ',');) {
       const auto* found = std::ranges::find(kScopeNames, name);
       if (found == kScopeNames.end()) {
-        return failure("line {}: it must start with its scopes: ingest, read or admin", number);
+        return failure("line {}: it must start with its scopes: ingest, read, symbols or admin",
+                       number);
       }
       tokens.grants_.push_back({token, static_cast<Scope>(found - kScopeNames.begin())});
     }

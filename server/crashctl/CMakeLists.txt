@@ -18,8 +18,9 @@ if(NOT EPITAPH_SANITIZE)
     find_library(EPITAPH_ARCHIVE_${name} lib${name}.a REQUIRED)
     list(APPEND archives ${EPITAPH_ARCHIVE_${name}})
   endforeach()
-  set(layers commands rpc service admin ingest query grouping store api hs_err cause spool symbols
-             target channel redact render text base admin_messages query_messages ingest_messages report)
+  set(layers commands rpc service admin ingest alerts query grouping store api hs_err cause spool
+             symbols target channel redact render text base admin_messages query_messages
+             ingest_messages report)
   list(TRANSFORM layers PREPEND epitaph_)
   foreach(layer IN LISTS layers)
     list(APPEND archives $<TARGET_FILE:${layer}>)

@@ -71,9 +71,7 @@ Result<> delete_reports(Session& session, const Arguments& arguments) {
     if (!term) return term.error();
     terms.push_back(std::move(*term));
   }
-  v1::DeleteReportsRequest request;
-  request.set_query(query_of(terms));
-  request.set_utc_offset_seconds(local_utc_offset());
+  auto request = request_for<v1::DeleteReportsRequest>(query_of(terms));
   request.set_dry_run(!arguments.yes);
   auto response = session.ask<v1::DeleteReportsResponse>(request);
   if (response && request.dry_run() && response->reports() > 0) {

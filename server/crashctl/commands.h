@@ -45,7 +45,10 @@ Result<> list_reports(Session& session, const Arguments& arguments);
 Result<> show_report(Session& session, const Arguments& arguments);
 Result<> export_reports(Session& session, const Arguments& arguments);
 Result<> import_files(Session& session, const Arguments& arguments);
+
 Result<> upload_symbols(Session& session, const Arguments& arguments);
+Result<> list_symbols(Session& session, const Arguments& arguments);
+Result<> delete_symbols(Session& session, const Arguments& arguments);
 
 Result<> list_groups(Session& session, const Arguments& arguments);
 Result<> show_group(Session& session, const Arguments& arguments);

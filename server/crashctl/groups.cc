@@ -14,14 +14,6 @@ namespace {
 
 constexpr uint32_t kPageRows = 1000;
 
-template <typename Request>
-Request request_for(const std::string& query) {
-  Request request;
-  request.set_query(query);
-  request.set_utc_offset_seconds(local_utc_offset());
-  return request;
-}
-
 std::string state_of(const v1::Group& group) {
   return lower_case(v1::Group::State_Name(group.state()));
 }
@@ -52,8 +44,12 @@ void write_members(JsonWriter& json, const v1::Group& group) {
   json.field("resolved_in", group.resolved_in());
   json.key("count").number(group.count());
   json.key("total").number(group.total());
-  json.field("first_seen", rfc3339(group.first_seen_us()));
-  json.field("last_seen", rfc3339(group.last_seen_us()));
+  if (group.count() > 0) {
+    json.field("first_seen", rfc3339(group.first_seen_us()));
+    json.field("last_seen", rfc3339(group.last_seen_us()));
+  }
+  json.field("first_ever", rfc3339(group.first_ever_us()));
+  json.field("first_release", group.first_release());
   json.key("new").raw(group.is_new() ? "true" : "false");
   json.key("hosts").number(group.hosts());
   write_texts(json, "services", group.services());
@@ -93,8 +89,14 @@ void print_group(const v1::Group& group, const v1::Buckets& buckets,
       {"Services",
        fmt::format("{}{}", fmt::join(group.services(), ", "),
                    std::cmp_less(group.services_size(), group.service_count()) ? ", ..." : "")});
-  table.add({"First seen", local_time(group.first_seen_us())});
-  table.add({"Last seen", local_time(group.last_seen_us())});
+  if (group.count() > 0) {
+    table.add({"First seen", local_time(group.first_seen_us())});
+    table.add({"Last seen", local_time(group.last_seen_us())});
+  }
+  if (group.first_ever_us() != group.first_seen_us()) {
+    table.add({"First ever", local_time(group.first_ever_us())});
+  }
+  if (!group.first_release().empty()) table.add({"First release", group.first_release()});
   table.add({"Trend", trend_of(group.sparkline()) + "  since " + local_time(buckets.start_us())});
   add_lines("Signature", group.signature());
   std::vector<std::string> apart;
@@ -199,6 +201,10 @@ Result<> show_group(Session& session, const Arguments& arguments) {
   request.set_buckets(40);
   const auto found = session.ask<v1::GetGroupResponse>(request);
   if (!found) return found.error();
+  if (!found->group().id().starts_with(lower_case(trimmed(request.id())))) {
+    warn(
+        fmt::format("the reports of group {} have moved to {}", request.id(), found->group().id()));
+  }
   auto compare = request_for<v1::CompareGroupRequest>(query);
   compare.set_id(found->group().id());
   const auto comparison = session.ask<v1::CompareGroupResponse>(compare);

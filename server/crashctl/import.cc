@@ -1,13 +1,7 @@
-// crashctl import and symbols upload
-#include <fcntl.h>
-
-#include <array>
-
+// crashctl import
 #include "epitaph/v1/ingest.pb.h"
-#include "schema/base/unique_fd.h"
 #include "schema/render/names.h"
 #include "schema/text/text.h"
-#include "server/api/symbol_upload.h"
 #include "server/crashctl/commands.h"
 #include "server/crashctl/files.h"
 #include "server/crashctl/output.h"
@@ -100,59 +94,10 @@ class Import {
   uint64_t bad_ = 0;
 };
 
-// The error's code is EINVAL when the file is at fault, and ENOEXEC when it is no ELF file at all.
-Result<v1::UploadSymbolsResponse> upload_debug_file(Session& session, const std::string& path) {
-  const auto unreadable = [] { return Error{system_failure("cannot read it").message, EINVAL}; };
-  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return unreadable();
-  Result<> called;
-  SymbolUpload upload([&](const auto& request, auto& response) {
-    called = session.call(request, response);
-    return called ? Status() : Status::invalid("");
-  });
-  Progress progress("MiB");
-  std::array<char, 64 << 10> chunk{};
-  for (uint64_t total = 0;;) {
-    const ssize_t size = TEMP_FAILURE_RETRY(read(file.get(), chunk.data(), chunk.size()));
-    if (size < 0) return unreadable();
-    const std::string_view data(chunk.data(), size);
-    if (total == 0 && !data.starts_with("\177ELF")) return Error{"it is not an ELF file", ENOEXEC};
-    if (size == 0) break;
-    if (!upload.add(data)) return called.error();
-    progress.show((total += size) >> 20, 0);
-  }
-  v1::UploadSymbolsResponse response;
-  if (!upload.finish(response)) return called.error();
-  return response;
-}
-
 }  // namespace
 
 Result<> import_files(Session& session, const Arguments& arguments) {
   return Import(session, arguments).run();
-}
-
-Result<> upload_symbols(Session& session, const Arguments& arguments) {
-  uint64_t stored = 0;
-  uint64_t bad = 0;
-  for (const auto& [path, named] : find_files(arguments.words)) {
-    const auto response = upload_debug_file(session, path);
-    if (response) {
-      ++stored;
-      print_line(fmt::format("{}: build {} {}; symbolized {}, of which {} changed group", path,
-                             response->build_id(),
-                             response->kept_earlier() ? "was there already" : "stored",
-                             counted(response->reports(), "report"), response->moved()));
-      continue;
-    }
-    const auto& [why, code] = response.error();
-    if (code != EINVAL && code != ENOEXEC) return response.error();
-    if (named || code != ENOEXEC) warn(fmt::format("{}: {}", path, why));
-    bad += named;
-  }
-  if (bad) return failure("{} could not be used", counted(bad, "file"));
-  if (stored == 0) return failure("found no debug file");
-  return {};
 }
 
 }  // namespace epitaph

@@ -48,9 +48,7 @@ void add_row(Table& table, const v1::ReportSummary& report) {
 
 // Like tail -f: the last few, oldest first, and then each that arrives. JSON is one object a line.
 Result<> follow(Session& session, const Arguments& arguments) {
-  v1::ListReportsRequest request;
-  request.set_query(query_of(arguments.words));
-  request.set_utc_offset_seconds(local_utc_offset());
+  auto request = request_for<v1::ListReportsRequest>(query_of(arguments.words));
   request.set_limit(std::min(arguments.limit ? arguments.limit : kPageRows, kRowsBeforeFollowing));
   auto page = session.ask<v1::ListReportsResponse>(request);
   if (!page) return page.error();
@@ -90,7 +88,9 @@ std::string query_of(const std::vector<std::string>& words) {
         key == "thread" || key == "message" || key == "title" || key == "cpu" || key == "os";
     const bool is_time = (key == "since" || key == "until" || key == "before") &&
                          word.find_first_not_of("0123456789: ", space) == word.npos;
-    const bool one_word = is_time || (spaced && word.find(':', space) == word.npos);
+    const bool has_operator = word.find(" OR ") != word.npos || word.find(" AND ") != word.npos;
+    const bool one_word =
+        is_time || (spaced && word.find(':', space) == word.npos && !has_operator);
     if (colon < space && space != word.npos && one_word && word.find('"') == word.npos) {
       word.insert(colon + 1, 1, '"') += '"';
     }
@@ -102,9 +102,7 @@ std::string query_of(const std::vector<std::string>& words) {
 Result<v1::ListReportsResponse> page_reports(
     Session& session, const std::string& query, uint32_t limit,
     const std::function<Result<>(const v1::ListReportsResponse&)>& on_page) {
-  v1::ListReportsRequest request;
-  request.set_query(query);
-  request.set_utc_offset_seconds(local_utc_offset());
+  auto request = request_for<v1::ListReportsRequest>(query);
   for (uint64_t left = limit ? limit : UINT64_MAX;;) {
     request.set_limit(std::min<uint64_t>(left, kPageRows));
     auto page = session.ask<v1::ListReportsResponse>(request);

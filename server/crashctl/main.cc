@@ -24,8 +24,10 @@ With no server named, crashctl reads the local database in EPITAPH_DIR.
 
 constexpr const char* kQueryHelp = R"(
 A query is made of KEY:VALUE terms and free text. All must match; '-' negates, '*' is a wildcard.
+OR, AND, NOT and brackets combine terms, and service:a,b means either.
 Keys: service release host signal kind jvm frame module since until before group state title
-      message exception thread gc arch cpu os kernel source id pid, and any annotation's key.
+      first_release cause message exception thread gc arch cpu os kernel source id pid, and any
+      annotation's key. is:new finds new groups.
 )";
 
 class CommandLine {
@@ -172,10 +174,15 @@ class CommandLine {
     take_query(save);
     save->add_option("-o,--output", to.output, "Write files that import takes")->type_name("DIR");
     const char* example = "crashctl symbols upload build/libstore.so.debug";
-    auto* symbols = add(app_, "symbols", "Give the server debug files", nullptr, example);
+    auto* symbols = add(app_, "symbols", "Manage the server's debug files", nullptr, example);
     auto* upload = add(*symbols, "upload", "Store debug files, and symbolize earlier reports",
                        upload_symbols, example);
     take(upload, "PATH", "Unstripped programs and libraries, or their debug files")->required();
+    add(*symbols, "list", "List the debug files", list_symbols, "crashctl symbols list")
+        ->add_flag("--json", to.json, "Print JSON");
+    auto* remove = add(*symbols, "delete", "Delete debug files; reports keep their symbols",
+                       delete_symbols, "crashctl symbols delete 9f2c41d7");
+    take(remove, "BUILD_ID", "The start of each file's build id")->required();
   }
 
   CLI::App* add(CLI::App& parent, const char* name, const char* help, Command command,
@@ -202,7 +209,8 @@ class CommandLine {
       std::string& word = words[i];
       const bool is_limit =
           word.starts_with("-n") && word.find_first_not_of("0123456789", 2) == word.npos;
-      const bool negates = word.size() > 2 && word[0] == '-' && word[1] != '-' && !is_limit;
+      const bool negates =
+          word == "-(" || (word.size() > 2 && word[0] == '-' && word[1] != '-' && !is_limit);
       // CLI11 would also split "[a,b]" into a list.
       const bool is_value = words[i - 1].starts_with("--") && takes_value(words[i - 1]);
       if (!is_value && (negates || word.starts_with('['))) word.insert(0, 1, kNotAFlag);

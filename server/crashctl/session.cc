@@ -1,5 +1,6 @@
 #include "server/crashctl/session.h"
 
+#include <filesystem>
 #include <thread>
 
 #include "epitaph/v1/ingest.pb.h"
@@ -7,6 +8,7 @@
 #include "handler/spool/drain.h"
 #include "handler/spool/state_directory.h"
 #include "schema/base/deadline.h"
+#include "schema/text/text.h"
 #include "server/crashctl/output.h"
 #include "server/rpc/rpc_client.h"
 #include "server/service/service.h"
@@ -51,8 +53,11 @@ Result<> Session::open() {
     if (options_.directory.empty()) options_.directory = default_state_directory();
     if (auto made = make_state_directory(options_.directory); !made) return made;
   }
+  Progress progress("reports upgraded");
   auto store = Store::open(
-      sql::sqlite_connector(has_spool_ ? options_.directory + "/reports.db" : options_.database));
+      sql::sqlite_connector(has_spool_ ? options_.directory + "/reports.db" : options_.database),
+      [&](uint64_t moved, uint64_t total) { progress.show(moved, total); });
+  progress.clear();
   if (!store) return store.error();
   store_ = std::move(*store);
   api_ = std::make_unique<Service>(*store_, ServiceOptions{});
@@ -146,6 +151,17 @@ int32_t local_utc_offset() {
   std::tm local{};
   localtime_r(&now, &local);
   return static_cast<int32_t>(local.tm_gmtoff);
+}
+
+// TZ may also hold rules, such as "JST-9", which have no name.
+std::string local_time_zone() {
+  const std::filesystem::path zones = "/usr/share/zoneinfo";
+  std::string_view setting = std::getenv("TZ") ? std::getenv("TZ") : "/etc/localtime";
+  setting.remove_prefix(setting.starts_with(':'));
+  std::error_code error;
+  const auto file = std::filesystem::canonical(zones / setting, error);
+  const std::string name = file.lexically_relative(zones);
+  return error || name.starts_with('.') ? "" : valid_utf8(name);
 }
 
 }  // namespace epitaph

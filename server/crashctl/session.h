@@ -59,7 +59,19 @@ class Session {
   std::unique_ptr<Api> api_;
 };
 
-// Seconds east of UTC, in the user's time zone.
+// The user's time zone: seconds east of UTC now, and its name, such as "Europe/Berlin", if it has
+// one.
 int32_t local_utc_offset();
+std::string local_time_zone();
+
+// A request for the query, in that zone.
+template <typename Request>
+Request request_for(const std::string& query) {
+  Request request;
+  request.set_query(query);
+  request.set_utc_offset_seconds(local_utc_offset());
+  request.set_time_zone(local_time_zone());
+  return request;
+}
 
 }  // namespace epitaph

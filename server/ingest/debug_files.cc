@@ -1,6 +1,7 @@
 #include "server/ingest/debug_files.h"
 
 #include <algorithm>
+#include <atomic>
 #include <filesystem>
 #include <mutex>
 
@@ -25,13 +26,9 @@ Result<UniqueFd> assemble(Store& store, const std::string& upload) {
   const std::string directory = std::filesystem::temp_directory_path(ignored);
   UniqueFd file(open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
   if (!file) return system_failure("cannot make a temporary file in '{}'", directory);
-  const auto read = store.read([&](Snapshot& snapshot) {
-    sql::Connection& sql = snapshot.sql();
-    for (int piece = 0;; ++piece) {
-      const auto data = sql.bytes("SELECT data FROM debug_pieces WHERE upload = ?1 AND piece = ?2",
-                                  {upload, piece});
-      if (!data) return;
-      if (auto written = write_all(file.get(), *data); !written) sql.spoil(written.error());
+  const auto read = store.read([&](Reader& reader) {
+    for (uint32_t piece = 0; const auto data = reader.debug_piece(upload, piece); ++piece) {
+      if (auto written = write_all(file.get(), *data); !written) reader.fail(written.error());
     }
   });
   if (!read) return read.error();
@@ -106,27 +103,35 @@ class DebugFiles::Lookups {
 
   // Fills in the symbols, or returns false if the file cannot be had.
   bool find(const std::string& upload, Symbols& wanted) {
+    const std::shared_ptr<File> file = file_of(upload);
+    const std::lock_guard lock(file->mutex);
+    std::vector<uint64_t> unknown;
+    for (const auto& [address, symbol] : wanted) {
+      if (!file->symbols.contains(address)) unknown.push_back(address);
+    }
+    if (!unknown.empty() && !look_up(upload, unknown, *file)) return false;
+    for (auto& [address, symbol] : wanted) symbol = file->symbols.at(address);
+    return true;
+  }
+
+ private:
+  // Each has its own lock, so that copying a large one holds up only the reports that need it.
+  struct File {
+    std::mutex mutex;
+    UniqueFd content;
+    Symbols symbols;
+  };
+
+  std::shared_ptr<File> file_of(const std::string& upload) {
     const std::lock_guard lock(mutex_);
     if ((files_.size() >= kOpenFiles && !files_.contains(upload)) ||
         remembered_ > kRememberedSymbols) {
       files_.clear();
       remembered_ = 0;
     }
-    File& file = files_[upload];
-    std::vector<uint64_t> unknown;
-    for (const auto& [address, symbol] : wanted) {
-      if (!file.symbols.contains(address)) unknown.push_back(address);
-    }
-    if (!unknown.empty() && !look_up(upload, unknown, file)) return false;
-    for (auto& [address, symbol] : wanted) symbol = file.symbols.at(address);
-    return true;
+    std::shared_ptr<File>& file = files_[upload];
+    return file ? file : file = std::make_shared<File>();
   }
-
- private:
-  struct File {
-    UniqueFd content;
-    Symbols symbols;
-  };
 
   bool look_up(const std::string& upload, const std::vector<uint64_t>& addresses, File& file) {
     if (!file.content) {
@@ -145,22 +150,21 @@ class DebugFiles::Lookups {
 
   Store& store_;
   std::mutex mutex_;
-  std::map<std::string, File> files_;
-  size_t remembered_ = 0;
+  std::map<std::string, std::shared_ptr<File>> files_;
+  std::atomic<size_t> remembered_ = 0;
 };
 
-DebugFiles::DebugFiles(Store& store, Snapshot& snapshot)
-    : lookups_(std::make_unique<Lookups>(store)) {
-  snapshot.sql().run("SELECT build_id, upload, level FROM debug_files", {},
-                     [&](const sql::Row& row) {
-                       by_build_id_[row.text(0)] = {row.text(1), static_cast<int>(row.number(2))};
-                     });
+DebugFiles::DebugFiles(Store& store, Reader& reader) : lookups_(std::make_unique<Lookups>(store)) {
+  for (const DebugFileRecord& file : reader.debug_files()) {
+    by_build_id_[file.build_id] = {file.upload, file.level};
+  }
 }
 
 DebugFiles::~DebugFiles() = default;
 
-bool DebugFiles::symbolize(v1::Report& report) const {
-  if (by_build_id_.empty()) return false;
+std::set<std::string> DebugFiles::symbolize(v1::Report& report) const {
+  std::set<std::string> used;
+  if (by_build_id_.empty()) return used;
   const auto stored_for = [&](uint32_t index) -> const Stored* {
     const v1::Module& module = report.modules(static_cast<int>(index));
     const auto found = by_build_id_.find(module.build_id());
@@ -181,10 +185,11 @@ bool DebugFiles::symbolize(v1::Report& report) const {
     }
     report.mutable_modules(static_cast<int>(entry->first))
         ->set_symbols(static_cast<v1::Module::Symbols>(stored.level));
+    used.insert(report.modules(static_cast<int>(entry->first)).build_id());
     ++entry;
   }
   if (!by_module.empty()) rewrite_frames(by_module, report);
-  return !by_module.empty();
+  return used;
 }
 
 }  // namespace epitaph

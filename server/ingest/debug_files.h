@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "server/store/store.h"
@@ -23,12 +24,12 @@ Result<DebugFileFacts> inspect_debug_upload(Store& store, const std::string& upl
 // The debug files that a store held at one moment. Thread-safe.
 class DebugFiles {
  public:
-  DebugFiles(Store& store, Snapshot& snapshot);
+  DebugFiles(Store& store, Reader& reader);
   ~DebugFiles();
 
   // Gives functions, lines and inlined frames to each module for which there is a file that says
-  // more than the report has. The report must have passed check_report(). True if it changed.
-  bool symbolize(v1::Report& report) const;
+  // more than the report has. The report must have passed check_report(). Returns their build ids.
+  std::set<std::string> symbolize(v1::Report& report) const;
 
  private:
   struct Stored {

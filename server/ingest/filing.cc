@@ -2,137 +2,79 @@
 
 #include "epitaph/v1/report.pb.h"
 #include "handler/spool/report_file.h"
-#include "schema/render/json_writer.h"
-#include "schema/render/names.h"
+#include "server/alerts/events.h"
 #include "server/ingest/placement.h"
 
 namespace epitaph {
 namespace {
 
-// Chat services read <...> as a link or a mention.
-std::string for_chat(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    escaped += c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : std::string(1, c);
-  }
-  return escaped;
-}
-
-void announce(Edit& edit, const GroupRecord& group, const ReportRecord& record) {
-  const bool regressed = group.state == GroupState::kRegressed;
-  const char* event = regressed ? "group.regressed" : "group.new";
-  const std::string id = record.id + (regressed ? "-regressed" : "-new");
-  const auto value = [&](Field field) { return edit.value({field, record.code(field)}); };
-  std::string payload;
-  JsonWriter json(payload);
-  json.object([&] {
-    json.field("id", id);
-    json.field("event", event);
-    json.field("text",
-               for_chat(fmt::format("{} in {}: {} (crashctl show {})",
-                                    regressed ? "Regression" : "New crash", value(Field::kService),
-                                    group.title, record.id.substr(0, 12))));
-    json.field("group", group.id);
-    json.field("title", group.title);
-    json.field("resolved_in", group.resolved_in);
-    json.field("report", record.id);
-    json.field("time", rfc3339(record.time_us));
-    json.field("service", value(Field::kService));
-    json.field("release", value(Field::kRelease));
-    json.field("host", value(Field::kHost));
-  });
-  edit.sql().run("INSERT INTO outbox VALUES (?1, ?2, ?3, ?3, 0) ON CONFLICT DO NOTHING",
-                 {id, payload, now_us()});
-}
-
-// A report is sent again as what comes after the death becomes known. Copies arrive in any order.
-auto completeness(const v1::Report& report) {
-  size_t attached = 0;
-  for (const v1::Attachment& attachment : report.attachments())
-    attached += attachment.data().size();
-  return std::tuple(report.attachments_size(), attached, report.process().has_exit_code(),
-                    report.suppressed());
-}
-
-bool adds_to_stored(Edit& edit, const ReportRecord& record, const Examined& examined) {
-  const auto body = edit.body(record.sequence);
-  if (!body || *body == examined.body) return false;
+bool adds_to_stored(Writer& writer, int64_t number, const ProcessedReport& copy) {
+  const auto body = writer.body(number);
+  if (!body || *body == copy.body) return false;
   const auto stored = decode_report_file(*body);
-  const auto arrived = decode_report_file(examined.body);
-  return arrived && (!stored || completeness(*arrived) > completeness(*stored));
+  return !stored || copy.completeness > completeness_of(*stored);
 }
 
-void examine_again(Edit& edit, Examiners& examiners, Examined& examined) {
-  auto report = decode_report_file(examined.body);
-  if (!report) return;
-  Examined again = examiners.of(edit)->examine(*report);
-  if (!again.gained_symbols) again.body = std::move(examined.body);
-  examined = std::move(again);
+void file_copy(Writer& writer, int64_t number, Filing& filing) {
+  const std::vector<ReportRecord> held = writer.hold_reports({number});
+  if (held.empty()) return writer.fail({"the report was deleted meanwhile", EAGAIN});
+  const bool adds = adds_to_stored(writer, number, filing.report);
+  if (adds) refile_report(writer, held[0], filing.report);
+  filing.result->set_outcome(adds ? v1::UploadResponse::MERGED : v1::UploadResponse::DUPLICATE);
+  filing.result->set_group(adds ? filing.report.record.group : held[0].group);
 }
 
-void file_copy(Edit& edit, int64_t sequence, const Examined& examined, v1::UploadResponse& result) {
-  const ReportRecord record = edit.report(sequence).value_or(ReportRecord{});
-  const bool adds = adds_to_stored(edit, record, examined);
-  const uint32_t group = adds ? refile_report(edit, record, examined) : record.group;
-  result.set_outcome(adds ? v1::UploadResponse::MERGED : v1::UploadResponse::DUPLICATE);
-  result.set_group(edit.known_group(group).id);
-}
-
-// Returns its sequence number.
-int64_t file_new(Edit& edit, const Examined& examined, bool notify, v1::UploadResponse& result) {
-  const auto [group, is_new] = place(edit, examined.signature);
-  ReportRecord record{.id = examined.id,
-                      .time_us = examined.time_us,
-                      .weight = examined.weight,
-                      .group = group.number,
-                      .terms = examined.facts.intern(edit)};
-  edit.add(record, examined.body, examined.service);
-  // Another writer may have noticed first.
-  const bool regressed = is_regression(edit, group, record) &&
-                         (!edit.take_turn() || is_regression(edit, group, record));
-  if (regressed) {
-    GroupRecord& edited = edit.edit_group(group.number);
-    edited.state = GroupState::kRegressed;
-    edited.state_time_us = now_us();
-  }
-  if (notify && (is_new || regressed)) announce(edit, group, record);
-  result.set_outcome(v1::UploadResponse::STORED);
-  result.set_group(group.id);
-  return record.sequence;
+void place_new(Writer& writer, ProcessedReport& report, bool notify) {
+  const auto [group, is_new] = place(writer, report.signature);
+  report.record.group = group.id;
+  const bool regressed =
+      is_regression(writer, group, report.record) && writer.mark_regressed(group.id);
+  if (notify && (is_new || regressed)) announce(writer, group, report.record);
 }
 
 }  // namespace
 
-void file_reports(Edit& edit, Examiners& examiners, std::span<Filing* const> filings, bool notify) {
-  std::vector<std::string_view> ids;
+void file_reports(Writer& writer, std::span<Filing* const> filings, bool notify) {
+  std::vector<std::string> ids;
   std::vector<uint64_t> shapes;
-  for (Filing* filing : filings) {
-    Examined& examined = filing->examined;
-    if (examined.generation != edit.generation()) examine_again(edit, examiners, examined);
-    ids.push_back(examined.id);
-    shapes.push_back(examined.signature.shape);
-  }
-  auto stored = edit.reports_with_ids(ids);
-  edit.expect_signatures(shapes);
+  std::set<std::string> builds;
   for (const Filing* filing : filings) {
-    const auto& [examined, result] = *filing;
-    result->set_id(examined.id);
-    if (const auto [known, is_new] = stored.try_emplace(examined.id); is_new) {
-      known->second = file_new(edit, examined, notify, *result);
-    } else {
-      file_copy(edit, known->second, examined, *result);
-    }
+    ids.push_back(filing->report.record.id);
+    shapes.push_back(filing->report.signature.shape);
+    builds.insert(filing->report.symbolized_builds.begin(), filing->report.symbolized_builds.end());
+    filing->result->set_id(ids.back());
   }
+  std::map<std::string, int64_t> numbers = writer.find_reports(ids);
+  writer.load_signatures(shapes);
+  writer.mark_debug_files_used(builds);
+
+  std::vector<Filing*> firsts;
+  std::vector<Filing*> copies;
+  std::vector<NewReport*> added;
+  for (Filing* filing : filings) {
+    const bool is_first = numbers.try_emplace(filing->report.record.id).second;
+    (is_first ? firsts : copies).push_back(filing);
+    if (!is_first) continue;
+    place_new(writer, filing->report, notify);
+    added.push_back(&filing->report);
+  }
+  writer.add_reports(added);
+  for (const Filing* filing : firsts) {
+    const ReportRecord& record = filing->report.record;
+    numbers[record.id] = record.number;
+    filing->result->set_outcome(v1::UploadResponse::STORED);
+    filing->result->set_group(record.group);
+  }
+  for (Filing* filing : copies) file_copy(writer, numbers[filing->report.record.id], *filing);
 }
 
-uint32_t refile_report(Edit& edit, const ReportRecord& record, const Examined& examined) {
-  ReportRecord after = record;
-  after.weight = std::max(record.weight, examined.weight);
-  after.group = place_again(edit, examined.signature, record.group);
-  after.terms = examined.facts.intern(edit);
-  edit.change(record, after);
-  if (!examined.body.empty()) edit.replace_body(record.sequence, examined.body);
-  return after.group;
+void refile_report(Writer& writer, const ReportRecord& stored, ProcessedReport& again) {
+  ReportRecord& record = again.record;
+  record.number = stored.number;
+  record.time_us = stored.time_us;
+  record.crashes = std::max(stored.crashes, record.crashes);
+  record.group = place_again(writer, again.signature, stored.group).id;
+  writer.update_report(stored, again);
 }
 
 }  // namespace epitaph

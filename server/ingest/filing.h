@@ -1,23 +1,23 @@
-// Puts examined reports in the store.
+// Puts processed reports in the store.
 #pragma once
 
 #include <span>
 
 #include "epitaph/v1/ingest.pb.h"
-#include "server/ingest/examiner.h"
+#include "server/ingest/processor.h"
 
 namespace epitaph {
 
 struct Filing {
-  Examined examined;
+  ProcessedReport report;
   v1::UploadResponse* result;
 };
 
 // Adds each report, or what it has that the stored one of the same id lacks. With `notify`, a new
 // or regressed group leaves an event in the outbox, in the same transaction.
-void file_reports(Edit& edit, Examiners& examiners, std::span<Filing* const> filings, bool notify);
+void file_reports(Writer& writer, std::span<Filing* const> filings, bool notify);
 
-// Makes the stored report agree with a new examination of it. Returns its group.
-uint32_t refile_report(Edit& edit, const ReportRecord& record, const Examined& examined);
+// Makes the stored report, which is held, agree with a new processing of it. Gives that its group.
+void refile_report(Writer& writer, const ReportRecord& stored, ProcessedReport& again);
 
 }  // namespace epitaph

@@ -14,6 +14,8 @@
 namespace epitaph {
 
 struct Ingest::Call {
+  int64_t generation = 0;  // that its reports were processed in
+  bool is_outdated = false;
   std::vector<Filing> reports;
   // Its outcome or, if it is to make the next commit itself, nothing.
   std::promise<std::optional<Result<>>> turn;
@@ -52,41 +54,65 @@ Status Ingest::admit(std::span<const Upload> uploads) {
   return {Status::Code::kUnavailable, taken.error().message, std::chrono::seconds(1)};
 }
 
+// The rules or the debug files may change before the reports are written. They start again then.
 Result<> Ingest::take_in(std::span<const Upload> uploads) {
-  const auto examiner = examiners_.recent();
-  if (!examiner) return examiner.error();
-  Call call;
+  const auto processor = processors_.recent();
+  if (!processor) return processor.error();
+  Call call{(*processor)->generation()};
   call.reports.reserve(uploads.size());
   alignas(8) std::array<char, 64 << 10> first_block;
   for (const auto& [bytes, result] : uploads) {
     google::protobuf::Arena arena(first_block.data(), first_block.size());
     auto& report = *google::protobuf::Arena::CreateMessage<v1::Report>(&arena);
     if (const auto parsed = parse_upload(bytes, report); parsed) {
-      auto examined = examine(**examiner, bytes, report);
-      if (!examined) return examined.error();
-      call.reports.push_back({std::move(*examined), result});
+      auto processed = process(**processor, bytes, report);
+      if (!processed) return processed.error();
+      call.reports.push_back({std::move(*processed), result});
     } else {
       result->set_outcome(v1::UploadResponse::REJECTED);
       result->set_rejection(parsed.error().message);
     }
   }
-  return call.reports.empty() ? Result<>() : commit(call);
+  if (call.reports.empty()) return {};
+  Result<> committed = commit(call);
+  if (!committed || !call.is_outdated) return committed;
+  call.reports.clear();
+  return take_in(uploads);
 }
 
 // A report that stays as it was sent need not be serialized again.
-Result<Examined> Ingest::examine(const Examiner& examiner, std::string_view bytes,
-                                 v1::Report& report) {
+Result<ProcessedReport> Ingest::process(const Processor& processor, std::string_view bytes,
+                                        v1::Report& report) {
   const bool is_log = report.source() == v1::Report::HS_ERR;
   const bool as_sent = !is_log && report.time_us() != 0;
   if (report.time_us() == 0) report.set_time_us(now_us());
   if (is_log) {
-    const auto read = store_.read([&](Snapshot& snapshot) { adopt_twin(snapshot, report); });
+    const auto read = store_.read([&](Reader& reader) { adopt_twin(reader, report); });
     if (!read) return read.error();
   }
-  Examined examined = examiner.examine(report);
-  if (examined.gained_symbols) return examined;
-  examined.body = as_sent ? encode_serialized_report(bytes) : encode_report_file(report);
-  return examined;
+  ProcessedReport processed = processor.process(report);
+  if (processed.body.empty()) {
+    processed.body = as_sent ? encode_serialized_report(bytes) : encode_report_file(report);
+  }
+  return processed;
+}
+
+// The calls that wait depend on an outcome, so an exception is one too.
+Result<> Ingest::write(std::span<Call* const> calls) try {
+  return store_.write([&](Writer& writer) {
+    const int64_t generation = writer.hold_generation();
+    std::vector<Filing*> filings;
+    for (Call* call : calls) {
+      call->is_outdated = call->generation != generation;
+      if (call->is_outdated) processors_.of(writer);
+      for (Filing& filing : call->reports) {
+        if (!call->is_outdated) filings.push_back(&filing);
+      }
+    }
+    file_reports(writer, filings, options_.notify);
+  });
+} catch (const std::exception& exception) {
+  return failure("cannot store the reports: {}", exception.what());
 }
 
 Result<> Ingest::commit(Call& call) {
@@ -100,16 +126,7 @@ Result<> Ingest::commit(Call& call) {
   }
   const std::vector<Call*> calls = std::exchange(waiting_, {});
   lock.unlock();
-  std::vector<Filing*> filings;
-  std::vector<Store::Arrival> arrivals;
-  for (Call* waiter : calls) {
-    for (Filing& filing : waiter->reports) {
-      filings.push_back(&filing);
-      arrivals.push_back({filing.examined.service, filing.examined.id});
-    }
-  }
-  Result<> outcome = store_.write_beside(
-      arrivals, [&](Edit& edit) { file_reports(edit, examiners_, filings, options_.notify); });
+  Result<> outcome = write(calls);
   lock.lock();
   committing_ = !waiting_.empty();
   Call* next = committing_ ? waiting_.front() : nullptr;

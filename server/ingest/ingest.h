@@ -6,7 +6,7 @@
 
 #include "epitaph/v1/ingest.pb.h"
 #include "server/ingest/admission.h"
-#include "server/ingest/examiner.h"
+#include "server/ingest/processor.h"
 
 namespace epitaph {
 
@@ -15,13 +15,13 @@ struct IngestOptions {
   double reports_per_second = 0;  // zero for no limit
 };
 
-// The calls of ingest.proto. Thread-safe: each caller examines its own reports, and those that wait
-// while one commit is under way share the next.
+// The calls of ingest.proto. Thread-safe: each caller processes its own reports, and those that
+// wait while one commit is under way share the next.
 class Ingest {
  public:
-  Ingest(Store& store, Examiners& examiners, IngestOptions options)
+  Ingest(Store& store, Processors& processors, IngestOptions options)
       : store_(store),
-        examiners_(examiners),
+        processors_(processors),
         options_(options),
         gate_(options.reports_per_second) {}
 
@@ -37,11 +37,13 @@ class Ingest {
 
   Status admit(std::span<const Upload> uploads);
   Result<> take_in(std::span<const Upload> uploads);
-  Result<Examined> examine(const Examiner& examiner, std::string_view bytes, v1::Report& report);
+  Result<ProcessedReport> process(const Processor& processor, std::string_view bytes,
+                                  v1::Report& report);
   Result<> commit(Call& call);
+  Result<> write(std::span<Call* const> calls);
 
   Store& store_;
-  Examiners& examiners_;
+  Processors& processors_;
   IngestOptions options_;
   Gate gate_;
 

@@ -8,24 +8,26 @@
 namespace epitaph {
 namespace {
 
-void name_after(const Signature& signature, GroupRecord& group) {
+GroupRecord named_after(const Signature& signature, GroupRecord group) {
   group.title = for_terminal(signature.title);
   group.signature.clear();
   for (const std::string& part : signature.parts) group.signature += for_terminal(part) + '\n';
   group.captured = !signature.from_log;
+  return group;
 }
 
 // The groups that imported logs with these hashes have made, and that no capture has joined since.
 // Each comes once, the likeliest first.
-std::vector<uint32_t> groups_of_logs(Edit& edit, std::span<const uint64_t> log_hashes,
-                                     const std::map<uint64_t, uint32_t>& taken) {
-  std::vector<uint32_t> numbers;
-  for (const uint64_t hash : log_hashes) {
-    const auto found = taken.find(hash);
-    if (found == taken.end() || edit.known_group(found->second).captured) continue;
-    if (std::ranges::count(numbers, found->second) == 0) numbers.push_back(found->second);
+std::vector<const GroupRecord*> groups_of_logs(Writer& writer,
+                                               const std::vector<uint64_t>& hashes) {
+  writer.load_signatures(hashes);
+  std::vector<const GroupRecord*> groups;
+  for (const uint64_t hash : hashes) {
+    const GroupRecord* group = writer.group_with_signature(hash);
+    if (group && !group->captured && std::ranges::count(groups, group) == 0)
+      groups.push_back(group);
   }
-  return numbers;
+  return groups;
 }
 
 struct Version {
@@ -56,58 +58,54 @@ struct Version {
 
 }  // namespace
 
-Placement place(Edit& edit, const Signature& signature) {
-  auto known = edit.known_signature(signature.shape);
-  if (!known && signature.loose_hash) known = edit.group_with_signature(*signature.loose_hash);
-  if (known) return {edit.known_group(*known), false};
-  if (edit.take_turn()) return place(edit, signature);
+Placement place(Writer& writer, const Signature& signature) {
+  const GroupRecord* group = writer.group_with_signature(signature.shape);
+  if (!group && signature.loose_hash) group = writer.group_with_signature(*signature.loose_hash);
+  if (group) return {*group, false};
 
-  const auto log_hashes = signature.log_hashes ? signature.log_hashes() : std::vector<uint64_t>();
-  const auto taken = edit.groups_with_signatures(log_hashes);
-  const auto of_logs = groups_of_logs(edit, log_hashes, taken);
-  known = edit.group_with_signature(signature.hash);
-  const bool is_new = !known && of_logs.empty();
-  if (!known) {
-    GroupRecord& named = is_new ? edit.add_group({.id = fmt::format("{:016x}", signature.hash)})
-                                : edit.edit_group(of_logs[0]);
-    name_after(signature, named);
-    known = named.number;
-  }
-  const uint32_t number = *known;
-  edit.set_signature(signature.hash, number);
-  edit.set_signature(signature.shape, number);
-  if (signature.loose_hash) edit.set_signature(*signature.loose_hash, number);
-  for (const uint32_t other : of_logs) {
-    if (other != number) edit.merge_group(other, number);
-  }
-  for (const uint64_t hash : log_hashes) {
-    if (!taken.contains(hash)) edit.set_signature(hash, number);
-  }
-  return {edit.known_group(number), is_new};
-}
-
-uint32_t place_again(Edit& edit, const Signature& signature, uint32_t old_group) {
-  const auto [placed, is_new] = place(edit, signature);
+  std::vector<uint64_t> hashes =
+      signature.log_hashes ? signature.log_hashes() : std::vector<uint64_t>();
+  const auto of_logs = groups_of_logs(writer, hashes);
+  const std::string id = fmt::format("{:016x}", signature.hash);
+  group = writer.group_with_signature(signature.hash);
+  if (!group) group = writer.group(id);
+  const bool is_new = !group && of_logs.empty();
   if (is_new) {
-    const GroupRecord& old = edit.known_group(old_group);
-    GroupRecord& group = edit.edit_group(placed.number);
-    group.state = old.state;
-    group.state_time_us = old.state_time_us;
-    group.resolved_in = old.resolved_in;
-    group.known_releases = old.known_releases;
+    group = &writer.add_group(named_after(signature, {.id = id}));
+  } else if (!group) {
+    group = of_logs[0];
+    writer.rename_group(named_after(signature, *group));
   }
-  return placed.number;
+  for (const GroupRecord* other : of_logs) {
+    if (other != group) writer.merge_group(other->id, group->id);
+  }
+  hashes.insert(hashes.end(), {signature.hash, signature.shape});
+  if (signature.loose_hash) hashes.push_back(*signature.loose_hash);
+  for (const uint64_t hash : hashes) writer.add_signature(hash, group->id);
+  return {*group, is_new};
 }
 
-bool is_regression(Snapshot& snapshot, const GroupRecord& group, const ReportRecord& report) {
+const GroupRecord& place_again(Writer& writer, const Signature& signature,
+                               const std::string& old_group) {
+  const auto [placed, is_new] = place(writer, signature);
+  if (const GroupRecord* old = is_new ? writer.group(old_group) : nullptr) {
+    GroupRecord changed = placed;
+    changed.state = old->state;
+    changed.state_time_us = old->state_time_us;
+    changed.resolved_in = old->resolved_in;
+    writer.set_group_state(changed);
+  }
+  return placed;
+}
+
+bool is_regression(Reader& reader, const GroupRecord& group, const ReportRecord& report) {
   if (group.state != GroupState::kResolved) return false;
   const bool later = report.time_us > group.state_time_us;
-  const uint32_t code = report.code(Field::kRelease);
-  if (group.resolved_in.empty() || code == 0) return later;
-  const std::string release = snapshot.value({Field::kRelease, code});
+  const std::string& release = report[Field::kRelease];
+  if (group.resolved_in.empty() || release.empty()) return later;
   if (release == group.resolved_in) return true;
   if (const auto older = precedes(release, group.resolved_in)) return !*older;
-  return later && code > group.known_releases;
+  return later && reader.release_known_since(release).value_or(INT64_MAX) > group.state_time_us;
 }
 
 std::optional<bool> precedes(std::string_view release, std::string_view other) {

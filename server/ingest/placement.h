@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "server/grouping/signature.h"
-#include "server/store/edit.h"
+#include "server/store/writer.h"
 
 namespace epitaph {
 
@@ -14,13 +14,14 @@ struct Placement {
 };
 
 // Finds or makes the signature's group.
-Placement place(Edit& edit, const Signature& signature);
+Placement place(Writer& writer, const Signature& signature);
 
 // Places a stored report again. A group that is made for it takes over the state of its old one.
-uint32_t place_again(Edit& edit, const Signature& signature, uint32_t old_group);
+const GroupRecord& place_again(Writer& writer, const Signature& signature,
+                               const std::string& old_group);
 
 // Whether this crash shows that the bug of a resolved group is back.
-bool is_regression(Snapshot& snapshot, const GroupRecord& group, const ReportRecord& report);
+bool is_regression(Reader& reader, const GroupRecord& group, const ReportRecord& report);
 
 // Whether a release comes before another, where their names tell: 1.9.2 before 1.10, and 2.0-rc1
 // before 2.0. The names of commits do not.

@@ -10,25 +10,7 @@ namespace {
 
 // HotSpot reads the clock only after the capture, and prints whole seconds.
 constexpr int64_t kMostApartUs = 30 * kSecondUs;
-
-std::optional<ReportRecord> find_capture(Snapshot& snapshot, const v1::Report& log) {
-  const uint32_t mark = process_mark(log);
-  const int64_t since = log.time_us() - kMostApartUs;
-  const int64_t until = log.time_us() + kMostApartUs;
-  for (const Segment& segment : snapshot.segments()) {
-    if (mark == 0 || segment.last_us < since || segment.first_us > until) continue;
-    const auto marks = snapshot.column(segment, Field::kCapturedProcess);
-    for (uint32_t row = 0; row < kSegmentRows; ++row) {
-      if (marks[row] != mark) continue;
-      auto record = snapshot.report(segment.sequence(row));
-      if (record && record->time_us >= since && record->time_us <= until &&
-          std::cmp_equal(record->code(Field::kPid), log.process().pid())) {
-        return record;
-      }
-    }
-  }
-  return std::nullopt;
-}
+constexpr size_t kMostCandidates = 100;
 
 }  // namespace
 
@@ -42,19 +24,28 @@ uint32_t process_mark(const v1::Report& report) {
       fmt::format("{} {} {}", report.process().pid(), thread->tid(), jvm->load_bias()));
 }
 
-void adopt_twin(Snapshot& snapshot, v1::Report& log) {
-  const auto record = find_capture(snapshot, log);
-  if (!record) return;
-  // That is enough for a capture that has expired.
-  log.set_id(record->id);
-  auto capture = decode_report_file(snapshot.body(record->sequence).value_or(""));
-  if (!capture) return;
-  for (const v1::Attachment& attachment : log.attachments()) {
-    if (std::ranges::count(capture->attachments(), attachment.name(), &v1::Attachment::name) == 0) {
-      *capture->add_attachments() = attachment;
+void adopt_twin(Reader& reader, v1::Report& log) {
+  const uint32_t mark = process_mark(log);
+  if (mark == 0) return;
+  const Filter same_process = Filter::process_mark(mark) && Filter::pid(log.process().pid());
+  for (const ReportRecord& record :
+       reader.reports(same_process, Reader::Order::kNewest, kMostCandidates)) {
+    auto capture = decode_report_file(reader.body(record.number).value_or(""));
+    // The body has the host's own time, even if that was wrong.
+    const int64_t time_us = capture ? capture->time_us() : record.time_us;
+    if (std::abs(time_us - log.time_us()) > kMostApartUs) continue;
+    // That is enough for a capture that has expired.
+    log.set_id(record.id);
+    if (!capture) return;
+    for (const v1::Attachment& attachment : log.attachments()) {
+      if (std::ranges::count(capture->attachments(), attachment.name(), &v1::Attachment::name) ==
+          0) {
+        *capture->add_attachments() = attachment;
+      }
     }
+    log = std::move(*capture);
+    return;
   }
-  log = std::move(*capture);
 }
 
 }  // namespace epitaph

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "server/store/snapshot.h"
+#include "server/store/reader.h"
 
 namespace epitaph {
 namespace v1 {
@@ -16,6 +16,6 @@ uint32_t process_mark(const v1::Report& report);
 
 // If the store holds a capture of the log's crash, turns the log into another copy of that capture,
 // which has the log attached.
-void adopt_twin(Snapshot& snapshot, v1::Report& log);
+void adopt_twin(Reader& reader, v1::Report& log);
 
 }  // namespace epitaph

@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include "epitaph/v1/admin.pb.h"
-#include "epitaph/v1/report.pb.h"
 #include "server/api/symbol_upload.h"
 #include "server/operation/http_client.h"
 
@@ -22,17 +21,17 @@ bool is_build_id(std::string_view text) {
 }  // namespace
 
 void DebuginfodClient::fetch_missing(const std::stop_token& stop) {
-  const auto read = store_.read([&](Snapshot& snapshot) {
-    snapshot.sql().run(
-        "SELECT code, value FROM terms WHERE field = ?1 AND code > ?2 AND NOT EXISTS "
-        "(SELECT 1 FROM debug_files WHERE build_id = value AND level = ?3) ORDER BY code",
-        {Field::kBuild, last_code_, v1::Module::DWARF}, [&](const sql::Row& row) {
-          last_code_ = row.number(0);
-          if (is_build_id(row.bytes(1)))
-            wanted_.emplace(row.text(1), Miss{Deadline::after({}), kFirstPause});
-        });
+  std::vector<std::string> builds;
+  Moment moment;
+  const auto read = store_.read([&](Reader& reader) {
+    moment = reader.moment();
+    builds = reader.builds_without_lines(Filter::arrived_after(seen_) && Filter::has_body());
   });
   if (!read) return;
+  seen_ = moment;
+  for (const std::string& build_id : builds) {
+    if (is_build_id(build_id)) wanted_.emplace(build_id, Miss{Deadline::after({}), kFirstPause});
+  }
   std::vector<std::string> found;
   for (auto& [build_id, miss] : wanted_) {
     if (!miss.retry.passed()) continue;
@@ -52,7 +51,7 @@ void DebuginfodClient::fetch_missing(const std::stop_token& stop) {
 
 Result<> DebuginfodClient::fetch(const std::string& url, const std::string& build_id,
                                  const std::stop_token& stop) {
-  SymbolUpload upload([&](const auto& request, auto& response) {
+  SymbolUpload upload("from debuginfod", [&](const auto& request, auto& response) {
     return service_.call_trusted(request, response);
   });
   Status stored;

@@ -31,7 +31,7 @@ class DebuginfodClient {
   Store& store_;
   Service& service_;
   std::vector<std::string> urls_;
-  uint32_t last_code_ = 0;  // of the build ids seen so far
+  Moment seen_;  // the builds of earlier reports are wanted, or were fetched
   std::map<std::string, Miss> wanted_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "handler/spool/state_directory.h"
 #include "schema/text/text.h"
+#include "server/operation/database.h"
 #include "server/operation/server.h"
 #include "server/query/times.h"
 
@@ -41,7 +42,7 @@ void declare_flags(CLI::App& app, ServerOptions& options) {
   add("--http-host", options.http_hosts, "NAME", "A further name by which browsers reach it");
   add("--metrics", options.metrics, "HOST:PORT", "Where to serve /metrics for Prometheus");
   add("--tokens", options.tokens_file, "FILE",
-      "Lines of SCOPE[,SCOPE] TOKEN; the scopes are ingest, read and admin");
+      "Lines of SCOPE[,SCOPE] TOKEN; the scopes are ingest, read, symbols and admin");
   auto* certificate =
       add("--tls-cert", options.tls.certificate, "FILE", "The server's certificate");
   auto* key = add("--tls-key", options.tls.key, "FILE", "Its private key")->needs(certificate);
@@ -57,6 +58,9 @@ void declare_flags(CLI::App& app, ServerOptions& options) {
       ->transform(CLI::Validator(to_microseconds, ""));
   add("--retain-size", options.retention.max_bytes, "SIZE",
       "Drop the oldest reports past this size, such as 20GB")
+      ->transform(CLI::AsSizeValue(true).description(""));
+  add("--retain-symbols", options.retention.max_debug_file_bytes, "SIZE",
+      "Drop the least recently used debug files past this size")
       ->transform(CLI::AsSizeValue(true).description(""));
   add("--webhook", options.webhook, "URL", "POST each new and regressed group here")
       ->envname("EPITAPH_WEBHOOK")

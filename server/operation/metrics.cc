@@ -52,20 +52,22 @@ class StoreGauges final : public prometheus::Collectable {
       families.back().metric.push_back(
           {.label = std::move(labels), .gauge = {static_cast<double>(value)}});
     };
-    const auto read = store_.read([&](Snapshot& snapshot) {
-      sql::Connection& sql = snapshot.sql();
-      int state = 0;
-      for (const char* name : {"open", "resolved", "ignored", "regressed"}) {
-        add("epitaph_groups", "Groups, by state.",
-            snapshot.groups_in_state(static_cast<GroupState>(++state)).size(), {{"state", name}});
+    StoreStatus status;
+    const auto read = store_.read([&](Reader& reader) { status = reader.status(); });
+    if (read) {
+      for (size_t state = 0; state < kStateNames.size(); ++state) {
+        add("epitaph_groups", "Groups, by state.", status.groups.at(state),
+            {{"state", std::string(kStateNames.at(state))}});
       }
       add("epitaph_crashes", "Crashes on record, with those suppressed or expired.",
-          sql.number("SELECT CAST(sum(total) AS BIGINT) FROM crash_groups").value_or(0));
-      add("epitaph_database_bytes", "Bytes that the database uses.", sql.used_bytes());
+          status.crashes);
+      add("epitaph_database_bytes", "Bytes that the database uses.",
+          status.report_bytes + status.debug_file_bytes);
+      add("epitaph_debug_file_bytes", "Bytes of those that are debug files.",
+          status.debug_file_bytes);
       add("epitaph_webhook_pending", "Events that the webhook has yet to accept.",
-          sql.number("SELECT count(*) FROM outbox").value_or(0));
-    });
-    if (!read) families.clear();
+          status.pending_events);
+    }
     add("epitaph_database_up", "Whether the database can be read.", static_cast<bool>(read));
     return families;
   }

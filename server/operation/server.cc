@@ -10,12 +10,10 @@
 
 #include "schema/base/files.h"
 #include "server/http/http_server.h"
+#include "server/operation/database.h"
 #include "server/operation/debuginfod.h"
 #include "server/operation/metrics.h"
 #include "server/operation/webhook.h"
-#include "server/postgres/postgres.h"
-#include "server/store/copy.h"
-#include "server/store/sqlite.h"
 
 namespace epitaph {
 namespace {
@@ -65,9 +63,13 @@ Result<Tokens> load_tokens(const std::string& path) {
   return tokens;
 }
 
-Result<std::unique_ptr<Store>> open_store(const std::string& database) {
-  return Store::open(sql::is_postgres_url(database) ? sql::postgres_connector(database)
-                                                    : sql::sqlite_connector(database));
+// Says how far an upgrade has come, every few seconds.
+MigrationProgress logged_progress() {
+  return [next = Deadline::after({})](uint64_t moved, uint64_t total) mutable {
+    if (!next.passed() && moved < total) return;
+    spdlog::info("upgrading the database: {} of {} reports", moved, total);
+    next = Deadline::after(2s);
+  };
 }
 
 // Does the chore now and after each pause, until the thread is destroyed.
@@ -86,12 +88,14 @@ std::jthread repeat(std::chrono::milliseconds pause,
 std::vector<std::jthread> start_chores(const ServerOptions& options, Store& store, Service& service,
                                        MeteredApi& api) {
   std::vector<std::jthread> chores;
-  if (options.retention.max_age_us || options.retention.max_bytes) {
+  if (options.retention.has_limit()) {
     chores.push_back(repeat(30s, [&](const std::stop_token& stop) {
-      uint64_t expired = 0;
-      const Status applied = apply_retention(store, options.retention, stop, expired);
-      api.count_expired(expired);
-      if (expired) spdlog::info("retention dropped {} reports", expired);
+      Dropped dropped;
+      const Status applied = apply_retention(store, options.retention, stop, dropped);
+      api.count_expired(dropped.reports);
+      if (dropped.debug_files)
+        spdlog::info("retention removed {} debug files", dropped.debug_files);
+      if (dropped.reports) spdlog::info("retention dropped {} reports", dropped.reports);
       if (!applied) spdlog::error("retention failed: {}", applied.message);
     }));
   }
@@ -130,7 +134,13 @@ Result<> run_server(const ServerOptions& options) {
   if (!addresses) return addresses.error();
   const auto tokens = load_tokens(options.tokens_file);
   if (!tokens) return tokens.error();
-  const auto store = open_store(options.database);
+  // An upgrade may be long, and may be ended at any point.
+  std::stop_source stopping;
+  sigset_t blocked;
+  pthread_sigmask(SIG_UNBLOCK, &ending, &blocked);
+  const auto store =
+      Store::open(connector_for(options.database, stopping.get_token()), logged_progress());
+  pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
   if (!store) return store.error();
   Service service(**store, {*tokens, !options.webhook.empty(), options.reports_per_second});
   MeteredApi api(service, **store);
@@ -162,21 +172,8 @@ Result<> run_server(const ServerOptions& options) {
   int signal = 0;
   sigwait(&ending, &signal);
   spdlog::info("stopping");
+  stopping.request_stop();
   return {};
-}
-
-Result<> copy_database(const std::string& from, const std::string& to) {
-  if (!sql::is_postgres_url(from) && !sql::is_postgres_url(to)) {
-    return sql::copy_sqlite_database(from, to);
-  }
-  if (!sql::is_postgres_url(from) && access(from.c_str(), F_OK) != 0) {
-    return system_failure("cannot open {}", from);
-  }
-  const auto source = open_store(from);
-  if (!source) return source.error();
-  const auto target = open_store(to);
-  if (!target) return target.error();
-  return copy_store(**source, **target);
 }
 
 }  // namespace epitaph

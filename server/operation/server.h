@@ -28,7 +28,4 @@ struct ServerOptions {
 // Serves until SIGTERM or SIGINT. Call it before any thread exists.
 Result<> run_server(const ServerOptions& options);
 
-// Copies the database `from`, which may be in use, to `to`, which must be new or empty.
-Result<> copy_database(const std::string& from, const std::string& to);
-
 }  // namespace epitaph

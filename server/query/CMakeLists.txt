@@ -1,2 +1,2 @@
-epitaph_layer(query PUBLIC epitaph_api epitaph_store
-                    PRIVATE epitaph_cause epitaph_render epitaph_spool epitaph_text)
+epitaph_layer(query PUBLIC epitaph_api epitaph_store absl::time
+                    PRIVATE epitaph_cause epitaph_render epitaph_spool epitaph_text PkgConfig::re2)

@@ -1,21 +1,23 @@
 // Turns the words of a query into a Filter.
+#include "server/query/compile.h"
+
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cstring>
 #include <map>
 
 #include "schema/text/text.h"
-#include "server/query/filter.h"
 #include "server/query/keys.h"
 #include "server/query/syntax.h"
 
 namespace epitaph {
 namespace {
 
-using Mistake = std::optional<QueryMistake>;
-
 constexpr uint32_t kHighestPid = 1 << 22;
 constexpr size_t kShortestIdInText = 6;
+constexpr size_t kMostListed = 64;
 
 std::optional<uint32_t> parse_number(std::string_view text) {
   uint32_t number = 0;
@@ -24,177 +26,235 @@ std::optional<uint32_t> parse_number(std::string_view text) {
   return number;
 }
 
-bool is_hex(std::string_view text) {
-  return !text.empty() && text.find_first_not_of("0123456789abcdef") == text.npos;
+// 21 means 21.0.3 and not 210; 8 is also known as 1.8.
+Globs versions(const std::string& glob) {
+  Globs globs;
+  for (const char* end : {"", ".*", "+*", "-*", "_*"}) {
+    globs.push_back(glob + end);
+    if (parse_number(glob.substr(0, 2)).value_or(0) < 10 && !glob.starts_with('1')) {
+      globs.push_back("1." + glob + end);
+    }
+  }
+  return globs;
 }
 
 class Compiler {
  public:
-  Compiler(Snapshot& snapshot, std::string_view query, QueryClock clock, Filter& filter)
-      : snapshot_(snapshot), query_(query), clock_(clock), filter_(filter) {}
+  Compiler(Reader& reader, std::string_view query, Search& search)
+      : reader_(reader), query_(query), search_(search) {}
 
-  Mistake add(const QueryWord& word) {
-    if (word.key.empty()) return add_free_text(word);
-    const auto key = find_key(snapshot_, word.key);
-    if (!key) {
-      const std::string suggestion = nearest(word.key, key_names(snapshot_));
-      return QueryMistake{
-          fmt::format("{}: {}", typed(word), unknown_key_message(word.key, suggestion)), word.start,
-          word.value_start - 1, suggestion};
-    }
-    if (word.text.empty())
-      return bad_value(word, fmt::format("it needs a value: {}", key->description));
-    if (key->type >= Key::kSince) return add_time(*key, word);
-    return add_value(*key, word, clause_for(*key, word.negated));
+  std::optional<QueryMistake> compile(QueryNode& tree) {
+    take_range(tree);
+    Globs releases;
+    find_releases(tree, releases);
+    search_.new_groups = releases.empty()
+                             ? Filter::group_first_seen_since(
+                                   search_.since_us.value_or(search_.clock.now_us - kDayUs))
+                             : Filter::group_first_release(releases);
+    search_.at_any_time = filter_of(tree);
+    return mistake_;
   }
 
  private:
-  // A report has one service, so "service:a service:b" means either. It has many frames, so each
-  // that a query names must be there.
-  Filter::Clause& clause_for(const Key& key, bool negated) {
-    size_t index = filter_.clauses.size();
-    if (!negated && key.type != Key::kFrame && key.type != Key::kModule &&
-        key.type != Key::kContains && key.type != Key::kTitle) {
-      index = alternatives_.try_emplace({key.type, key.field}, index).first->second;
-    }
-    if (index == filter_.clauses.size()) filter_.clauses.push_back({.negated = negated});
-    return filter_.clauses[index];
+  std::optional<Key> key_of(const QueryWord& word) {
+    return word.key.empty() ? std::nullopt : find_key(reader_, word.key);
   }
+  static bool is_negated(const QueryWord& word) { return word.negated != (word.separator == "!="); }
 
-  Mistake add_value(const Key& key, const QueryWord& word, Filter::Clause& clause) {
-    const std::string& glob = word.glob;
-    const std::string lower = lower_case(word.text);
-    switch (key.type) {
-      case Key::kContains:
-        return match(clause, key.field, {'*' + glob + '*'});
-      case Key::kChoice:
-        if (!word.has_wildcard && !is_choice(key, lower)) return bad_choice(key, word, word.text);
-        return match(clause, key.field, {glob});
-      case Key::kSignal:
-        return add_signal(key, word, clause);
-      case Key::kVersion:
-        // 21 means 21.0.3 and not 210; 8 is also known as 1.8.
-        for (const std::string& version : {glob, glob.starts_with('1') ? glob : "1." + glob}) {
-          match(clause, key.field,
-                {version, version + ".*", version + "+*", version + "-*", version + "_*"});
-        }
-        return {};
-      case Key::kFrame:
-        match(clause, Field::kFunction, {glob});
-        if (!word.has_wildcard) match(clause, Field::kFunction, {"*." + glob, "*::" + glob});
-        return match(clause, Field::kModule, {glob});
-      case Key::kModule:
-        return match(clause, Field::kModule, {glob, glob + ".*"});
-      case Key::kState:
-        return add_state(key, word, clause);
-      case Key::kTitle:
-        return accept(clause, Field::kGroup, snapshot_.groups_with_title({'*' + glob + '*'}));
-      case Key::kGroup:
-      case Key::kId:
-        if (!is_hex(lower)) return bad_value(word, "an id is made of hex digits");
-        if (key.type == Key::kId) return list_reports(clause, lower);
-        return accept(clause, Field::kGroup, snapshot_.groups_with_prefix(lower));
-      case Key::kPid: {
-        const auto pid = parse_number(word.text);
-        if (!pid || *pid > kHighestPid) return bad_value(word, "that is not a process id");
-        return accept(clause, key.field, {*pid});
-      }
-      default:
-        return match(clause, key.field, {glob});
+  // Takes the times that hold for the whole query out of it.
+  void take_range(QueryNode& node) {
+    if (node.type == QueryNode::kSideBySide || node.type == QueryNode::kAll) {
+      for (QueryNode& part : node.parts) take_range(part);
     }
-  }
-
-  Mistake add_signal(const Key& key, const QueryWord& word, Filter::Clause& clause) {
-    const auto number = parse_number(word.text);
-    const char* known = number ? sigabbrev_np(static_cast<int>(*number)) : nullptr;
-    std::string name = lower_case(known ? known : word.glob);
-    if (name == "sigabort" || name == "abort") name = "abrt";
-    const std::string prefixed = name.starts_with("sig") ? name : "sig" + name;
-    match(clause, key.field, {name, prefixed});
-    // Logs from other systems bring names of their own.
-    const bool exists = word.has_wildcard || is_choice(key, prefixed) ||
-                        !snapshot_.codes_matching(key.field, {name}).empty();
-    return exists ? Mistake() : bad_choice(key, word, prefixed);
-  }
-
-  Mistake add_state(const Key& key, const QueryWord& word, Filter::Clause& clause) {
-    const auto choices = choices_of(key);
-    const auto found = std::ranges::find(choices, lower_case(word.text));
-    if (found == choices.end()) return bad_choice(key, word, word.text);
-    if (*found == "unresolved") {
-      accept(clause, key.field, snapshot_.groups_in_state(GroupState::kOpen));
-      return accept(clause, key.field, snapshot_.groups_in_state(GroupState::kRegressed));
-    }
-    const auto state = static_cast<GroupState>(found - choices.begin() + 1);
-    return accept(clause, key.field, snapshot_.groups_in_state(state));
-  }
-
-  Mistake add_time(const Key& key, const QueryWord& word) {
-    const auto period = parse_time(word.text, clock_);
-    if (!period) {
-      const std::vector<std::string> days = {"today", "yesterday"};
-      return bad_value(word, "a time looks like 2h, 7d, yesterday, 2025-11-19 or 2025-11-19T10:58Z",
-                       parse_number(word.text) ? word.text + "h" : nearest(word.text, days));
-    }
-    const int64_t bound = key.type == Key::kUntil ? period->end_us : period->start_us;
-    if ((key.type == Key::kSince) != word.negated) {
-      filter_.since_us = std::max(filter_.since_us.value_or(bound), bound);
+    const auto key = key_of(node.word);
+    if (!key || !key->is_time() || node.word.value.text.empty()) return;
+    const int64_t bound = bound_of(*key, node.word);
+    if ((key->type == Key::kSince) != is_negated(node.word)) {
+      search_.since_us = std::max(search_.since_us.value_or(bound), bound);
     } else {
-      filter_.until_us = std::min(filter_.until_us.value_or(bound), bound);
+      search_.until_us = std::min(search_.until_us.value_or(bound), bound);
     }
-    return {};
+    node = {};
   }
 
-  Mistake add_free_text(const QueryWord& word) {
-    if (word.text.empty()) {
-      const uint32_t start = word.start - word.negated;
-      return QueryMistake{
+  static void find_releases(const QueryNode& node, Globs& releases) {
+    if (node.type == QueryNode::kNot) return;
+    for (const QueryNode& part : node.parts) find_releases(part, releases);
+    if (node.word.key != "release" || is_negated(node.word)) return;
+    releases.push_back(node.word.value.glob);
+    for (const QueryValue& value : node.word.list) releases.push_back(value.glob);
+  }
+
+  Filter filter_of(const QueryNode& node) {
+    if (node.type == QueryNode::kWord) return filter_of(node.word);
+    // A report has one service, so "service:a service:b" means either. It has many frames, so each
+    // that a query names must be there.
+    std::map<std::string, std::vector<Filter>> alternatives;
+    std::vector<Filter> parts;
+    for (const QueryNode& part : node.parts) {
+      const auto key = node.type == QueryNode::kSideBySide ? key_of(part.word) : std::nullopt;
+      const bool is_alternative =
+          key && key->has_one_value() && !is_negated(part.word) &&
+          !(key->type == Key::kState && lower_case(part.word.value.text) == "new");
+      (is_alternative ? alternatives[key->stored_name()] : parts).push_back(filter_of(part));
+    }
+    if (node.type == QueryNode::kAny) return Filter::any_of(parts);
+    for (const auto& [key, filters] : alternatives) parts.push_back(Filter::any_of(filters));
+    return node.type == QueryNode::kNot ? !Filter::all_of(parts) : Filter::all_of(parts);
+  }
+
+  Filter filter_of(const QueryWord& word) {
+    if (mistake_) return {};
+    const auto key = key_of(word);
+    if (!key) {
+      const Filter found = free_text(word, word.key.empty() ? word.value : as_text(word));
+      return word.negated ? !found : found;
+    }
+    if (word.value.text.empty()) {
+      return bad_value(word, fmt::format("it needs a value: {}", key->description));
+    }
+    if (word.value.text.starts_with('(') && query_[word.value_start] == '(' &&
+        key->has_one_value()) {
+      return bad_value(
+          word,
+          fmt::format("write {0}:a,b or ({0}:a OR {0}:b), or else quote the value", word.key));
+    }
+    if (word.list.size() > kMostListed) {
+      return bad_value(word, fmt::format("a list may have up to {} values", kMostListed));
+    }
+    // A comma may also belong to a name, and always does in text.
+    std::vector<Filter> values;
+    const bool is_list = !word.list.empty() && key->type != Key::kContains &&
+                         key->type != Key::kTitle && !key->is_time();
+    if (!is_list || key->takes_any_text()) values.push_back(matching(*key, word, word.value));
+    for (const QueryValue& value : std::span(word.list).first(is_list ? word.list.size() : 0)) {
+      if (value.text.empty()) {
+        return bad_value(word, "write a list without spaces, as in a,b, or else quote the value");
+      }
+      values.push_back(matching(*key, word, value));
+    }
+    return is_negated(word) ? !Filter::any_of(values) : Filter::any_of(values);
+  }
+
+  // For a word whose key is unknown. "a=b", "Cart.java:42" and "error: " are text, unless they look
+  // like a slip, or would turn a slip into every report.
+  QueryValue as_text(const QueryWord& word) {
+    const std::string suggestion = word.separator == ":" && !word.value.text.empty()
+                                       ? nearest(word.key, key_names(reader_))
+                                       : "";
+    const bool is_name =
+        word.key.find_first_not_of("abcdefghijklmnopqrstuvwxyz_-") == word.key.npos;
+    const bool is_key =
+        word.separator == ":" && (word.negated || (is_name && !word.value.text.empty() &&
+                                                   !word.value.text.starts_with("//")));
+    if (is_key || (!suggestion.empty() && !parse_number(word.value.text))) {
+      mistake_ = {fmt::format("{}: {}", typed(word), unknown_key_message(word.key, suggestion)),
+                  word.start, static_cast<uint32_t>(word.value_start - word.separator.size()),
+                  suggestion};
+    }
+    return word.value.text.empty() ? QueryValue{word.key, literal_glob(word.key)} : word.whole;
+  }
+
+  Filter free_text(const QueryWord& word, const QueryValue& value) {
+    if (value.text.empty() && !mistake_) {
+      const uint32_t start = word.start - (word.start > 0 && word.start == word.end);
+      mistake_ = {
           fmt::format("'{}' names nothing to look for", query_.substr(start, word.end - start)),
           start, word.end};
     }
-    Filter::Clause& clause = filter_.clauses.emplace_back(Filter::Clause{.negated = word.negated});
-    const std::string glob = '*' + word.glob + '*';
-    for (const Field field :
-         {Field::kService, Field::kRelease, Field::kHost, Field::kSignal, Field::kKind,
-          Field::kThread, Field::kMessage, Field::kException, Field::kFunction, Field::kModule}) {
-      match(clause, field, {glob});
-    }
-    for (uint32_t code = snapshot_.last_code(Field::kAnnotation); code > 0; --code) {
-      match(clause, annotation_field(code), {glob});
-    }
-    accept(clause, Field::kGroup, snapshot_.groups_with_title({glob}));
-    const std::string lower = lower_case(word.text);
-    if (lower.size() < kShortestIdInText || !is_hex(lower)) return {};
-    accept(clause, Field::kGroup, snapshot_.groups_with_prefix(lower));
-    return list_reports(clause, lower);
+    const std::string lower = lower_case(value.text);
+    if (lower.size() < kShortestIdInText || !is_hex(lower)) return Filter::text(value.glob);
+    return Filter::any_of({Filter::text(value.glob), Filter::id_prefix(lower),
+                           Filter::groups(reader_.groups_with_prefix(lower))});
   }
 
-  Mistake match(Filter::Clause& clause, Field field, std::initializer_list<std::string> globs) {
-    for (const std::string& glob : globs) {
-      const auto codes = snapshot_.codes_matching(field, {glob});
-      if (field != Field::kFunction && field != Field::kModule) {
-        accept(clause, field, codes);
-        continue;
+  Filter matching(const Key& key, const QueryWord& word, const QueryValue& value) {
+    const std::string& glob = value.glob;
+    const std::string lower = lower_case(value.text);
+    switch (key.type) {
+      case Key::kAnnotation:
+        return Filter::annotation(key.stored_name().substr(1), {glob});
+      case Key::kContains:
+        return Filter::field(key.field, {'*' + glob + '*'});
+      case Key::kChoice:
+        if (!value.has_wildcard && !is_choice(key, lower)) return bad_choice(key, word, value.text);
+        return Filter::field(key.field, {glob});
+      case Key::kSignal:
+        return signal(key, word, value);
+      case Key::kVersion:
+        return Filter::field(key.field, versions(glob));
+      case Key::kFrame:
+        return Filter::on_stack(
+            value.has_wildcard ? Globs{glob} : Globs{glob, "*." + glob, "*::" + glob}, {glob});
+      case Key::kModule:
+        return Filter::on_stack({}, {glob, glob + ".*"});
+      case Key::kState:
+        return state(key, word, lower);
+      case Key::kFirstRelease:
+        return Filter::group_first_release({glob});
+      case Key::kTitle:
+        return Filter::group_title({'*' + glob + '*'});
+      case Key::kGroup:
+      case Key::kId:
+        if (!is_hex(lower)) return bad_value(word, "an id is made of hex digits");
+        return key.type == Key::kId ? Filter::id_prefix(lower)
+                                    : Filter::groups(reader_.groups_with_prefix(lower));
+      case Key::kPid: {
+        const auto pid = parse_number(lower);
+        if (!pid || *pid > kHighestPid) return bad_value(word, "that is not a process id");
+        return Filter::pid(*pid);
       }
-      for (const uint32_t code : codes) {
-        accept(clause, Field::kStack, snapshot_.sets_with({field, code}));
-      }
+      case Key::kSince:
+        return Filter::since(bound_of(key, word));
+      case Key::kUntil:
+      case Key::kBefore:
+        return Filter::before(bound_of(key, word));
+      default:
+        return Filter::field(key.field, {glob});
     }
-    return {};
   }
 
-  static Mistake accept(Filter::Clause& clause, Field field, const std::vector<uint32_t>& values) {
-    if (values.empty()) return {};
-    Filter::Condition& condition = clause.on(field);
-    for (const uint32_t value : values) condition.accept(value);
-    return {};
+  Filter signal(const Key& key, const QueryWord& word, const QueryValue& value) {
+    const auto number = parse_number(value.text);
+    const char* known = number ? sigabbrev_np(static_cast<int>(*number)) : nullptr;
+    std::string name = lower_case(known ? known : value.glob);
+    if (name == "sigabort" || name == "abort") name = "abrt";
+    const std::string prefixed = name.starts_with("sig") ? name : "sig" + name;
+    if (value.has_wildcard || is_choice(key, prefixed)) {
+      return Filter::field(key.field, name == prefixed ? Globs{name} : Globs{prefixed, name});
+    }
+    // Logs from other systems bring names of their own.
+    const Counts stored = reader_.count({.keys = {key.stored_name()}});
+    const auto is_it = [&](const auto& entry) { return lower_case(entry.first) == name; };
+    return std::ranges::any_of(stored.values[0], is_it) ? Filter::field(key.field, {name})
+                                                        : bad_choice(key, word, prefixed);
   }
 
-  Mistake list_reports(Filter::Clause& clause, std::string_view prefix) {
-    const auto found = snapshot_.reports_with_prefix(prefix, std::numeric_limits<int64_t>::max());
-    clause.sequences.insert(clause.sequences.end(), found.begin(), found.end());
-    std::ranges::sort(clause.sequences);
-    return {};
+  Filter state(const Key& key, const QueryWord& word, const std::string& name) {
+    if (name == "new") return search_.new_groups;
+    if (name == "unresolved") {
+      return Filter::group_state(GroupState::kOpen) || Filter::group_state(GroupState::kRegressed);
+    }
+    const auto* found = std::ranges::find(kStateNames, name);
+    if (found == kStateNames.end()) return bad_choice(key, word, name);
+    return Filter::group_state(static_cast<GroupState>(found - kStateNames.begin() + 1));
+  }
+
+  int64_t bound_of(const Key& key, const QueryWord& word) {
+    const std::string& text = word.value.text;
+    const auto period = parse_time(text, search_.clock);
+    if (!period) {
+      const std::vector<std::string> days = {"today", "yesterday"};
+      bad_value(word, "a time looks like 2h, 7d, yesterday, 2025-11-19 or 2025-11-19T10:58Z",
+                parse_number(text) ? text + "h" : nearest(text, days));
+      return 0;
+    }
+    if (period->is_local && !search_.clock.is_zone_known) {
+      bad_value(word,
+                "the server does not know your time zone; install tzdata there, or give an offset, "
+                "as in 2025-11-19T00:00+01:00");
+    }
+    return key.type == Key::kUntil ? period->end_us : period->start_us;
   }
 
   static bool is_choice(const Key& key, std::string_view lower) {
@@ -202,44 +262,46 @@ class Compiler {
         choices_of(key), [&](const std::string& choice) { return lower_case(choice) == lower; });
   }
 
-  Mistake bad_choice(const Key& key, const QueryWord& word, std::string_view value) const {
+  Filter bad_choice(const Key& key, const QueryWord& word, std::string_view value) {
     const auto choices = choices_of(key);
-    std::string why = fmt::format("there is no such {}", key.name);
-    if (key.type != Key::kSignal) {
-      for (const std::string& choice : choices)
-        why += (choice == choices[0] ? " (" : ", ") + choice;
-      why += ')';
-    }
-    return bad_value(word, why, nearest(value, choices));
+    const std::string all =
+        key.type == Key::kSignal ? "" : fmt::format(" ({})", fmt::join(choices, ", "));
+    return bad_value(word, fmt::format("there is no such {}{}", key.name, all),
+                     word.list.empty() ? nearest(value, choices) : "");
   }
 
-  Mistake bad_value(const QueryWord& word, std::string_view why,
-                    const std::string& suggestion = "") const {
+  Filter bad_value(const QueryWord& word, std::string_view why,
+                   const std::string& suggestion = "") {
     const std::string hint = suggestion.empty() ? "" : "; did you mean '" + suggestion + "'?";
-    return QueryMistake{fmt::format("{}: {}{}", typed(word), why, hint),
-                        word.value_start < word.end ? word.value_start : word.start, word.end,
-                        suggestion};
+    if (!mistake_) {
+      mistake_ = {fmt::format("{}: {}{}", typed(word), why, hint),
+                  word.value_start < word.end ? word.value_start : word.start, word.end,
+                  suggestion};
+    }
+    return {};
   }
 
   std::string typed(const QueryWord& word) const {
     return fmt::format("in '{}'", query_.substr(word.start, word.end - word.start));
   }
 
-  Snapshot& snapshot_;
+  Reader& reader_;
   std::string_view query_;
-  QueryClock clock_;
-  Filter& filter_;
-  std::map<std::pair<Key::Type, Field>, size_t> alternatives_;
+  Search& search_;
+  std::optional<QueryMistake> mistake_;
 };
 
 }  // namespace
 
-Status compile_query(Snapshot& snapshot, std::string_view query, QueryClock clock, Filter& filter) {
-  auto [words, mistake] = parse_query(query);
-  Compiler compiler(snapshot, query, clock, filter);
-  for (const QueryWord& word : words) {
-    if (!mistake) mistake = compiler.add(word);
-  }
+Filter Search::filter() const {
+  return Filter::all_of({since_us ? Filter::since(*since_us) : Filter(),
+                         until_us ? Filter::before(*until_us) : Filter(), at_any_time});
+}
+
+Status compile_query(Reader& reader, std::string_view query, Search& search) {
+  ParsedQuery parsed = parse_query(query);
+  const auto mistake =
+      parsed.mistake ? parsed.mistake : Compiler(reader, query, search).compile(parsed.tree);
   if (!mistake) return {};
   return {Status::Code::kInvalidArgument, mistake->message, {}, mistake};
 }

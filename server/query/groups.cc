@@ -1,78 +1,28 @@
 // Ranking and describing groups.
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <numeric>
+#include <charconv>
 
 #include "schema/text/text.h"
 #include "server/query/answers.h"
+#include "server/query/keys.h"
 #include "server/query/paging.h"
-#include "server/query/survey.h"
+#include "server/query/timeline.h"
 
 namespace epitaph {
 namespace {
 
+using Request = v1::ListGroupsRequest;
+
 constexpr size_t kBuckets = 24;
 constexpr size_t kMostBuckets = 200;
+constexpr size_t kServicesNamed = 5;
 
-void describe_activity(Snapshot& snapshot, const Activity& activity, int64_t new_since_us,
-                       v1::Group& group) {
-  describe_group(snapshot.group(activity.number).value_or(GroupRecord{}), group);
-  group.set_count(activity.count);
-  group.set_hosts(activity.hosts);
-  group.set_service_count(activity.service_count);
-  for (const uint32_t code : activity.services) {
-    group.add_services(snapshot.value({Field::kService, code}));
-  }
-  group.mutable_sparkline()->Add(activity.sparkline.begin(), activity.sparkline.end());
-  group.set_latest_report(activity.latest_report);
-  group.set_is_new(group.first_seen_us() >= new_since_us);
+// A group's counts have hosts first, and then services.
+CountRequest details(Filter filter, Buckets buckets) {
+  return {std::move(filter), {"host", "service"}, buckets};
 }
 
-// Each group's rank and number, in no order.
-std::vector<std::pair<int64_t, int64_t>> rank_groups(Snapshot& snapshot, Survey& survey,
-                                                     std::span<const uint64_t> counts,
-                                                     v1::ListGroupsRequest::Order order) {
-  using Request = v1::ListGroupsRequest;
-  const std::vector<uint32_t> numbers = most_frequent(counts, counts.size());
-  std::vector<std::pair<int64_t, int64_t>> ranks;
-  ranks.reserve(numbers.size());
-  if (order == Request::LAST_SEEN || order == Request::HOSTS) {
-    for (const Activity& activity : survey.measure(numbers)) {
-      ranks.emplace_back(order == Request::HOSTS ? activity.hosts : activity.last_us,
-                         activity.number);
-    }
-    return ranks;
-  }
-  for (const uint32_t number : numbers) {
-    ranks.emplace_back(order == Request::FIRST_SEEN
-                           ? snapshot.group(number).value_or(GroupRecord{}).first_us
-                           : counts[number],
-                       number);
-  }
-  return ranks;
-}
-
-}  // namespace
-
-Status find_group(Snapshot& snapshot, std::string_view prefix, GroupRecord& group) {
-  const std::string id = lower_case(trimmed(prefix));
-  if (id.empty() || id.find_first_not_of("0123456789abcdef") != id.npos) {
-    return Status::invalid(
-        fmt::format("'{}' is not a group's id, which is made of hex digits", prefix));
-  }
-  const auto numbers = snapshot.groups_with_prefix(id);
-  if (numbers.size() > 1) {
-    return Status::invalid(fmt::format("'{}' starts the ids of {} groups", id, numbers.size()));
-  }
-  if (numbers.empty()) {
-    return Status::not_found(fmt::format("no group has an id that starts with '{}'", id));
-  }
-  group = snapshot.group(numbers[0]).value_or(GroupRecord{});
-  return {};
-}
-
-void describe_group(const GroupRecord& record, v1::Group& group) {
+void describe(const GroupRecord& record, const GroupHistory& history, v1::Group& group) {
   group.set_id(record.id);
   group.set_title(record.title);
   for (std::string_view parts = record.signature; !parts.empty();) {
@@ -81,68 +31,141 @@ void describe_group(const GroupRecord& record, v1::Group& group) {
   group.set_state(static_cast<v1::Group::State>(record.state));
   group.set_state_time_us(record.state_time_us);
   group.set_resolved_in(record.resolved_in);
-  group.set_total(record.total);
-  group.set_first_seen_us(record.first_us);
-  group.set_last_seen_us(record.last_us);
+  group.set_total(history.crashes);
+  group.set_first_ever_us(history.first_us);
+  group.set_first_release(history.first_release);
 }
 
-Status answer(Snapshot& snapshot, const v1::ListGroupsRequest& request,
-              v1::ListGroupsResponse& response) {
-  Cursor cursor{now_us(), snapshot.frontier()};
+// Each of the groups gets its part of the counts, which come from details().
+void describe_matches(Reader& reader, const Search& search, const std::vector<std::string>& ids,
+                      const CountsByGroup& counts, const std::function<v1::Group*()>& next_group) {
+  std::map<std::string, int64_t> last_times;
+  for (const std::string& id : ids) {
+    if (counts.contains(id)) last_times[id] = counts.at(id).last_us;
+  }
+  auto records = reader.groups(ids);
+  auto histories = reader.histories(ids);
+  auto latest = reader.latest_reports(search.filter(), last_times);
+  const CountsByGroup new_ones = reader.count_by_group({Filter::groups(ids) && search.new_groups});
+  for (const std::string& id : ids) {
+    v1::Group& group = *next_group();
+    describe(records[id], histories[id], group);
+    group.set_is_new(new_ones.contains(id));
+    if (!counts.contains(id)) continue;
+    const Counts& own = counts.at(id);
+    group.set_count(own.crashes);
+    group.set_first_seen_us(own.first_us);
+    group.set_last_seen_us(own.last_us);
+    group.set_hosts(own.values[0].size());
+    group.set_service_count(own.values[1].size());
+    for (const auto& [name, count] : most_frequent(own.values[1], kServicesNamed)) {
+      group.add_services(name);
+    }
+    group.mutable_sparkline()->Add(own.buckets.begin(), own.buckets.end());
+    group.set_latest_report(latest[id]);
+  }
+}
+
+// Of two that rank alike, the newer comes first.
+Cursor::SortKey sort_key(const std::string& id, const Counts& counts, Request::Order order) {
+  const auto rank = order == Request::LAST_SEEN    ? counts.last_us
+                    : order == Request::FIRST_SEEN ? counts.first_us
+                    : order == Request::HOSTS      ? std::ssize(counts.values[0])
+                                                   : static_cast<int64_t>(counts.crashes);
+  uint64_t number = 0;
+  std::from_chars(id.data(), id.data() + id.size(), number, 16);
+  return {rank, counts.first_us, static_cast<int64_t>(number)};
+}
+
+}  // namespace
+
+Status find_group(Reader& reader, std::string_view prefix, GroupRecord& group) {
+  const std::string id = lower_case(trimmed(prefix));
+  if (!is_hex(id)) {
+    return Status::invalid(
+        fmt::format("'{}' is not a group's id, which is made of hex digits", prefix));
+  }
+  const auto ids = reader.groups_with_prefix(id);
+  if (ids.size() > 1) {
+    return Status::invalid(fmt::format("'{}' starts the ids of {} groups", id, ids.size()));
+  }
+  if (ids.empty()) {
+    return Status::not_found(fmt::format("no group has an id that starts with '{}'", id));
+  }
+  group = reader.groups(ids)[ids[0]];
+  return {};
+}
+
+void describe_group(Reader& reader, const GroupRecord& record, v1::Group& group) {
+  const GroupHistory history = reader.histories({record.id})[record.id];
+  describe(record, history, group);
+  group.set_first_seen_us(history.first_us);
+  group.set_last_seen_us(history.last_us);
+}
+
+Status answer(Reader& reader, const Request& request, v1::ListGroupsResponse& response) {
+  Cursor cursor{now_us(), reader.moment()};
   if (Status resumed = cursor.resume(request.page_token()); !resumed) return resumed;
-  const QueryClock clock{cursor.now_us, request.utc_offset_seconds()};
-  Filter filter{.to = cursor.frontier};
-  if (Status sound = compile_query(snapshot, request.query(), clock, filter); !sound) return sound;
-
-  Survey survey(snapshot, filter, clock, bounded(request.buckets(), kBuckets, kMostBuckets));
-  const auto counts = tally(survey.scan(), Field::kGroup);
-  auto ranks = rank_groups(snapshot, survey, counts, request.order());
-  response.set_group_count(ranks.size());
-  response.set_count(std::reduce(counts.begin(), counts.end()));
-  survey.timeline().describe(*response.mutable_buckets());
-
-  std::erase_if(ranks,
-                [&](const auto& rank) { return rank >= std::pair(cursor.rank, cursor.tie); });
-  std::ranges::sort(ranks, std::greater());
-  if (const size_t limit = bounded(request.limit(), 50, 1000); ranks.size() > limit) {
-    ranks.resize(limit);
-    std::tie(cursor.rank, cursor.tie) = ranks.back();
-    response.set_next_page_token(cursor.token());
+  Search search(clock_of(request, cursor.now_us));
+  if (Status sound = compile_query(reader, request.query(), search); !sound) return sound;
+  if (!request.page_token().empty()) {
+    search.at_any_time = search.at_any_time && arrived_by(reader, cursor.moment);
   }
-  std::vector<uint32_t> page;
-  page.reserve(ranks.size());
-  for (const auto& [rank, number] : ranks) page.push_back(number);
-  const auto activities = survey.measure_for_display(page);
-  for (const uint32_t number : page) {
-    describe_activity(snapshot, *std::ranges::find(activities, number, &Activity::number),
-                      filter.since_us.value_or(clock.now_us - kDayUs), *response.add_groups());
+  const Filter filter = search.filter();
+  const Buckets buckets =
+      choose_buckets(reader, search, bounded(request.buckets(), kBuckets, kMostBuckets),
+                     *response.mutable_buckets());
+
+  // Totals can rank the groups by themselves. A pass over reports had better gather all at once.
+  CountRequest ranking = details(filter, buckets);
+  if (filter.is_on_groups()) {
+    ranking.keys.resize(request.order() == Request::HOSTS);
+    ranking.buckets = {};
   }
+  CountsByGroup counts = reader.count_by_group(ranking);
+  response.set_group_count(counts.size());
+  std::map<Cursor::SortKey, std::string, std::greater<>> ranked;
+  for (const auto& [id, own] : counts) {
+    response.set_count(response.count() + own.crashes);
+    const Cursor::SortKey key = sort_key(id, own, request.order());
+    if (key < cursor.last) ranked.emplace(key, id);
+  }
+  std::vector<std::string> page;
+  for (const auto& [key, id] : ranked) {
+    if (page.size() == bounded(request.limit(), 50, 1000)) {
+      response.set_next_page_token(cursor.token());
+      break;
+    }
+    page.push_back(id);
+    cursor.last = key;
+  }
+  if (filter.is_on_groups()) counts = reader.count_by_group(details(Filter::groups(page), buckets));
+  describe_matches(reader, search, page, counts, [&] { return response.add_groups(); });
   return {};
 }
 
-Status answer(Snapshot& snapshot, const v1::GetGroupRequest& request,
-              v1::GetGroupResponse& response) {
+Status answer(Reader& reader, const v1::GetGroupRequest& request, v1::GetGroupResponse& response) {
   GroupRecord group;
-  if (Status found = find_group(snapshot, request.id(), group); !found) return found;
-  const QueryClock clock{now_us(), request.utc_offset_seconds()};
-  Filter filter;
-  filter.require(Field::kGroup, group.number);
-  if (Status sound = compile_query(snapshot, request.query(), clock, filter); !sound) return sound;
-  Survey survey(snapshot, filter, clock, bounded(request.buckets(), kBuckets, kMostBuckets));
-  describe_activity(snapshot, survey.measure_for_display({group.number})[0],
-                    filter.since_us.value_or(clock.now_us - kDayUs), *response.mutable_group());
-  survey.timeline().describe(*response.mutable_buckets());
+  if (Status found = find_group(reader, request.id(), group); !found) return found;
+  Search search(clock_of(request));
+  if (Status sound = compile_query(reader, request.query(), search); !sound) return sound;
+  search.at_any_time = Filter::groups({group.id}) && search.at_any_time;
+  const Buckets buckets =
+      choose_buckets(reader, search, bounded(request.buckets(), kBuckets, kMostBuckets),
+                     *response.mutable_buckets());
+  describe_matches(reader, search, {group.id},
+                   reader.count_by_group(details(search.filter(), buckets)),
+                   [&] { return response.mutable_group(); });
+  response.mutable_group()->mutable_sparkline()->Resize(static_cast<int>(buckets.size), 0);
   return {};
 }
 
-Status answer(Snapshot& snapshot, const v1::GetStatusRequest&, v1::GetStatusResponse& response) {
+Status answer(Reader& reader, const v1::GetStatusRequest&, v1::GetStatusResponse& response) {
+  const StoreStatus status = reader.status();
   response.set_version(EPITAPH_VERSION);
-  snapshot.sql().run("SELECT count(*), CAST(sum(total) AS BIGINT) FROM crash_groups", {},
-                     [&](const sql::Row& row) {
-                       response.set_groups(row.number(0));
-                       response.set_count(row.number(1));
-                     });
-  response.set_database_bytes(snapshot.sql().used_bytes());
+  for (const uint64_t groups : status.groups) response.set_groups(response.groups() + groups);
+  response.set_count(status.crashes);
+  response.set_database_bytes(status.report_bytes + status.debug_file_bytes);
   return {};
 }
 

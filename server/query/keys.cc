@@ -16,31 +16,33 @@ namespace {
 constexpr size_t kAnnotationsOffered = 200;
 
 constexpr auto kKeys = std::to_array<Key>({
-    {"service", Key::kText, Field::kService, "the service's name"},
-    {"release", Key::kText, Field::kRelease, "the service's release"},
-    {"host", Key::kText, Field::kHost, "the host's name"},
-    {"signal", Key::kSignal, Field::kSignal, "SIGSEGV, segv or 11"},
-    {"kind", Key::kChoice, Field::kKind, "how the process died"},
-    {"jvm", Key::kVersion, Field::kJvm, "the JVM's version: 21, 17.0.15"},
-    {"frame", Key::kFrame, Field::kFunction, "a function or library on the crashed stack"},
-    {"module", Key::kModule, Field::kModule, "a library on the crashed stack"},
-    {"since", Key::kSince, Field::kTime, "2h, yesterday, 2025-11-19 or RFC 3339"},
-    {"until", Key::kUntil, Field::kTime, "up to and including this time or day"},
-    {"before", Key::kBefore, Field::kTime, "earlier than this time or day"},
-    {"group", Key::kGroup, Field::kGroup, "the start of a group's id"},
-    {"state", Key::kState, Field::kGroup, "the state of the group"},
-    {"title", Key::kTitle, Field::kGroup, "text in the group's title"},
-    {"message", Key::kContains, Field::kMessage, "text in the abort or error message"},
-    {"exception", Key::kText, Field::kException, "the type of an uncaught C++ exception"},
-    {"thread", Key::kText, Field::kThread, "the crashed thread's name"},
-    {"gc", Key::kText, Field::kCollector, "the JVM's garbage collector"},
-    {"arch", Key::kText, Field::kArch, "the CPU's architecture"},
-    {"cpu", Key::kText, Field::kCpu, "the CPU's model"},
-    {"os", Key::kText, Field::kOs, "the operating system"},
-    {"kernel", Key::kText, Field::kKernel, "the kernel's release"},
-    {"source", Key::kChoice, Field::kSource, "live, core or hs_err"},
-    {"id", Key::kId, Field::kTime, "the start of a report's id"},
-    {"pid", Key::kPid, Field::kPid, "the process id"},
+    {"service", Key::kText, "the service's name", Field::kService},
+    {"release", Key::kText, "the service's release", Field::kRelease},
+    {"host", Key::kText, "the host's name", Field::kHost},
+    {"signal", Key::kSignal, "SIGSEGV, segv or 11", Field::kSignal},
+    {"kind", Key::kChoice, "how the process died", Field::kKind},
+    {"jvm", Key::kVersion, "the JVM's version: 21, 17.0.15", Field::kJvm},
+    {"frame", Key::kFrame, "a function or library on the crashed stack"},
+    {"module", Key::kModule, "a library on the crashed stack"},
+    {"since", Key::kSince, "2h, yesterday, 2025-11-19 or RFC 3339"},
+    {"until", Key::kUntil, "up to and including this time or day"},
+    {"before", Key::kBefore, "earlier than this time or day"},
+    {"group", Key::kGroup, "the start of a group's id"},
+    {"state", Key::kState, "the state of the group"},
+    {"first_release", Key::kFirstRelease, "the release in which the group was first seen"},
+    {"cause", Key::kText, "the likely cause: null_dereference", Field::kCause},
+    {"title", Key::kTitle, "text in the group's title"},
+    {"message", Key::kContains, "text in the abort or error message", Field::kMessage},
+    {"exception", Key::kText, "the type of an uncaught C++ exception", Field::kException},
+    {"thread", Key::kText, "the crashed thread's name", Field::kThread},
+    {"gc", Key::kText, "the JVM's garbage collector", Field::kCollector},
+    {"arch", Key::kText, "the CPU's architecture", Field::kArch},
+    {"cpu", Key::kText, "the CPU's model", Field::kCpu},
+    {"os", Key::kText, "the operating system", Field::kOs},
+    {"kernel", Key::kText, "the kernel's release", Field::kKernel},
+    {"source", Key::kChoice, "live, core or hs_err", Field::kSource},
+    {"id", Key::kId, "the start of a report's id"},
+    {"pid", Key::kPid, "the process id"},
 });
 
 // An annotation of the same name comes before these.
@@ -81,12 +83,16 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 
 std::span<const Key> built_in_keys() { return kKeys; }
 
-std::optional<Key> find_key(Snapshot& snapshot, std::string_view name) {
+std::string Key::stored_name() const {
+  if (type != kAnnotation) return std::string(name);
+  return '@' + annotation_search_key(name.substr(name.starts_with('@')));
+}
+
+std::optional<Key> find_key(Reader& reader, std::string_view name) {
   if (const auto key = find_built_in(name)) return key;
-  const bool forced = name.starts_with('@');
-  const uint32_t code = snapshot.code(Field::kAnnotation, name.substr(forced));
-  // With code zero, this is the field of the keys themselves, which no report has a term of.
-  if (code || forced) return Key{name, Key::kText, annotation_field(code), "an annotation"};
+  if (name.starts_with('@') || reader.has_annotation_key(annotation_search_key(name))) {
+    return Key{name, Key::kAnnotation, "an annotation"};
+  }
   const auto* alias = std::ranges::find(kAliases, name, [](auto& entry) { return entry.first; });
   return alias == kAliases.end() ? std::nullopt : find_built_in(alias->second);
 }
@@ -96,20 +102,20 @@ std::string annotation_key(std::string_view name) {
   return (ambiguous ? "@" : "") + quoted_for_query(name);
 }
 
-std::vector<std::string> key_names(Snapshot& snapshot, std::string_view annotation_prefix) {
+std::vector<std::string> key_names(Reader& reader, std::string_view annotation_prefix) {
   std::vector<std::string> names;
   names.reserve(kKeys.size());
   for (const Key& key : kKeys) names.emplace_back(key.name);
-  auto codes = snapshot.codes_matching(Field::kAnnotation, {literal_glob(annotation_prefix) + '*'});
-  codes.resize(std::min(codes.size(), kAnnotationsOffered));
-  for (const uint32_t code : codes) {
-    names.push_back(annotation_key(snapshot.value({Field::kAnnotation, code})));
+  for (const std::string& name : reader.annotation_keys(annotation_prefix, kAnnotationsOffered)) {
+    names.push_back(annotation_key(name));
   }
   return names;
 }
 
 std::vector<std::string> choices_of(const Key& key) {
-  if (key.type == Key::kState) return {"open", "resolved", "ignored", "regressed", "unresolved"};
+  if (key.type == Key::kState) {
+    return {"open", "resolved", "ignored", "regressed", "unresolved", "new"};
+  }
   if (key.field == Field::kSource) return {"live", "core", "hs_err"};
   std::vector<std::string> choices;
   if (key.field == Field::kKind) {
@@ -147,8 +153,10 @@ std::string unknown_key_message(std::string_view name, std::string_view suggesti
   if (!suggestion.empty()) {
     return fmt::format("unknown key '{}'; did you mean '{}'?", name, suggestion);
   }
-  return fmt::format("unknown key '{}': it is not built in, and no report has such an annotation",
-                     name);
+  return fmt::format(
+      "unknown key '{}': it is not built in, and no report has such an annotation. In quotes it "
+      "would be text",
+      name);
 }
 
 }  // namespace epitaph

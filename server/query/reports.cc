@@ -1,162 +1,133 @@
 // Listing reports, and fetching one.
-#include <algorithm>
-#include <deque>
-#include <map>
-
 #include "handler/spool/report_file.h"
 #include "schema/render/render.h"
 #include "schema/text/text.h"
 #include "server/cause/cause.h"
 #include "server/query/answers.h"
-#include "server/query/filter.h"
+#include "server/query/compile.h"
+#include "server/query/keys.h"
 #include "server/query/paging.h"
 
 namespace epitaph {
 namespace {
 
-// A time and a sequence number.
-using Position = std::pair<int64_t, int64_t>;
+using Order = Reader::Order;
 
-// Up to `count` stored matches that come after the position, newest first. It stops at the first
-// segment that is too old to matter, so the first page costs the same whatever the store holds.
-std::vector<Position> newest(Snapshot& snapshot, Filter filter, Position after, size_t count) {
-  filter.require(Field::kStored, 1);
-  std::vector<Position> found;
-  for (const Segment& segment : snapshot.segments_newest_first()) {
-    if (found.size() == count && segment.last_us < found.back().first) break;
-    if (segment.first_us > after.first) continue;
-    const Rows rows = filter.select(snapshot, segment);
-    if (rows.empty()) continue;
-    const auto times = snapshot.times(segment);
-    const Position least = found.size() == count ? found.back() : Position{-1, -1};
-    for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
-      const Position position{times[*row], segment.sequence(*row)};
-      if (position < after && position > least) found.push_back(position);
-    }
-    const size_t kept = std::min(count, found.size());
-    std::ranges::partial_sort(found, found.begin() + kept, std::greater());
-    found.resize(kept);
+void summarize(const ReportRecord& record, const GroupRecord& group, v1::ReportSummary& summary) {
+  summary.set_id(record.id);
+  summary.set_time_us(record.time_us);
+  summary.set_kind(record[Field::kKind]);
+  summary.set_service(record[Field::kService]);
+  summary.set_release(record[Field::kRelease]);
+  summary.set_host(record[Field::kHost]);
+  summary.set_pid(static_cast<int32_t>(record.pid));
+  summary.set_group(record.group);
+  summary.set_title(group.title);
+  summary.set_signal(record[Field::kSignal]);
+  summary.set_jvm_version(record[Field::kJvm]);
+  summary.set_suppressed(record.crashes - 1);
+  const std::string& message = record[Field::kMessage];
+  summary.set_message(message.substr(0, message.find('\n')));
+}
+
+// Gives out what arrived between two moments, a page at a time, and then goes on from the second.
+std::vector<ReportRecord> follow(Reader& reader, const Filter& filter, size_t limit,
+                                 Cursor& cursor) {
+  if (cursor.followed == cursor.moment) {
+    cursor.moment = reader.moment();
+    cursor.last = {};
+  }
+  auto found = reader.reports(
+      Filter::all_of({Filter::arrived_after(cursor.followed), !Filter::arrived_after(cursor.moment),
+                      Filter::number_above(cursor.last[0]), filter}),
+      Order::kArrival, limit + 1);
+  if (found.size() > limit) {
+    found.pop_back();
+    cursor.last = {found.back().number};
+  } else {
+    cursor.followed = cursor.moment;
   }
   return found;
 }
 
-void summarize(Snapshot& snapshot, int64_t sequence, v1::ReportSummary& summary) {
-  const ReportRecord record = snapshot.report(sequence).value_or(ReportRecord{});
-  const GroupRecord group = snapshot.group(record.group).value_or(GroupRecord{});
-  const auto value = [&](Field field) { return snapshot.value({field, record.code(field)}); };
-  summary.set_id(record.id);
-  summary.set_time_us(record.time_us);
-  summary.set_kind(value(Field::kKind));
-  summary.set_service(value(Field::kService));
-  summary.set_release(value(Field::kRelease));
-  summary.set_host(value(Field::kHost));
-  summary.set_pid(static_cast<int32_t>(record.code(Field::kPid)));
-  summary.set_group(group.id);
-  summary.set_title(group.title);
-  summary.set_signal(value(Field::kSignal));
-  summary.set_jvm_version(value(Field::kJvm));
-  summary.set_suppressed(record.weight - 1);
-  const std::string message = value(Field::kMessage);
-  summary.set_message(message.substr(0, message.find('\n')));
-}
-
-// Adds the matches that arrived from the cursor on, and moves it past them. Each shard's come in
-// order of arrival, and between shards the earlier crash comes first.
-void follow(Snapshot& snapshot, Filter filter, size_t limit, Cursor& cursor,
-            v1::ListReportsResponse& response) {
-  filter.require(Field::kStored, 1);
-  filter.from = std::exchange(cursor.frontier, snapshot.frontier());
-  std::map<size_t, std::deque<Position>> waiting;
-  for (const auto& [segment, rows] : select_all(snapshot, filter)) {
-    std::deque<Position>& queue = waiting[shard_of(segment.start)];
-    if (queue.size() > limit) continue;
-    const auto times = snapshot.times(segment);
-    for (const uint16_t row : rows) queue.emplace_back(times[row], segment.sequence(row));
-  }
-  while (!waiting.empty() && std::cmp_less(response.reports_size(), limit)) {
-    const auto next =
-        std::ranges::min_element(waiting, {}, [](auto& entry) { return entry.second.front(); });
-    summarize(snapshot, next->second.front().second, *response.add_reports());
-    next->second.pop_front();
-    if (next->second.empty()) waiting.erase(next);
-  }
-  for (const auto& [shard, queue] : waiting) cursor.frontier[shard] = queue.front().second;
-}
-
 // A group's id stands for its newest report.
-Status find_report(Snapshot& snapshot, std::string_view typed, int64_t& sequence) {
+Status find_report(Reader& reader, std::string_view typed, ReportRecord& record) {
   const std::string id = lower_case(trimmed(typed));
-  if (id.find_first_not_of("0123456789abcdef") != id.npos) {
-    return Status::invalid(fmt::format("'{}' is not an id, which is made of hex digits", typed));
-  }
-  Filter filter;
+  std::vector<ReportRecord> found;
+  Filter filter = Filter::has_body();
   if (!id.empty()) {
-    const auto sequences = snapshot.reports_with_prefix(id, 2);
-    if (sequences.size() > 1) {
-      const auto id_at = [&](size_t i) {
-        return snapshot.report(sequences[i]).value_or(ReportRecord{}).id;
-      };
-      return Status::invalid(fmt::format(
-          "'{}' starts the ids of several reports, such as {} and {}", id, id_at(0), id_at(1)));
+    if (!is_hex(id)) {
+      return Status::invalid(fmt::format("'{}' is not an id, which is made of hex digits", typed));
     }
-    if (sequences.size() == 1) {
-      sequence = sequences[0];
-      return {};
+    found = reader.reports(Filter::id_prefix(id), Order::kArrival, 2);
+    if (found.size() > 1) {
+      return Status::invalid(
+          fmt::format("'{}' starts the ids of several reports, such as {} and {}", id, found[0].id,
+                      found[1].id));
     }
-    GroupRecord group;
-    if (!find_group(snapshot, id, group)) {
-      return Status::not_found(fmt::format("no report has an id that starts with '{}'", id));
+    if (GroupRecord group; found.empty()) {
+      if (!find_group(reader, id, group)) {
+        return Status::not_found(fmt::format("no report has an id that starts with '{}'", id));
+      }
+      filter = Filter::groups({group.id}) && filter;
     }
-    filter.require(Field::kGroup, group.number);
   }
-  const auto found = newest(snapshot, filter, {INT64_MAX, INT64_MAX}, 1);
+  if (found.empty()) found = reader.reports(filter, Order::kNewest, 1);
   if (found.empty()) return Status::not_found("there are no reports");
-  sequence = found[0].second;
+  record = std::move(found[0]);
   return {};
 }
 
 }  // namespace
 
-Status answer(Snapshot& snapshot, const v1::ListReportsRequest& request,
+Status answer(Reader& reader, const v1::ListReportsRequest& request,
               v1::ListReportsResponse& response) {
   const bool follows = !request.follow_token().empty();
   const size_t limit = bounded(request.limit(), 50, 1000);
-  Cursor cursor{now_us(), snapshot.frontier()};
-  Filter filter;
-  Status status = cursor.resume(follows ? request.follow_token() : request.page_token());
-  if (status) {
-    status = compile_query(snapshot, request.query(), {cursor.now_us, request.utc_offset_seconds()},
-                           filter);
-  }
-  if (!status) return status;
+  Cursor cursor{now_us(), reader.moment()};
+  cursor.followed = cursor.moment;
+  Status resumed = cursor.resume(follows ? request.follow_token() : request.page_token());
+  if (!resumed) return resumed;
+  Search search(clock_of(request, cursor.now_us));
+  if (Status sound = compile_query(reader, request.query(), search); !sound) return sound;
+  Filter filter = Filter::has_body() && search.filter();
 
+  std::vector<ReportRecord> found;
   if (follows) {
-    follow(snapshot, filter, limit, cursor, response);
+    found = follow(reader, filter, limit, cursor);
   } else {
-    filter.to = cursor.frontier;
-    auto found = newest(snapshot, filter, {cursor.rank, cursor.tie}, limit + 1);
+    if (!request.page_token().empty()) {
+      filter = Filter::all_of({Filter::older_than({cursor.last[0], cursor.last[1]}),
+                               !Filter::arrived_after(cursor.moment), filter});
+    }
+    found = reader.reports(filter, Order::kNewest, limit + 1);
     if (found.size() > limit) {
       found.pop_back();
-      std::tie(cursor.rank, cursor.tie) = found.back();
+      cursor.last = {found.back().time_us, found.back().number};
       response.set_next_page_token(cursor.token());
     }
-    for (const Position& position : found)
-      summarize(snapshot, position.second, *response.add_reports());
   }
   response.set_follow_token(cursor.token());
+
+  std::vector<std::string> ids;
+  ids.reserve(found.size());
+  for (const ReportRecord& record : found) ids.push_back(record.group);
+  auto groups = reader.groups(ids);
+  for (const ReportRecord& record : found) {
+    summarize(record, groups[record.group], *response.add_reports());
+  }
   return {};
 }
 
-Status answer(Snapshot& snapshot, const v1::GetReportRequest& request,
+Status answer(Reader& reader, const v1::GetReportRequest& request,
               v1::GetReportResponse& response) {
-  int64_t sequence = 0;
-  if (Status found = find_report(snapshot, request.id(), sequence); !found) return found;
-  const ReportRecord record = snapshot.report(sequence).value_or(ReportRecord{});
-  describe_group(snapshot.group(record.group).value_or(GroupRecord{}), *response.mutable_group());
-  const auto body = snapshot.body(sequence);
+  ReportRecord record;
+  if (Status found = find_report(reader, request.id(), record); !found) return found;
+  describe_group(reader, reader.groups({record.group})[record.group], *response.mutable_group());
+  const auto body = reader.body(record.number);
   if (!body) {
-    return Status::not_found(fmt::format("report {} has expired; it still counts in group {}",
-                                         record.id, response.group().id()));
+    return Status::not_found(
+        fmt::format("report {} has expired; it still counts in group {}", record.id, record.group));
   }
   auto report = decode_report_file(*body);
   if (!report) return {Status::Code::kInternal, report.error().message};

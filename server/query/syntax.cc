@@ -1,110 +1,98 @@
+// Arranging a query's words as a tree.
 #include "server/query/syntax.h"
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <array>
-#include <utility>
-
-#include "schema/text/text.h"
-
 namespace epitaph {
 namespace {
 
-// Queries get pasted from chats and documents, which put typographic marks in.
-constexpr std::array<std::string_view, 6> kSpaces = {" ", "\t", "\n", "\r", "\u00A0", "\uFEFF"};
-constexpr std::array<std::string_view, 3> kQuotes = {"\"", "\u201C", "\u201D"};
+class Parser {
+ public:
+  Parser(std::string_view query, ParsedQuery& parsed) : query_(query), parsed_(parsed) {}
 
-template <size_t N>
-size_t length_of_any(std::string_view text, const std::array<std::string_view, N>& marks) {
-  const auto* found =
-      std::ranges::find_if(marks, [&](auto mark) { return text.starts_with(mark); });
-  return found == marks.end() ? 0 : found->size();
-}
-
-// A single colon ends a key. "rocksdb::DB" is free text, and "frame:::f" has a key.
-bool ends_key(std::string_view rest) {
-  return rest.starts_with(':') && (!rest.starts_with("::") || rest.starts_with(":::"));
-}
-
-// Reads one word from `at`. False if it leaves a quote open.
-bool scan_word(std::string_view query, size_t at, QueryWord& word) {
-  word.start = word.value_start = at;
-  bool quoted = false;
-  bool may_have_key = true;
-  while (at < query.size() && (quoted || !length_of_any(query.substr(at), kSpaces))) {
-    const std::string_view rest = query.substr(at);
-    if (const size_t quote = length_of_any(rest, kQuotes)) {
-      quoted = !quoted;
-      at += quote;
-      continue;
-    }
-    const bool escaped = rest.size() > 1 && rest[0] == '\\';
-    at += 1 + escaped;
-    if (!quoted && rest[0] == ':' && std::exchange(may_have_key, false) && !word.text.empty() &&
-        ends_key(rest)) {
-      word = {word.negated, lower_case(word.text), "", "", false, word.start, uint32_t(at)};
-      continue;
-    }
-    const bool wildcard = rest[0] == '*';
-    word.text += rest[escaped];
-    word.glob += wildcard ? "*" : literal_glob(rest.substr(escaped, 1));
-    word.has_wildcard |= wildcard;
+  QueryNode parse() {
+    if (parsed_.words.empty()) return {};
+    QueryNode tree = any(0);
+    if (next_ < parsed_.words.size())
+      fail(parsed_.words[next_], "closes a bracket that is not open");
+    return tree;
   }
-  word.end = at;
-  return !quoted;
-}
+
+ private:
+  bool at(QueryWord::Type type) const {
+    return !parsed_.mistake && next_ < parsed_.words.size() && parsed_.words[next_].type == type;
+  }
+  bool take(QueryWord::Type type) { return at(type) && ++next_; }
+  bool at_operand() const {
+    return at(QueryWord::kTerm) || at(QueryWord::kOpen) || at(QueryWord::kNot);
+  }
+
+  static QueryNode simplified(QueryNode node) {
+    return node.parts.size() == 1 ? std::move(node.parts[0]) : std::move(node);
+  }
+
+  QueryNode any(int depth) {
+    QueryNode node{QueryNode::kAny};
+    do node.parts.push_back(all(depth));
+    while (take(QueryWord::kOr));
+    return simplified(std::move(node));
+  }
+
+  QueryNode all(int depth) {
+    QueryNode node{QueryNode::kAll};
+    do {
+      QueryNode run;
+      do run.parts.push_back(operand(depth));
+      while (at_operand());
+      node.parts.push_back(simplified(std::move(run)));
+    } while (take(QueryWord::kAnd));
+    return simplified(std::move(node));
+  }
+
+  QueryNode operand(int depth) {
+    bool negated = false;
+    while (take(QueryWord::kNot)) negated = !negated;
+    if (!at_operand()) {
+      const bool is_first = next_ == 0;
+      fail(parsed_.words[next_ - !is_first],
+           is_first ? "needs a term before it" : "needs a term after it");
+      return {};
+    }
+    const QueryWord& word = parsed_.words[next_++];
+    negated ^= word.negated;
+    QueryNode node{QueryNode::kWord, word};
+    node.word.negated = false;
+    if (word.type == QueryWord::kOpen) {
+      if (depth == kMaxQueryDepth) {
+        fail(word, fmt::format("is inside {} brackets, which is the limit", kMaxQueryDepth));
+        return {};
+      }
+      node = any(depth + 1);
+      if (!take(QueryWord::kClose)) fail(word, "lacks its closing bracket");
+    }
+    if (node.type == QueryNode::kWord) node.word.negated ^= negated;
+    if (node.type == QueryNode::kWord || !negated) return node;
+    return {QueryNode::kNot, {}, {std::move(node)}};
+  }
+
+  void fail(const QueryWord& word, std::string_view why) {
+    if (parsed_.mistake) return;
+    parsed_.mistake = {fmt::format("'{}' {}; in quotes it would be text",
+                                   query_.substr(word.start, word.end - word.start), why),
+                       word.start, word.end};
+  }
+
+  std::string_view query_;
+  ParsedQuery& parsed_;
+  size_t next_ = 0;
+};
 
 }  // namespace
 
 ParsedQuery parse_query(std::string_view query) {
-  ParsedQuery parsed;
-  const auto size = static_cast<uint32_t>(query.size());
-  if (query.size() > kMaxQueryBytes) {
-    parsed.mistake = {fmt::format("a query may have up to {} bytes", kMaxQueryBytes), 0, size};
-  } else if (query.find('\0') != query.npos) {
-    parsed.mistake = {"a query cannot hold a NUL character", 0, size};
-  }
-  for (size_t at = 0; at < query.size() && !parsed.mistake;) {
-    if (const size_t space = length_of_any(query.substr(at), kSpaces)) {
-      at += space;
-      continue;
-    }
-    QueryWord& word = parsed.words.emplace_back();
-    word.negated = query[at] == '-' || query[at] == '!';
-    const bool closed = scan_word(query, at + word.negated, word);
-    const std::string_view typed = query.substr(at, word.end - at);
-    if (!closed) {
-      parsed.mistake = {fmt::format("'{}' lacks its closing quote", typed), uint32_t(at), word.end,
-                        std::string(typed) + '"'};
-    } else if (parsed.words.size() > kMaxQueryWords) {
-      parsed.mistake = {fmt::format("a query may have up to {} words", kMaxQueryWords),
-                        uint32_t(at), size};
-    }
-    at = word.end;
-  }
+  ParsedQuery parsed = split_query(query);
+  if (!parsed.mistake) parsed.tree = Parser(query, parsed).parse();
   return parsed;
-}
-
-std::string literal_glob(std::string_view text) {
-  std::string glob;
-  for (const char c : text) {
-    if (c == '*' || c == '\\') glob += '\\';
-    glob += c;
-  }
-  return glob;
-}
-
-std::string quoted_for_query(std::string_view text) {
-  std::string typed;
-  bool plain = !text.empty() && text[0] != '-' && text[0] != '!';
-  for (size_t at = 0; at < text.size(); ++at) {
-    const std::string_view rest = text.substr(at);
-    if (length_of_any(rest, kQuotes) || rest[0] == '*' || rest[0] == '\\') typed += '\\';
-    plain &= !length_of_any(rest, kSpaces) && rest[0] != ':';
-    typed += rest[0];
-  }
-  return plain ? typed : '"' + typed + '"';
 }
 
 }  // namespace epitaph

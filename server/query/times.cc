@@ -1,10 +1,12 @@
 #include "server/query/times.h"
 
+#include <fmt/core.h>
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <chrono>
-#include <string>
+#include <filesystem>
 
 #include "schema/text/text.h"
 #include "server/store/records.h"
@@ -25,81 +27,50 @@ constexpr std::array<Unit, 7> kUnits = {{{" s sec secs second seconds ", 1},
                                          {" y year years ", 365 * 86'400}}};
 constexpr double kLongestSeconds = 1000.0 * 365 * 86'400;
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
-bool take(std::string_view& text, std::string_view one_of) {
-  const bool found = !text.empty() && one_of.find(text[0]) != one_of.npos;
-  text.remove_prefix(found);
-  return found;
+// Abseil would also take a path, and remembers every name that it is asked for.
+bool load_zone(const std::string& name, absl::TimeZone& zone) {
+  static const RE2 kName(R"([A-Z][\w+-]*(/[\w+-]+)*)");
+  std::error_code ignored;
+  return RE2::FullMatch(name, kName) &&
+         std::filesystem::is_regular_file("/usr/share/zoneinfo/" + name, ignored) &&
+         absl::LoadTimeZone(name, &zone);
 }
 
-bool take_number(std::string_view& text, size_t least, size_t most, int& number) {
-  size_t count = 0;
-  for (number = 0; count < std::min(most, text.size()) && is_digit(text[count]); ++count) {
-    number = number * 10 + (text[count] - '0');
-  }
-  text.remove_prefix(count);
-  return count >= least;
+Period whole_day(absl::CivilDay day, absl::TimeZone zone) {
+  return {absl::ToUnixMicros(absl::FromCivil(day, zone)),
+          absl::ToUnixMicros(absl::FromCivil(day + 1, zone)), true};
 }
 
-// Microseconds since midnight.
-std::optional<int64_t> take_time_of_day(std::string_view& text) {
-  int hour = 0;
-  int minute = 0;
-  int second = 0;
-  if (!take_number(text, 1, 2, hour) || !take(text, ":") || !take_number(text, 2, 2, minute) ||
-      (take(text, ":") && !take_number(text, 2, 2, second)) || hour > 23 || minute > 59 ||
-      second > 60) {
+std::optional<Period> parse_date(const std::string& lower, absl::TimeZone zone) {
+  static const RE2 kDate(
+      R"((\d{4})[-/](\d\d?)[-/](\d\d?))"
+      R"((?:[t _](\d\d?:\d\d)(:\d\d(?:\.\d*)?)? *(z|utc|[+-]\d\d(?::?\d\d)?)?)?)");
+  std::string year;
+  std::string month;
+  std::string day;
+  std::string minute;
+  std::string second;
+  std::string offset;
+  if (!RE2::FullMatch(lower, kDate, &year, &month, &day, &minute, &second, &offset)) return {};
+  const std::string text =
+      fmt::format("{}-{}-{} {}{} {}", year, month, day, minute.empty() ? "12:00" : minute,
+                  second.empty() ? ":00" : second, offset == "utc" ? "z" : offset);
+  absl::Time time;
+  if (!absl::ParseTime(offset.empty() ? "%Y-%m-%d %H:%M:%E*S" : "%Y-%m-%d %H:%M:%E*S %Ez", text,
+                       zone, &time, nullptr)) {
     return std::nullopt;
   }
-  int64_t time_us = (hour * 3600 + minute * 60 + second) * kSecondUs;
-  if (take(text, ".")) {
-    int digit = 0;
-    for (int64_t scale = kSecondUs / 10; take_number(text, 1, 1, digit); scale /= 10) {
-      time_us += digit * scale;
-    }
-  }
-  return time_us;
-}
-
-// Seconds east of UTC, from all of the text.
-std::optional<int> parse_zone(std::string_view text, int otherwise) {
-  text = trimmed(text);
-  if (text.empty()) return otherwise;
-  if (text == "z" || text == "utc") return 0;
-  const int sign = text.starts_with('-') ? -1 : 1;
-  int hours = 0;
-  int minutes = 0;
-  if (!take(text, "+-") || !take_number(text, 2, 2, hours)) return std::nullopt;
-  take(text, ":");
-  if (!text.empty() && !take_number(text, 2, 2, minutes)) return std::nullopt;
-  if (!text.empty() || hours > 23 || minutes > 59) return std::nullopt;
-  return sign * (hours * 3600 + minutes * 60);
-}
-
-std::optional<Period> parse_date(std::string_view text, int32_t utc_offset_seconds) {
-  int year = 0;
-  int month = 0;
-  int day = 0;
-  if (!take_number(text, 4, 4, year) || !take(text, "-/") || !take_number(text, 1, 2, month) ||
-      !take(text, "-/") || !take_number(text, 1, 2, day)) {
-    return std::nullopt;
-  }
-  const auto date = std::chrono::year(year) / month / day;
-  if (!date.ok()) return std::nullopt;
-  const int64_t midnight = std::chrono::sys_days(date).time_since_epoch().count() * kDayUs;
-  if (text.empty()) {
-    const int64_t start = midnight - utc_offset_seconds * kSecondUs;
-    return Period{start, start + kDayUs};
-  }
-  const auto time_of_day = take(text, "t _") ? take_time_of_day(text) : std::nullopt;
-  const auto zone = parse_zone(text, utc_offset_seconds);
-  if (!time_of_day || !zone) return std::nullopt;
-  const int64_t instant = midnight + *time_of_day - *zone * kSecondUs;
-  return Period{instant, instant + 1};
+  if (minute.empty()) return whole_day(absl::ToCivilDay(time, zone), zone);
+  return Period{absl::ToUnixMicros(time), absl::ToUnixMicros(time) + 1, offset.empty()};
 }
 
 }  // namespace
+
+QueryClock::QueryClock(int64_t now, const std::string& zone_name, int32_t utc_offset_seconds)
+    : now_us(now), is_zone_known(load_zone(zone_name, zone)) {
+  if (!is_zone_known) zone = absl::FixedTimeZone(utc_offset_seconds);
+  is_zone_known |= zone_name.empty();
+}
 
 std::optional<int64_t> parse_duration(std::string_view text) {
   const std::string lower = lower_case(text);
@@ -107,7 +78,7 @@ std::optional<int64_t> parse_duration(std::string_view text) {
   std::string_view rest = trimmed(lower);
   do {
     double count = 0;
-    if (rest.empty() || !is_digit(rest[0])) return std::nullopt;
+    if (rest.empty() || rest[0] < '0' || rest[0] > '9') return std::nullopt;
     const auto [end, error] =
         std::from_chars(rest.data(), rest.data() + rest.size(), count, std::chars_format::fixed);
     rest = trimmed(rest.substr(end - rest.data()));
@@ -123,22 +94,17 @@ std::optional<int64_t> parse_duration(std::string_view text) {
   return static_cast<int64_t>(seconds * kSecondUs);
 }
 
-std::optional<Period> parse_time(std::string_view text, QueryClock clock) {
+std::optional<Period> parse_time(std::string_view text, const QueryClock& clock) {
   const std::string lower = lower_case(trimmed(text));
-  const int64_t today = align_down(clock.now_us, kDayUs, clock.utc_offset_seconds);
-  if (lower == "today") return Period{today, today + kDayUs};
-  if (lower == "yesterday") return Period{today - kDayUs, today};
+  const absl::CivilDay today = absl::ToCivilDay(absl::FromUnixMicros(clock.now_us), clock.zone);
+  if (lower == "today") return whole_day(today, clock.zone);
+  if (lower == "yesterday") return whole_day(today - 1, clock.zone);
   std::string_view duration = lower == "now" ? std::string_view("0s") : lower;
   if (duration.ends_with("ago")) duration.remove_suffix(3);
   if (const auto ago = parse_duration(duration)) {
     return Period{clock.now_us - *ago, clock.now_us - *ago + 1};
   }
-  return parse_date(lower, clock.utc_offset_seconds);
-}
-
-int64_t align_down(int64_t time_us, int64_t width_us, int32_t utc_offset_seconds) {
-  const int64_t local = time_us + utc_offset_seconds * kSecondUs;
-  return time_us - (local % width_us + width_us) % width_us;
+  return parse_date(lower, clock.zone);
 }
 
 }  // namespace epitaph

@@ -18,7 +18,7 @@ Status call_once(const ServerChannel& server, std::string_view token, const Mess
                  Message& response) {
   const Method& method = method_for(request);
   grpc::ClientContext context;
-  prepare_call(context, token, std::chrono::minutes(method.scope == Scope::kAdmin ? 30 : 1));
+  prepare_call(context, token, std::chrono::minutes(method.scope >= Scope::kAdmin ? 30 : 1));
   const grpc::Status result = grpc::internal::BlockingUnaryCall(
       server.channel.get(), {method.path.c_str(), grpc::internal::RpcMethod::NORMAL_RPC}, &context,
       request, &response);

@@ -103,7 +103,7 @@ Result<std::unique_ptr<RpcServer>> RpcServer::start(Api& api, const NetworkAddre
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   builder.AddListeningPort(address.text(), *credentials, &running.port);
-  for (const Scope scope : {Scope::kIngest, Scope::kRead, Scope::kAdmin}) {
+  for (const Scope scope : {Scope::kIngest, Scope::kRead, Scope::kAdmin, Scope::kSymbols}) {
     builder.RegisterService(&running.services.emplace_back(api, scope));
   }
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);

@@ -1,6 +1,6 @@
 #include "server/service/service.h"
 
-#include <condition_variable>
+#include <mutex>
 
 #include "server/admin/admin.h"
 #include "server/admin/transactions.h"
@@ -15,9 +15,9 @@ class Service::Handlers {
  public:
   Handlers(Store& store, IngestOptions options)
       : store_(store),
-        examiners_(store),
-        ingest_(store, examiners_, options),
-        admin_(store, examiners_) {
+        processors_(store),
+        ingest_(store, processors_, options),
+        admin_(store, processors_) {
     const auto upload = [this](auto& request, auto& response) {
       return ingest_.upload(request, response);
     };
@@ -43,6 +43,8 @@ class Service::Handlers {
     add<v1::GetRulesRequest, v1::GetRulesResponse>(change);
     add<v1::RegroupRequest, v1::RegroupResponse>(change);
     add<v1::UploadSymbolsRequest, v1::UploadSymbolsResponse>(change);
+    add<v1::ListSymbolsRequest, v1::ListSymbolsResponse>(change);
+    add<v1::DeleteSymbolsRequest, v1::DeleteSymbolsResponse>(change);
   }
 
   Status handle(const Message& request, Message& response) {
@@ -55,8 +57,6 @@ class Service::Handlers {
   }
 
  private:
-  static constexpr int kQueriesAtOnce = 8;
-
   template <typename Request, typename Response>
   void add(auto handler) {
     by_request_[Request::descriptor()] = [handler](const Message& request, Message& response) {
@@ -65,42 +65,32 @@ class Service::Handlers {
   }
 
   Status ask(const auto& request, auto& response) {
-    std::unique_lock lock(mutex_);
-    query_ended_.wait(lock, [&] { return queries_ < kQueriesAtOnce; });
-    ++queries_;
-    lock.unlock();
-    Status status = reading(store_, [&](Snapshot& snapshot) {
-      Status answered = answer(snapshot, request, response);
-      if (answered) complete(snapshot, response);
+    return reading(store_, [&](Reader& reader) {
+      Status answered = answer(reader, request, response);
+      if (answered) complete(reader, response);
       return answered;
     });
-    lock.lock();
-    --queries_;
-    query_ended_.notify_one();
-    return status;
   }
 
   // Adds what the query layer does not know.
-  void complete(Snapshot&, Message&) {}
-  void complete(Snapshot& snapshot, v1::GetReportResponse& response) {
-    const auto frames = signature_of(response.report(), examiners_.of(snapshot)->rules()).frames;
+  void complete(Reader&, Message&) {}
+  void complete(Reader& reader, v1::GetReportResponse& response) {
+    const auto frames = signature_of(response.report(), processors_.of(reader)->rules()).frames;
     response.mutable_signature_frames()->Add(frames.begin(), frames.end());
   }
-  void complete(Snapshot&, v1::GetStatusResponse& response) {
+  void complete(Reader&, v1::GetStatusResponse& response) {
     const std::lock_guard lock(mutex_);
     response.set_listen_address(listen_address_);
   }
 
   Store& store_;
-  Examiners examiners_;
+  Processors processors_;
   Ingest ingest_;
   Admin admin_;
   std::map<const google::protobuf::Descriptor*, std::function<Status(const Message&, Message&)>>
       by_request_;
 
   std::mutex mutex_;
-  std::condition_variable query_ended_;
-  int queries_ = 0;  // bounded, as each holds a connection and memory in proportion to the store
   std::string listen_address_;
 };
 

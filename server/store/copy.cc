@@ -1,90 +1,123 @@
 #include "server/store/copy.h"
 
-#include <array>
+#include <fmt/format.h>
+
+#include <deque>
+
+#include "server/store/migrations.h"
+#include "server/store/sqlite.h"
 
 namespace epitaph {
 namespace {
 
-// A table that all shards share: its name, and a letter for each column: number, text or bytes.
+using Access = sql::Connection::Access;
+using sql::Row;
+
+constexpr size_t kBytesAtOnce = 4 << 20;
+
 struct Table {
-  std::string_view name;
-  std::string_view columns;
-  // A column that counts up from zero, for a table too large to read at once.
-  std::string_view counter;
+  std::string name;
+  std::vector<std::string> columns;
+  std::vector<std::string> types;
 };
 
-constexpr auto kTables = std::to_array<Table>({{"terms", "nnt"},
-                                               {"term_blocks", "nnb"},
-                                               {"members", "nnn"},
-                                               {"crash_groups", "ntttnnntnnnn"},
-                                               {"signatures", "nn"},
-                                               {"debug_files", "ttn"},
-                                               {"debug_pieces", "tnnb", "piece"},
-                                               {"outbox", "ttnnn"}});
-constexpr int64_t kRowsAtOnce = 16;
-
-void copy_table(const Table& table, sql::Connection& from, sql::Connection& to) {
-  std::string insert = fmt::format("INSERT INTO {} VALUES (?1", table.name);
-  for (size_t column = 2; column <= table.columns.size(); ++column)
-    insert += fmt::format(", ?{}", column);
-  insert += ')';
-  const auto copy_row = [&](const sql::Row& row) {
-    std::vector<sql::Value> values;
-    for (const char type : table.columns) {
-      const auto column = static_cast<int>(values.size());
-      values.push_back(type == 'n'   ? sql::Value(row.number(column))
-                       : type == 't' ? sql::Value(row.bytes(column))
-                                     : sql::Value(sql::Bytes{row.bytes(column)}));
-    }
-    to.run(insert, sql::Values(values));
-  };
-  to.run(fmt::format("DELETE FROM {}", table.name));
-  const std::string select = fmt::format("SELECT * FROM {}", table.name);
-  if (table.counter.empty()) return from.run(select, {}, copy_row);
-  const auto last = from.number(fmt::format("SELECT max({}) FROM {}", table.counter, table.name));
-  const std::string range = fmt::format("{0} WHERE {1} >= ?1 AND {1} < ?2", select, table.counter);
-  for (int64_t first = 0; first <= last.value_or(0) && !to.spoiled(); first += kRowsAtOnce) {
-    from.run(range, {first, first + kRowsAtOnce}, copy_row);
-  }
+// The tables of a version that both databases have, as its scripts make them in SQLite.
+Result<std::vector<Table>> tables_of(int64_t version) {
+  auto blank = sql::sqlite_in_memory();
+  if (!blank) return blank.error();
+  sql::Connection& sql = **blank;
+  sql.begin(Access::kMigrate);
+  for (int64_t made = 0; made < version;) apply_schema(sql, ++made);
+  if (is_upgrading(sql)) continue_upgrade(sql);
+  std::vector<Table> tables;
+  sql.run(
+      "SELECT t.name, c.name, c.type FROM sqlite_schema t, pragma_table_info(t.name) c WHERE "
+      "t.type = 'table' AND t.name NOT IN ('migrations', 'report_numbers') ORDER BY t.name, c.cid",
+      [&](const Row& row) {
+        if (tables.empty() || tables.back().name != row.bytes(0)) tables.push_back({row.text(0)});
+        tables.back().columns.push_back(row.text(1));
+        tables.back().types.push_back(row.text(2));
+      });
+  if (auto read = sql.finish(); !read) return read.error();
+  return tables;
 }
 
-// The two stores need not have the same number of shards, so each report is added anew.
-void copy_reports(Snapshot& from, Edit& to) {
-  to.sql().run("UPDATE crash_groups SET total = 0");
-  std::map<uint32_t, std::string> services;
-  for (const Segment& segment : from.segments()) {
-    for (uint32_t row = 0; row < kSegmentRows && !to.sql().spoiled(); row += kRowsAtOnce) {
-      const int64_t first = segment.sequence(row);
-      std::map<int64_t, std::string> bodies;
-      from.sql().run("SELECT sequence, data FROM bodies WHERE sequence >= ?1 AND sequence < ?2",
-                     {first, first + kRowsAtOnce},
-                     [&](const sql::Row& body) { bodies[body.number(0)] = body.bytes(1); });
-      for (ReportRecord& record : from.reports(first, first + kRowsAtOnce)) {
-        const auto [service, is_new] = services.try_emplace(record.code(Field::kService));
-        if (is_new) service->second = from.value({Field::kService, service->first});
-        std::optional<std::string_view> body;
-        if (record.stored) body = bodies[record.sequence];
-        to.add(record, body, service->second);
-      }
+void copy_table(const Table& table, sql::Connection& from, sql::Connection& to) {
+  const std::string columns = fmt::format("{}", fmt::join(table.columns, ", "));
+  std::vector<sql::Values> rows;
+  std::deque<std::string> blobs;
+  size_t bytes = 0;
+  const auto flush = [&] {
+    to.insert(fmt::format("{} ({})", table.name, columns), rows);
+    if (to.failed()) from.fail(failure("the copy was given up"));
+    rows.clear();
+    blobs.clear();
+    bytes = 0;
+  };
+  to.run({"DELETE FROM " + table.name});
+  from.run({fmt::format("SELECT {} FROM {}", columns, table.name)}, [&](const Row& row) {
+    sql::Values& values = rows.emplace_back();
+    for (const std::string& type : table.types) {
+      const auto column = static_cast<int>(values.size());
+      bytes += sizeof(sql::Value) + (type == "INTEGER" ? 0 : row.bytes(column).size());
+      values.push_back(type == "INTEGER" ? sql::Value(row.number(column))
+                       : type == "TEXT"  ? sql::Value(row.text(column))
+                                         : sql::Bytes{blobs.emplace_back(row.bytes(column))});
     }
+    if (bytes > kBytesAtOnce) flush();
+  });
+  flush();
+}
+
+// A server may have made the tables already. They are made anew unless they have the same version.
+void prepare_target(sql::Connection& to, int64_t version) {
+  int64_t made = schema_version(to);
+  if (made && (is_upgrading(to) || to.number("SELECT 1 FROM reports LIMIT 1") ||
+               to.number("SELECT 1 FROM debug_files LIMIT 1"))) {
+    return to.fail(failure("the database to fill is not empty"));
   }
+  if (made > version) {
+    const auto tables = tables_of(made);
+    if (!tables) return to.fail(tables.error());
+    for (const Table& table : *tables) to.run({"DROP TABLE " + table.name});
+    to.run("DROP {TABLE|SEQUENCE} report_numbers");
+    to.run("DROP TABLE migrations");
+    made = 0;
+  }
+  while (made < version) apply_schema(to, ++made);
+  if (is_upgrading(to)) continue_upgrade(to);
+}
+
+void copy_tables(sql::Connection& from, sql::Connection& to) {
+  const int64_t version = schema_version(from);
+  if (version == 0) from.fail(failure("the database to copy is empty"));
+  if (is_upgrading(from)) {
+    from.fail(failure("the database to copy is being upgraded: let a server finish that first"));
+  }
+  if (from.failed()) return;
+  const auto tables = tables_of(version);
+  if (!tables) return to.fail(tables.error());
+  prepare_target(to, version);
+  for (const Table& table : *tables) copy_table(table, from, to);
+  if (version == 1) return;
+  to.run(
+      "{UPDATE report_numbers SET last = (SELECT coalesce(max(number), 0) FROM reports)|"
+      "SELECT setval('report_numbers', max(number)) FROM reports}");
+  update_statistics(to);
 }
 
 }  // namespace
 
-Result<> copy_store(Store& source, Store& target) {
-  return target.write([&](Edit& edit) {
-    sql::Connection& to = edit.sql();
-    if (edit.longest_shard() > 0 || to.number("SELECT 1 FROM debug_files LIMIT 1")) {
-      return to.spoil(failure("the database to fill is not empty"));
-    }
-    const auto read = source.read([&](Snapshot& snapshot) {
-      for (const Table& table : kTables) copy_table(table, snapshot.sql(), to);
-      copy_reports(snapshot, edit);
-      edit.set_custom_rules(snapshot.custom_rules());
-    });
-    if (!read) to.spoil(read.error());
-  });
+Result<> copy_store(const sql::Connector& source, const sql::Connector& target) {
+  const auto from = source();
+  if (!from) return from.error();
+  const auto to = target();
+  if (!to) return to.error();
+  (*from)->begin(Access::kCopy);
+  (*to)->begin(Access::kMigrate);
+  copy_tables(**from, **to);
+  if (const auto read = (*from)->finish(); !read) (*to)->fail(read.error());
+  return (*to)->finish();
 }
 
 }  // namespace epitaph

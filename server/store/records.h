@@ -1,9 +1,10 @@
-// What the store holds about a report and about a group. Every number here is stored: keep them.
+// What the store holds, as plain values.
 #pragma once
 
-#include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,97 +19,96 @@ inline int64_t now_us() {
   return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
 }
 
-// Something that a report has at most one of. Zero, as a value, means that it has none.
-enum class Field : uint32_t {
-  // Numbers.
-  kTime = 0,
-  kWeight = 1,  // the crashes that the report stands for; zero once it is deleted
-  kGroup = 2,
-  kStored = 3,  // 1 until the body expires
-  kPid = 4,
-  kCapturedProcess = 5,  // see ingest/twins.h
-  // Roll-ups use 6 and 7.
-  // Codes of terms.
-  kService = 8,
-  kRelease = 9,
-  kHost = 10,
-  kKind = 11,
-  kSignal = 12,
-  kJvm = 13,
-  kCollector = 14,
-  kArch = 15,
-  kOs = 16,
-  kKernel = 17,
-  kCpu = 18,
-  kThread = 19,
-  kSource = 20,
-  kMessage = 21,
-  kException = 22,
-  // Codes of sets, which have no column for their members.
-  kStack = 32,
-  kFunction = 33,  // in a kStack
-  kModule = 34,    // in a kStack
-  kBuilds = 35,
-  kBuild = 36,  // in a kBuilds: the build id of a module whose frames lack lines
-  // The term with code N names the annotation whose field is kAnnotation + N.
-  kAnnotation = 64,
+// A text that a report has at most one of. Empty means that it has none.
+enum class Field {
+  kService,
+  kRelease,
+  kHost,
+  kKind,
+  kSignal,
+  kJvm,
+  kCollector,
+  kArch,
+  kOs,
+  kKernel,
+  kCpu,
+  kCause,
+  kSource,
+  kThread,
+  kException,
+  kMessage,
 };
 
-inline Field annotation_field(uint32_t key_code) {
-  return static_cast<Field>(static_cast<uint32_t>(Field::kAnnotation) + key_code);
-}
+// Each field's column, which is also its key in a query.
+inline constexpr auto kFieldNames = std::to_array<std::string_view>(
+    {"service", "release", "host", "kind", "signal", "jvm", "gc", "arch", "os", "kernel", "cpu",
+     "cause", "source", "thread", "exception", "message"});
 
-inline uint32_t annotation_key_code(Field field) {
-  return static_cast<uint32_t>(field) - static_cast<uint32_t>(Field::kAnnotation);
-}
-
-// Whether the field's values are the codes of terms that stand for text.
-inline bool is_text(Field field) {
-  return (field >= Field::kService && field < Field::kStack) || field > Field::kAnnotation;
-}
+inline std::string_view name_of(Field field) { return kFieldNames.at(static_cast<size_t>(field)); }
 
 // Longer values are cut.
-inline constexpr size_t kMaxTermBytes = 1024;
+inline constexpr size_t kMaxValueBytes = 1024;
 
-struct Term {
-  Field field;
-  uint32_t code;
+// The key under which an annotation is found: in lower case, and without the "virtual-ID/" that the
+// Java API puts before the keys of a virtual thread.
+std::string annotation_search_key(std::string_view key);
 
-  auto operator<=>(const Term&) const = default;
+// Where a report stands in time. Its number breaks ties.
+struct Position {
+  int64_t time_us = 0;
+  int64_t number = 0;
+
+  auto operator<=>(const Position&) const = default;
 };
 
-// Terms are stored as they lie in memory. The result refers to them.
-inline std::string_view pack_terms(const std::vector<Term>& terms) {
-  return {reinterpret_cast<const char*>(terms.data()), terms.size() * sizeof(Term)};
-}
-
-inline std::vector<Term> unpack_terms(std::string_view packed) {
-  std::vector<Term> terms(packed.size() / sizeof(Term));
-  packed.copy(reinterpret_cast<char*>(terms.data()), terms.size() * sizeof(Term));
-  return terms;
-}
-
+// What queries can ask about a report. It outlives the report's body.
 struct ReportRecord {
-  int64_t sequence = 0;  // see shards.h; never used again
+  int64_t number = 0;  // rises with arrival, and is never used again
   std::string id;
   int64_t time_us = 0;
-  uint32_t weight = 1;
-  uint32_t group = 0;
-  bool stored = true;
-  std::vector<Term> terms;
+  int64_t crashes = 1;  // with those that were suppressed
+  std::string group;
+  int64_t body_bytes = 0;  // zero once it has expired
+  int64_t pid = 0;
+  int64_t process_mark = 0;  // see ingest/twins.h
+  std::string stack;         // the id of a StackRecord, or empty
+  std::string build_set;     // the id of a BuildSet, or empty
+  std::array<std::string, kFieldNames.size()> fields;
+  // Keys and values. Several virtual threads may give one key different values.
+  std::set<std::pair<std::string, std::string>> annotations;
 
-  uint32_t code(Field field) const {
-    const auto found = std::ranges::find(terms, field, &Term::field);
-    return found == terms.end() ? 0 : found->code;
-  }
+  std::string& operator[](Field field) { return fields.at(static_cast<size_t>(field)); }
+  const std::string& operator[](Field field) const { return fields.at(static_cast<size_t>(field)); }
+  Position position() const { return {time_us, number}; }
   bool operator==(const ReportRecord&) const = default;
+};
+
+// The names on a crashed stack. Many reports share one, so it is stored once, under their hash.
+struct StackRecord {
+  std::vector<std::string> functions;
+  std::vector<std::string> modules;
+};
+
+// The build ids of a report's modules whose frames lack lines. It is shared likewise.
+using BuildSet = std::vector<std::string>;
+
+struct NewReport {
+  ReportRecord record;
+  StackRecord stack;
+  BuildSet builds;
+  std::string body;  // in the format of a report file
 };
 
 // The values are those of Group.State in query.proto.
 enum class GroupState { kOpen = 1, kResolved = 2, kIgnored = 3, kRegressed = 4 };
+inline constexpr auto kStateNames =
+    std::to_array<std::string_view>({"open", "resolved", "ignored", "regressed"});
+
+inline std::string_view name_of(GroupState state) {
+  return kStateNames.at(static_cast<size_t>(state) - 1);
+}
 
 struct GroupRecord {
-  uint32_t number = 0;
   std::string id;
   std::string title;
   std::string signature;  // one part a line
@@ -116,10 +116,49 @@ struct GroupRecord {
   GroupState state = GroupState::kOpen;
   int64_t state_time_us = 0;
   std::string resolved_in;
-  uint32_t known_releases = 0;  // the highest code of a release when it was resolved
-  uint64_t total = 0;
+};
+
+// Of all of a group's reports.
+struct GroupHistory {
+  uint64_t crashes = 0;
   int64_t first_us = 0;
   int64_t last_us = 0;
+  std::string first_release;
+};
+
+// Tells the reports that had been committed at some moment from those that came later. Writers
+// commit in any order, so one number is not enough.
+struct Moment {
+  int64_t next = 0;              // this arrival and all above it came later
+  std::vector<int64_t> pending;  // and so did these
+
+  bool operator==(const Moment&) const = default;
+};
+
+struct DebugFileRecord {
+  std::string build_id;
+  std::string upload;  // the name of its pieces
+  int level = 0;       // a value of Module.Symbols
+  std::string name;
+  uint64_t bytes = 0;
+  int64_t uploaded_us = 0;
+  int64_t used_us = 0;
+};
+
+// One that the webhook has yet to accept.
+struct EventRecord {
+  std::string id;
+  std::string payload;
+  int64_t time_us = 0;
+  int64_t attempts = 0;
+};
+
+struct StoreStatus {
+  std::array<uint64_t, kStateNames.size()> groups{};  // by state
+  uint64_t crashes = 0;
+  uint64_t pending_events = 0;
+  uint64_t report_bytes = 0;  // all that the database uses, but for the debug files
+  uint64_t debug_file_bytes = 0;
 };
 
 }  // namespace epitaph

@@ -1,11 +1,10 @@
-// The little that the store asks of a SQL database. Statements are written once, in what SQLite and
-// PostgreSQL have in common, with parameters ?1, ?2 and so on.
+// The little that the store asks of a SQL database.
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <functional>
-#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -18,30 +17,64 @@
 
 namespace epitaph::sql {
 
+// Refers to its data.
 struct Bytes {
   std::string_view data;
 };
 
-struct Value {
+using Value = std::variant<int64_t, std::string, Bytes>;
+using Values = std::vector<Value>;
+
+// SQL and its parameters. It is written once for both databases, and where they differ it says
+// {SQLite's words|PostgreSQL's words}. Each '?' of a pattern takes the next argument: a value, a
+// Statement, or a vector of either, which becomes a list. No text of a user belongs in a pattern.
+class Statement {
+ public:
+  Statement() = default;
+  Statement(const char* text) : text_(text) {}
+  template <typename... Arguments>
+  Statement(std::string_view pattern, const Arguments&... arguments) {
+    ((copy_to_placeholder(pattern), add(arguments)), ...);
+    text_ += pattern;
+  }
+
+  static Statement join(std::span<const Statement> parts, std::string_view separator);
+
+  const std::string& text() const { return text_; }
+  const Values& values() const { return values_; }
+
+ private:
+  void copy_to_placeholder(std::string_view& pattern);
+  void add(const Statement& part);
+  void add(const std::string& text) { bind(text); }
+  void add(std::string_view text) { bind(std::string(text)); }
+  void add(std::integral auto number) { bind(static_cast<int64_t>(number)); }
+  void add(Bytes bytes) { bind(bytes); }
+  void add(const Value& value) { bind(value); }
   template <typename T>
-    requires std::integral<T> || std::is_enum_v<T>
-  Value(T number) : content(static_cast<int64_t>(number)) {}
-  Value(const std::convertible_to<std::string_view> auto& text) : content(std::string_view(text)) {}
-  Value(Bytes bytes) : content(bytes) {}
+  void add(const std::vector<T>& list) {
+    if (list.empty()) text_ += "NULL";
+    for (const T& item : list) {
+      if (&item != list.data()) text_ += ", ";
+      add(item);
+    }
+  }
+  void bind(Value value);
 
-  std::variant<int64_t, std::string_view, Bytes> content;
+  std::string text_;
+  Values values_;
 };
 
-// Refers to its values, so it is for parameters only.
-struct Values : std::span<const Value> {
-  Values() = default;
-  Values(std::initializer_list<Value> values) : span(values.begin(), values.size()) {}
-  explicit Values(std::span<const Value> values) : span(values) {}
-};
+enum class Dialect { kSqlite, kPostgres };
 
-// Valid during the callback that receives it. NULL reads as zero or as empty.
+// The text with one side of each {a|b}.
+std::string in_dialect(std::string_view text, Dialect dialect);
+
+// Valid during the callback that receives it, which must run no statement. NULL reads as zero or as
+// empty.
 class Row {
  public:
+  virtual bool is_null(int column) const = 0;
   virtual int64_t number(int column) const = 0;
   virtual std::string_view bytes(int column) const = 0;
   std::string text(int column) const { return std::string(bytes(column)); }
@@ -51,53 +84,65 @@ class Row {
 };
 using OnRow = std::function<void(const Row&)>;
 
-// Belongs to one thread at a time. A statement that fails spoils its transaction: those after it do
-// nothing and yield no rows, and finish() rolls back and returns the error. One whose rows are not
-// asked for may be sent ahead, so that its failure shows only later.
+// Belongs to one thread at a time. A statement that fails ends the work of its transaction: those
+// after it do nothing and yield no rows, and finish() rolls back and returns the error. The error's
+// code is EAGAIN if another writer was in the way, and ENOSPC if the disk is full.
 class Connection {
  public:
-  enum class Access { kRead, kWrite, kWriteBeside };
+  enum class Access {
+    kRead,     // sees one moment throughout
+    kWrite,    // each statement sees what other writers have committed
+    kFree,     // a write that frees space, and so must work on a full disk
+    kCopy,     // a read without a time limit
+    kMigrate,  // a write without a time limit
+  };
 
   virtual ~Connection() = default;
 
-  // A reader sees one moment throughout. A writer waits for, and then excludes, all other writers.
-  // Those that write beside each other do not, and each statement sees what they have committed.
   virtual void begin(Access access) = 0;
-  // For a writer beside others: waits for the lock of this number, and holds it to the end.
-  virtual void lock(int64_t number) = 0;
-  // How often it has connected. begin() may do so again, after a failover.
-  virtual int64_t connects() const { return 1; }
-  // How many shards a new database gets: one, if writers can never be beside each other.
-  virtual size_t shards() const = 0;
-  // Commits durably, unless the transaction is spoiled.
+  // Commits durably, unless a statement has failed.
   Result<> finish();
 
-  void run(std::string_view statement, Values values = {}, const OnRow& on_row = {}) {
-    if (!error_) execute(statement, values, on_row);
+  void run(const Statement& statement, const OnRow& on_row = {}) {
+    if (!error_) execute(statement, on_row);
   }
-  // For a statement that ends in "IN", which gets the values as its list, some at a time.
-  void run_for_list(std::string_view statement, std::span<const Value> list, const OnRow& on_row);
+  // For a pattern whose one '?' is a list of any length. It runs for some of the items at a time.
+  template <typename T>
+  void run_for_list(std::string_view pattern, const std::vector<T>& list,
+                    const OnRow& on_row = {}) {
+    constexpr size_t kAtOnce = 512;
+    for (size_t first = 0; first < list.size(); first += kAtOnce) {
+      const T* end = list.data() + std::min(first + kAtOnce, list.size());
+      run({pattern, std::vector<T>(list.data() + first, end)}, on_row);
+    }
+  }
+  // INSERT INTO `target`, the rows in order, and then the `conflict` clause.
+  void insert(std::string_view target, std::span<const Values> rows,
+              std::string_view conflict = "") {
+    if (!error_ && !rows.empty()) execute_insert(target, rows, conflict);
+  }
   // The first column of the last row, if there is a row.
-  std::optional<int64_t> number(std::string_view statement, Values values = {});
-  std::optional<std::string> bytes(std::string_view statement, Values values = {});
+  std::optional<int64_t> number(const Statement& statement);
+  std::optional<std::string> bytes(const Statement& statement);
   // The first column of each row.
-  std::vector<uint32_t> numbers(std::string_view statement, Values values = {});
+  std::vector<int64_t> numbers(const Statement& statement);
+  std::vector<std::string> texts(const Statement& statement);
 
-  void spoil(Error error) {
+  void fail(Error error) {
     if (!error_) error_ = std::move(error);
   }
-  bool spoiled() const { return error_.has_value(); }
+  bool failed() const { return error_.has_value(); }
 
-  // Spells the types of a CREATE statement, which is written for SQLite, as this database does.
-  virtual std::string in_dialect(std::string_view definition) const = 0;
-  virtual uint64_t used_bytes() = 0;
-  // Gives free space back to the file system. For a writer.
-  virtual void shrink() = 0;
+  virtual Dialect dialect() const = 0;
+  // Between transactions: gives free space back to the file system, as far as it can.
+  virtual void shrink() {}
 
  protected:
-  virtual void execute(std::string_view statement, Values values, const OnRow& on_row) = 0;
-  // Waits for the outcome of the statements that were sent ahead.
-  virtual void catch_up() {}
+  virtual void execute(const Statement& statement, const OnRow& on_row) = 0;
+  virtual void execute_insert(std::string_view target, std::span<const Values> rows,
+                              std::string_view conflict) = 0;
+  virtual void commit() { run("COMMIT"); }
+  virtual void roll_back(const Error& /*error*/) { execute("ROLLBACK", {}); }
 
  private:
   std::optional<Error> error_;

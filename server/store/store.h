@@ -3,55 +3,49 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <span>
-#include <string_view>
+#include <semaphore>
 #include <vector>
 
-#include "server/store/edit.h"
+#include "server/store/migrations.h"
+#include "server/store/writer.h"
 
 namespace epitaph {
 
-// The database: one writer, and any number of readers beside it. Thread-safe, and other processes
-// may use the same database at the same time.
+// The database. Thread-safe: it has one connection for writing and a few for reading. Other
+// processes may use the same database at the same time.
 class Store {
  public:
   // Creates or migrates the tables.
-  static Result<std::unique_ptr<Store>> open(sql::Connector connector);
+  static Result<std::unique_ptr<Store>> open(sql::Connector connector,
+                                             const MigrationProgress& progress = {});
 
-  Result<> read(const std::function<void(Snapshot&)>& body);
+  // The body sees the database at one moment.
+  Result<> read(const std::function<void(Reader&)>& body);
   // All of the body's changes are durable on return or, after an error, most likely none: a
-  // connection that breaks during the commit leaves that open. The body may call read().
-  Result<> write(const std::function<void(Edit&)>& body);
-
-  struct Arrival {
-    std::string_view service;
-    std::string_view id;
-  };
-  // Like write(), for a body that files these reports, but beside other processes that write to
-  // other shards. It runs the body a second time if that needs the whole database after all.
-  Result<> write_beside(std::span<const Arrival> arrivals, const std::function<void(Edit&)>& body);
+  // connection that breaks during the commit leaves that open. If another writer is in the way, the
+  // body is run again from its start. It may call read().
+  Result<> write(const std::function<void(Writer&)>& body);
+  // Like write(), for a body that only removes. It works on a full disk if it removes little
+  // enough, and fails with ENOSPC otherwise.
+  Result<> free_space(const std::function<void(Writer&)>& body);
 
  private:
   using Connection = std::unique_ptr<sql::Connection>;
+  static constexpr int kReaders = 8;
 
   explicit Store(sql::Connector connector) : connector_(std::move(connector)) {}
 
   Result<Connection> take_connection();
-  Result<> connect_writer();
-  // With the writer's transaction begun.
-  Result<> run(Edit& edit, const std::function<void(Edit&)>& body);
+  Result<> write(sql::Connection::Access access, const std::function<void(Writer&)>& body);
 
   sql::Connector connector_;
-  size_t shards_ = 0;
-  ColumnCache columns_;
 
+  std::counting_semaphore<kReaders> reader_slots_{kReaders};
   std::mutex idle_mutex_;
   std::vector<Connection> idle_;
 
-  std::mutex writer_mutex_;
+  std::timed_mutex writer_mutex_;
   Connection writer_;
-  int64_t writer_connects_ = 0;
-  TermCache terms_;
 };
 
 }  // namespace epitaph

@@ -22,29 +22,30 @@ std::unique_ptr<Store> make_store() {
   require(mkdtemp(directory.data()) != nullptr);
   auto store = Store::open(sql::sqlite_connector(directory + "/reports.db"));
   require(static_cast<bool>(store));
-  require(static_cast<bool>((*store)->write([&](Edit& edit) {
-    const Field tenant = annotation_field(edit.intern(Field::kAnnotation, "tenant").term.code);
-    const Term stack = edit.intern(Field::kStack, "0").term;
-    edit.add_member(edit.intern(Field::kFunction, "ns::run").term, stack.code);
-    ReportRecord record{.id = std::string(32, 'a'),
-                        .time_us = now_us(),
-                        .group = edit.add_group({.id = "abc", .title = "SIGSEGV"}).number,
-                        .terms = {edit.intern(Field::kService, "a b").term, stack,
-                                  edit.intern(tenant, "acme").term}};
-    edit.add(record, "");
+  require(static_cast<bool>((*store)->write([&](Writer& writer) {
+    NewReport report{{.id = std::string(32, 'a'),
+                      .time_us = now_us(),
+                      .group = writer.add_group({.id = "abc", .title = "SIGSEGV"}).id,
+                      .stack = "0",
+                      .fields = {"a b"},
+                      .annotations = {{"tenant", "acme"}}},
+                     {{"ns::run"}},
+                     {},
+                     "body"};
+    writer.add_reports(std::array{&report});
     // A second connection, for the readers, before the files go.
-    require(static_cast<bool>((*store)->read([](Snapshot&) {})));
+    require(static_cast<bool>((*store)->read([](Reader&) {})));
   })));
   std::filesystem::remove_all(directory);
   return std::move(*store);
 }
 
-void check(Snapshot& snapshot, const std::string& text) {
+void check(Reader& reader, const std::string& text) {
   v1::CompleteQueryRequest complete;
   complete.set_query(text);
   complete.set_cursor(text.size() * 2 / 3);
   v1::CompleteQueryResponse completed;
-  require(static_cast<bool>(answer(snapshot, complete, completed)));
+  require(static_cast<bool>(answer(reader, complete, completed)));
   require(completed.start() <= completed.end() && completed.end() <= text.size());
   const v1::QueryError& error = completed.error();
   require(error.start() <= error.end() && error.end() <= text.size());
@@ -53,10 +54,10 @@ void check(Snapshot& snapshot, const std::string& text) {
   v1::ListGroupsRequest list;
   list.set_query(text);
   v1::ListGroupsResponse listed;
-  require(static_cast<bool>(answer(snapshot, list, listed)) != completed.has_error());
+  require(static_cast<bool>(answer(reader, list, listed)) != completed.has_error());
 
   const ParsedQuery quoted = parse_query("key:" + quoted_for_query(text));
-  require(quoted.mistake || (quoted.words.size() == 1 && quoted.words[0].text == text));
+  require(quoted.mistake || (quoted.words.size() == 1 && quoted.words[0].value.text == text));
 }
 
 }  // namespace
@@ -66,6 +67,6 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace epitaph;
   static const auto store = make_store();
   const std::string text = valid_utf8({data, size});
-  require(static_cast<bool>(store->read([&](Snapshot& snapshot) { check(snapshot, text); })));
+  require(static_cast<bool>(store->read([&](Reader& reader) { check(reader, text); })));
   return 0;
 }

@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from support.paths import ROOT
 from support.server import free_port
 from support.waiting import wait_for
 
@@ -60,6 +61,42 @@ class Cluster:
         name = next(self._names)
         self.sql(f"CREATE DATABASE {name} TEMPLATE {template}")
         return name
+
+    def partition(self, database):
+        self.sql((ROOT / "server/postgres/partition.sql").read_text(), database)
+
+    @contextlib.contextmanager
+    def frozen(self):
+        """Its connections stay open, and get no answer."""
+        os.kill(self.process.pid, signal.SIGSTOP)
+        children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
+        pids = [*map(int, children.read_text().split()), self.process.pid]
+        try:
+            for pid in pids:
+                os.kill(pid, signal.SIGSTOP)
+            yield
+        finally:
+            for pid in pids:
+                os.kill(pid, signal.SIGCONT)
+
+    @contextlib.contextmanager
+    def pooler(self, database):
+        """Yields the URL of a PgBouncer in transaction mode, which takes its sessions in turns."""
+        port = free_port()
+        settings, users = Path(self.directory, "pgbouncer.ini"), Path(self.directory, "users")
+        users.write_text('"epitaph" ""\n')
+        settings.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = {users}\n"
+            "pool_mode = transaction\ndefault_pool_size = 4\nserver_round_robin = 1\n")
+        url = f"postgresql://epitaph@127.0.0.1:{port}/{database}"
+        with subprocess.Popen(["/usr/sbin/pgbouncer", "-q", settings], **AS_OWNER) as process:
+            try:
+                wait_for(lambda: self.tool("pg_isready", "-d", url).returncode == 0, "PgBouncer")
+                yield url
+            finally:
+                process.terminate()
 
     def __enter__(self):
         self.directory = tempfile.mkdtemp(prefix="epitaph-postgres-")

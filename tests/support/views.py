@@ -30,6 +30,7 @@ def check_views(api, reports, groups, expired=(), **search):
     for group in ranked.groups:
         own = by_group[group.id]
         assert (group.count, list(group.sparkline)) == (weight(own), over_time(own, ranked.buckets))
+        assert (group.first_seen_us, group.last_seen_us) == (own[-1].time_us, own[0].time_us)
         assert group.hosts == len({one.host.name for one in own} - {""})
         assert set(group.services) == {one.service for one in own}
         assert group.latest_report == next((one.id for one in own if one.id not in expired), "")

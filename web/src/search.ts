@@ -1,4 +1,5 @@
 // The search that the URL holds: a query in `q` and a time range in `range`.
+import type { Search } from "./api/methods";
 import { here, link, parameter } from "./location";
 
 export const RANGES = {
@@ -16,14 +17,25 @@ export const DEFAULT_RANGE: Range = "7d";
 const TERM = /(?:\\.?|"(?:\\.?|[^"\\])*"?|[^\s"\\])+/g;
 const TIME_KEYS = ["since", "after", "until", "before"];
 const JVM_KEYS = ["jvm", "jdk", "java", "jvm_version"];
+const OPERATOR = /^[-!]?(or|and|not|\|\|?|&&)(\(|$)/i;
+const QUOTED = /\\.?|"(?:\\.?|[^"\\])*"?/g;
 
+/** The parts that must all hold, so that more can stand beside them. A bracket is one part. */
 function typedTerms(): string[] {
-  return parameter("q").match(TERM) ?? [];
+  const terms: string[] = [];
+  let depth = 0;
+  for (const word of parameter("q").match(TERM) ?? []) {
+    if (depth === 0 && OPERATOR.test(word)) return [`(${parameter("q").trim()})`];
+    terms.push(depth > 0 ? `${terms.pop()} ${word}` : word);
+    const bare = word.replace(QUOTED, "");
+    depth = Math.max(0, depth + bare.split("(").length - bare.split(")").length);
+  }
+  return terms;
 }
 
-/** Empty for a word without a key. A negated term's starts with its sign. */
+/** Empty for a bracket, and for a word without a key. A negated term's starts with its sign. */
 function keyOf(term: string): string {
-  return term.slice(0, Math.max(0, term.indexOf(":"))).toLowerCase();
+  return /^([^(:=]*)[:=]/.exec(term)?.[1]?.toLowerCase() ?? "";
 }
 
 function typedWithout(keys: string[]): string[] {
@@ -34,11 +46,18 @@ export function queryWithoutTimes(): string {
   return typedWithout(TIME_KEYS).join(" ");
 }
 
+/** Such a time cannot be taken out of the query, so a range that is chosen holds beside it. */
+export function hasTimeInBrackets(): boolean {
+  const words = queryWithoutTimes().match(TERM) ?? [];
+  return words.some((word) => TIME_KEYS.includes(keyOf(word.replace(/^\(+/, ""))));
+}
+
 /** Null when the query states its own times. */
 export function currentRange(): Range | null {
   if (typedTerms().some((term) => TIME_KEYS.includes(keyOf(term)))) return null;
   const range = parameter("range");
-  return Object.hasOwn(RANGES, range) ? (range as Range) : DEFAULT_RANGE;
+  if (Object.hasOwn(RANGES, range)) return range as Range;
+  return hasTimeInBrackets() ? null : DEFAULT_RANGE;
 }
 
 export function period(): string {
@@ -53,12 +72,13 @@ function narrowedBy(term: string): string[] {
 }
 
 /** The request fields for the URL's search, narrowed by a further term. */
-export function search(term = ""): { query: string; utc_offset_seconds: number } {
+export function search(term = ""): Search {
   const range = currentRange();
   const since = range === null || range === "all" ? "" : `since:${range}`;
   return {
     query: [since, term, ...narrowedBy(term)].filter(Boolean).join(" "),
     utc_offset_seconds: -60 * new Date().getTimezoneOffset(),
+    time_zone: Intl.DateTimeFormat().resolvedOptions().timeZone,
   };
 }
 

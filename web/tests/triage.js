@@ -66,6 +66,20 @@ scenarios("triage", {
     await counted(page.locator(".report-row"), 1);
   },
 
+  async "a range, a facet and a state hold for both sides of an OR"(page) {
+    await page.goto("/?q=service:checkout+OR+signal:SIGABRT");
+    await counted(groups(page), 2);
+    const facet = page.getByRole("group", { name: "signal" }).getByText("SIGSEGV");
+    await facet.click();
+    await counted(groups(page), 1);
+    const narrowed = new URL(page.url()).searchParams.get("q");
+    assert.equal(narrowed, "(service:checkout OR signal:SIGABRT) signal:SIGSEGV");
+    await facet.click();
+    await counted(groups(page), 2);
+    await page.goto("/?q=service:checkout+OR+signal:SIGABRT&state=regressed");
+    await see(page, "No regressed groups match");
+  },
+
   async "dragging on the chart chooses a time"(page) {
     await page.goto("/", { waitUntil: "networkidle" });
     await page.locator(".u-over").waitFor();

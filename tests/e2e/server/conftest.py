@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from support.paths import ROOT
+from support.made_up import DAY, report
 from support.postgres import Cluster
 from support.rpc import Api
 from support.server import Server
@@ -21,11 +21,12 @@ def cluster():
 
 @pytest.fixture(scope="session")
 def partitioned(cluster, tmp_path_factory):
-    """Makes the name of an empty database whose sharded tables are partitioned."""
+    """Makes the name of an empty database that is partitioned by time."""
     template = cluster.new_database()
-    with Server(tmp_path_factory.mktemp("template"), database=cluster.url(template)):
-        pass
-    cluster.sql((ROOT / "server/postgres/partition.sql").read_text(), template)
+    with Server(tmp_path_factory.mktemp("template"), database=cluster.url(template)) as server:
+        Api(server.address).upload(report(ago=35 * DAY))
+        cluster.partition(template)
+        server.crashctl("delete", "before:now", "--yes")
     return lambda: cluster.new_database(template)
 
 

@@ -127,7 +127,7 @@ def test_a_full_disk_refuses_uploads_until_there_is_room(tmp_path):
         "sh",
         "-c",
         f"mount -t tmpfs -o size=100m none {disk} && "
-        f'fallocate -l 97m {disk}/ballast && exec "$@"',
+        f'fallocate -l 93m {disk}/ballast && exec "$@"',
         "sh",
     ]
     if subprocess.run([*mount, "true"], check=False).returncode != 0:

@@ -13,7 +13,7 @@ from support.paths import SERVER
 from support.rpc import Api, definitions
 from support.server import Crashctl, Server, clean_environment
 
-TOKENS = {scope: f"{scope}-0123456789abcdef" for scope in ("ingest", "read", "admin")}
+TOKENS = {scope: f"{scope}-0123456789abcdef" for scope in ("ingest", "read", "symbols", "admin")}
 
 
 @pytest.fixture
@@ -84,7 +84,8 @@ def test_foreign_and_later_databases_are_left_alone(tmp_path):
 
 
 def test_each_method_needs_its_scope(tmp_path, tokens):
-    needed = {"Ingest": "ingest", "Query": "read", "Admin": "admin"}
+    needed = {"Ingest": "ingest", "Query": "read", "Admin": "admin",
+              "UploadSymbols": "symbols", "ListSymbols": "symbols"}
     with Server(tmp_path, "--tokens", tokens) as server:
         for scope, token in [*TOKENS.items(), (None, None), (None, TOKENS["admin"] * 2)]:
             api = Api(server.address, token)
@@ -96,7 +97,7 @@ def test_each_method_needs_its_scope(tmp_path, tokens):
                     code = error.code()
                 assert (code == grpc.StatusCode.UNAUTHENTICATED) == (scope is None), name
                 assert (code == grpc.StatusCode.PERMISSION_DENIED) == (
-                    scope not in (None, "admin", needed[service])
+                    scope not in (None, "admin", needed.get(name, needed[service]))
                 ), name
         assert "set EPITAPH_TOKEN" in server.crashctl.error("list")
         (tmp_path / "token").write_text(TOKENS["read"] + "\r\n")

@@ -11,6 +11,7 @@ export interface Group {
   state_time_us: Int64;
   resolved_in: string;
   total: Int64;
+  first_release: string;
   first_seen_us: Int64;
   last_seen_us: Int64;
   count: Int64;
@@ -82,9 +83,10 @@ export interface ServerStatus {
   listen_address: string;
 }
 
-interface Search {
+export interface Search {
   query: string;
   utc_offset_seconds: number;
+  time_zone?: string;
 }
 
 interface Page {

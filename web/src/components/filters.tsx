@@ -1,13 +1,13 @@
 import type { JSX } from "preact";
 import { here, parameter } from "../location";
-import { DEFAULT_RANGE, RANGES, currentRange, period, queryWithoutTimes } from "../search";
+import { DEFAULT_RANGE, RANGES, currentRange, hasTimeInBrackets, period, queryWithoutTimes } from "../search";
 import { SearchBox } from "./search-box";
 import { Notice } from "./states";
 
 function rangeLink(range: string): string {
   return here({
     q: queryWithoutTimes(),
-    range: range === DEFAULT_RANGE ? null : range,
+    range: range === DEFAULT_RANGE && !hasTimeInBrackets() ? null : range,
     page: null,
   });
 }

@@ -73,7 +73,8 @@ function Body({ group }: { group: Group }) {
           <h1>{group.title}</h1>
           <p class="faint">
             <Badges group={group} />
-            {plural(group.total, "crash")} in all · first <Ago time={group.first_seen_us} /> · last{" "}
+            {plural(group.total, "crash")} in all · first <Ago time={group.first_seen_us} />
+            {group.first_release && ` in ${group.first_release}`} · last{" "}
             <Ago time={group.last_seen_us} /> · <code>{group.id}</code>
           </p>
         </div>

@@ -4,57 +4,37 @@
 #include <rapidcheck.h>
 
 #include <filesystem>
+#include <stdexcept>
 
-#include "server/store/rollup.h"
 #include "server/store/sqlite.h"
 
 namespace epitaph {
 namespace {
 
-template <typename T>
-T any_below(T end) {
-  return *rc::gen::resize(100, rc::gen::inRange<T>(0, end));
+TEST(Statement, KeepsValuesApartFromItsTextAndInOrder) {
+  const sql::Statement inner("b IN (?)", std::vector<std::string>{"?", "'"});
+  const sql::Statement outer("a = ? AND ? AND c = ?", 1, inner, 2);
+  EXPECT_EQ(outer.text(), "a = ? AND b IN (?, ?) AND c = ?");
+  ASSERT_EQ(outer.values().size(), 4);
+  EXPECT_EQ(std::get<std::string>(outer.values()[2]), "'");
+  EXPECT_EQ(std::get<int64_t>(outer.values()[3]), 2);
 }
 
-TEST(Column, GivesBackItsCellsWhateverTheirWidthAndNumber) {
-  EXPECT_TRUE(rc::check([] {
-    const uint64_t least = *rc::gen::element<uint64_t>(0, 1, 70'000, 1'763'549'936'000'000);
-    const uint64_t spread = uint64_t{1} << any_below(58);
-    const int64_t gap = *rc::gen::element(1, 2, 100, 5000);
-    uint64_t seed = any_below(UINT64_MAX);
-    std::vector<uint64_t> values(kSegmentRows);
-    std::vector<Cell> cells;
-    for (int64_t row = any_below(gap); row < kSegmentRows; row += gap) {
-      seed = seed * 6364136223846793005 + 1;
-      values[row] = least + (seed >> 6) % spread;
-      cells.push_back({static_cast<uint16_t>(row), values[row]});
-    }
-    const Column<uint64_t> column(decode_column(encode_column(cells)));
-    std::vector<uint64_t> read(kSegmentRows);
-    for (uint32_t row = 0; row < kSegmentRows; ++row) read[row] = column[row];
-    RC_ASSERT(read == values);
-  }));
+TEST(Statement, TakesOneSideForEachDialect) {
+  EXPECT_EQ(in_dialect("a || {max|greatest}(b){| FOR UPDATE}", sql::Dialect::kSqlite),
+            "a || max(b)");
+  EXPECT_EQ(in_dialect("{max|greatest}(b){| FOR UPDATE}", sql::Dialect::kPostgres),
+            "greatest(b) FOR UPDATE");
 }
 
-TEST(Column, HasAllItsRowsEvenWhenDamaged) {
-  EXPECT_TRUE(rc::check([](const std::string& bytes) {
-    const ColumnBytes decoded = decode_column(bytes);
-    const size_t width = static_cast<uint8_t>(decoded->at(kColumnHeaderBytes - 1));
-    RC_ASSERT(width <= 8 && decoded->size() == kColumnHeaderBytes + width * kSegmentRows + 8);
-  }));
+TEST(Annotations, OfAVirtualThreadAreFoundUnderTheirOwnKey) {
+  EXPECT_EQ(annotation_search_key("virtual-31/Request"), "request");
+  for (const char* key : {"virtual-/a", "virtual-31/", "virtual-31", "virtual-3x/a", "a"}) {
+    EXPECT_EQ(annotation_search_key(key), key);
+  }
 }
 
-TEST(Rollup, ReadsNoMoreCellsThanDamagedDataHasBytes) {
-  EXPECT_TRUE(rc::check([](const std::string& bytes) {
-    const Rollup rollup(1, static_cast<char>(Field::kHost) + bytes);
-    size_t cells = rollup.sightings().size();
-    rollup.for_each(Field::kHost, [&](uint64_t, uint64_t) { ++cells; });
-    RC_ASSERT(cells <= bytes.size());
-  }));
-}
-
-// Each report has a host of its own, named for its sequence number.
-class Hosts : public testing::Test {
+class StoreTest : public testing::Test {
  protected:
   void SetUp() override {
     ASSERT_TRUE(mkdtemp(directory_.data()));
@@ -64,28 +44,41 @@ class Hosts : public testing::Test {
   }
   void TearDown() override { std::filesystem::remove_all(directory_); }
 
-  void add(int count) {
-    ASSERT_TRUE(store_->write([&](Edit& edit) {
-      const uint32_t group = edit.add_group({.id = std::to_string(added_)}).number;
-      for (const int end = added_ + count; added_ < end; ++added_) {
-        const Term host = edit.intern(Field::kHost, fmt::format("Node-{}.lan", added_)).term;
-        ReportRecord record{.id = fmt::format("{:032x}", added_), .group = group, .terms = {host}};
-        edit.add(record, "");
-      }
-    }));
+  static std::string any_group(Writer& writer) {
+    const auto id = *rc::gen::element<std::string>("a", "b", "c");
+    const GroupRecord* group = writer.group(id);
+    return group ? group->id : writer.add_group({.id = id}).id;
   }
 
-  void remove(int64_t first, int64_t end) {
-    ASSERT_TRUE(store_->write([&](Edit& edit) {
-      for (const ReportRecord& record : edit.reports(first, end)) edit.remove(record);
-    }));
+  NewReport any_report(Writer& writer) {
+    NewReport report{{.id = fmt::format("{:032x}", ++added_),
+                      .time_us = *rc::gen::element(0, 10, 25),
+                      .crashes = *rc::gen::element(1, 7),
+                      .group = any_group(writer)}};
+    report.record[Field::kHost] = *rc::gen::element<std::string>("", "x", "y");
+    report.record[Field::kRelease] = *rc::gen::element<std::string>("", "1", "2");
+    if (*rc::gen::arbitrary<bool>()) report.record.annotations = {{"k", "v"}};
+    report.body = "body";
+    return report;
   }
 
-  size_t matches(const std::string& glob) {
-    size_t found = 0;
-    EXPECT_TRUE(store_->read(
-        [&](Snapshot& snapshot) { found = snapshot.codes_matching(Field::kHost, {glob}).size(); }));
-    return found;
+  void change_something(Writer& writer) {
+    NewReport report = any_report(writer);
+    writer.add_reports(std::array{&report});
+    const int64_t number = *rc::gen::elementOf(writer.report_numbers({}));
+    const ReportRecord held = writer.hold_reports({number}).at(0);
+    const int change = *rc::gen::element(0, 1, 2, 3, 4, 5);
+    if (change == 0) writer.remove_reports({number});
+    if (change == 1) writer.expire_reports({number});
+    if (change == 2 && held.group != report.record.group) {
+      writer.merge_group(held.group, report.record.group);
+    }
+    if (change == 3) {
+      report = any_report(writer);
+      report.record.number = held.number;
+      report.record.time_us = held.time_us;
+      writer.update_report(held, report);
+    }
   }
 
   std::string directory_ = testing::TempDir() + "store-XXXXXX";
@@ -93,30 +86,34 @@ class Hosts : public testing::Test {
   int added_ = 0;
 };
 
-TEST_F(Hosts, AreFoundByAnyPartInEveryBlock) {
-  add(3500);
-  for (const int number : {0, 1022, 1023, 1024, 2046, 2047, 3071, 3499}) {
-    EXPECT_EQ(matches(fmt::format("*E-{}.*", number)), 1) << number;
-  }
-  EXPECT_EQ(matches("*"), 3500);
-  EXPECT_EQ(matches("*de-*99.LAN"), 35);
-  EXPECT_EQ(matches("*lan*node*"), 0);
+TEST_F(StoreTest, TotalsAgreeWithTheReportsAfterAnyChanges) {
+  EXPECT_TRUE(rc::check([&] {
+    RC_ASSERT(static_cast<bool>(store_->write([&](Writer& writer) {
+      for (int step = 0; step < 4; ++step) change_something(writer);
+    })));
+    RC_ASSERT(static_cast<bool>(store_->read([](Reader& reader) {
+      CountRequest request{{}, {"host", "@k", std::string(kServiceReleaseKey)}, {0, 10, 2}};
+      const CountsByGroup summed = reader.count_by_group(request);
+      request.filter = Filter::since(0);
+      const CountsByGroup scanned = reader.count_by_group(request);
+      RC_ASSERT(summed.size() == scanned.size() && summed.size() == reader.status().groups[0]);
+      for (const auto& [id, own] : scanned) {
+        const Counts& other = summed.at(id);
+        RC_ASSERT(std::tie(own.crashes, own.first_us, own.last_us, own.buckets) ==
+                  std::tie(other.crashes, other.first_us, other.last_us, other.buckets));
+        RC_ASSERT(static_cast<bool>(own.values == other.values));
+      }
+    })));
+  }));
 }
 
-TEST_F(Hosts, LeaveNoTextBehindAndTheirCodesCanBeUsedAgain) {
-  add(3500);
-  remove(1500, 3500);
-  ASSERT_TRUE(store_->read([](Snapshot& snapshot) {
-    std::string blocks;
-    snapshot.sql().run("SELECT data FROM term_blocks", {},
-                       [&](const sql::Row& row) { blocks += row.bytes(0); });
-    EXPECT_EQ(std::ranges::count(blocks, '\0'), 1500);
-  }));
-  add(10);
-  EXPECT_EQ(matches("*-3505.*"), 1);
-  add(2000);
-  EXPECT_EQ(matches("*-3505.*"), 1);
-  EXPECT_EQ(matches("*.lan"), 3510);
+TEST_F(StoreTest, AnExceptionLeavesNothingWrittenAndNothingHeld) {
+  const auto throwing = [](Writer& writer) {
+    writer.set_custom_rules("lost");
+    throw std::runtime_error("");
+  };
+  EXPECT_THROW((void)store_->write(throwing), std::runtime_error);
+  EXPECT_TRUE(store_->write([](Writer& writer) { EXPECT_EQ(writer.custom_rules(), ""); }));
 }
 
 }  // namespace

@@ -1,9 +1,7 @@
-"""Counts stay exact in a store so large that they come from roll-ups."""
+"""Counts stay exact in a large store, whether they come from its totals or from its reports."""
 
 import collections
-import contextlib
 import random
-import sqlite3
 import subprocess
 
 import pytest
@@ -21,7 +19,7 @@ Fleet = collections.namedtuple("Fleet", "database reports groups")
 
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory):
-    """A full run of one service and then some, over 40 days. A few arrive late."""
+    """Mostly of one service, over 40 days. A few arrive late."""
     chance = random.Random(2)
     start = now() - 41 * DAY
     reports = []
@@ -47,11 +45,6 @@ def restored(fleet, directory, database=None):
     return server
 
 
-def rolled_up_runs(database):
-    with contextlib.closing(sqlite3.connect(database)) as connection:
-        return connection.execute("SELECT count(DISTINCT sequence) FROM rollups").fetchone()[0]
-
-
 def check_totals(api, reports, groups, expired=()):
     by_group = check_views(api, reports, groups, expired)
     assert {
@@ -65,7 +58,7 @@ def check_everything(api, fleet):
     by_group = check_totals(api, fleet.reports, fleet.groups)
     acme = next(name for name, own in by_group.items() if own[0].frames[0].function == "bug_3")
     others = [one for one in fleet.reports if fleet.groups[one.id] != acme]
-    # Nepal's days start on a quarter of an hour. An offset of seven seconds suits no roll-up.
+    # Nepal's days start on a quarter of an hour.
     check_views(api, others, fleet.groups, query=f"-group:{acme}", utc_offset_seconds=20_700)
     for offset in (0, 7):
         check_views(api, by_group[acme], fleet.groups, query=f"group:{acme} since:60d",
@@ -90,15 +83,13 @@ def check_everything(api, fleet):
 
 
 def test_every_view_agrees_with_the_reports(fleet, tmp_path):
-    assert rolled_up_runs(fleet.database) == 1
     with Server(tmp_path, database=fleet.database) as server:
         check_everything(Api(server.address), fleet)
 
 
-def test_a_copy_into_partitions_has_its_own_rollups(fleet, cluster, partitioned, tmp_path):
+def test_a_copy_into_partitions_agrees_too(fleet, cluster, partitioned, tmp_path):
     name = partitioned()
     with restored(fleet, tmp_path, cluster.url(name)) as server:
-        assert cluster.sql("SELECT count(DISTINCT sequence) FROM rollups", name) == "1"
         check_everything(Api(server.address), fleet)
 
 
@@ -111,7 +102,6 @@ def test_deleting_regrouping_and_retention_keep_them_right(fleet, tmp_path):
         check_views(api, [], {}, query="-since:60d")
         server.crashctl("delete", "-host:*", "--yes")
         left = [one for one in fleet.reports if one.host.name]
-        assert rolled_up_runs(server.database) == 1
         check_totals(api, left, fleet.groups)
 
         (tmp_path / "rules").write_text("skip function ^caller_")
@@ -119,7 +109,6 @@ def test_deleting_regrouping_and_retention_keep_them_right(fleet, tmp_path):
         [joined] = api.ListGroups(query="frame:bug_0").groups
         groups = {one.id: joined.id if function(one) == "bug_0" else fleet.groups[one.id]
                   for one in left}
-        assert rolled_up_runs(server.database) == 1
         by_group = check_totals(api, left, groups)
 
         server.stop()
@@ -129,7 +118,6 @@ def test_deleting_regrouping_and_retention_keep_them_right(fleet, tmp_path):
         kept = {own[end].id for own in by_group.values() for end in (0, -1)}
         expired = {one.id for one in left} - kept
         api = Api(server.address)
-        assert rolled_up_runs(server.database) == 1
         check_totals(api, left, groups, expired)
         early = [one for one in left if one.release == "1.0"]
         check_views(api, early, groups, expired, query="release:1.0")

@@ -1,0 +1,1 @@
+epitaph_layer(alerts PUBLIC epitaph_store PRIVATE epitaph_render)
