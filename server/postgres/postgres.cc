@@ -26,7 +26,7 @@ constexpr std::chrono::seconds kWaitWhenStopping = 2s;
 // that freezes must not hold its rows for ever.
 constexpr std::string_view kBegin =
     "BEGIN ISOLATION LEVEL {}; SET LOCAL statement_timeout = '{}'; SET LOCAL jit = off;"
-    "SET LOCAL idle_in_transaction_session_timeout = '5min'; SET LOCAL work_mem = '256MB';"
+    "SET LOCAL idle_in_transaction_session_timeout = '5min'; SET LOCAL work_mem = '128MB';"
     "SELECT set_config('synchronous_commit', 'on', true) "
     "WHERE current_setting('synchronous_commit') = 'off'";
 

@@ -22,7 +22,8 @@ CountRequest details(Filter filter, Buckets buckets) {
   return {std::move(filter), {"host", "service"}, buckets};
 }
 
-void describe(const GroupRecord& record, const GroupHistory& history, v1::Group& group) {
+void describe(const GroupRecord& record, const Counts& ever, const std::string& first_release,
+              v1::Group& group) {
   group.set_id(record.id);
   group.set_title(record.title);
   for (std::string_view parts = record.signature; !parts.empty();) {
@@ -31,9 +32,9 @@ void describe(const GroupRecord& record, const GroupHistory& history, v1::Group&
   group.set_state(static_cast<v1::Group::State>(record.state));
   group.set_state_time_us(record.state_time_us);
   group.set_resolved_in(record.resolved_in);
-  group.set_total(history.crashes);
-  group.set_first_ever_us(history.first_us);
-  group.set_first_release(history.first_release);
+  group.set_total(ever.crashes);
+  group.set_first_ever_us(ever.first_us);
+  group.set_first_release(first_release);
 }
 
 // Each of the groups gets its part of the counts, which come from details().
@@ -44,13 +45,14 @@ void describe_matches(Reader& reader, const Search& search, const std::vector<st
     if (counts.contains(id)) last_times[id] = counts.at(id).last_us;
   }
   auto records = reader.groups(ids);
-  auto histories = reader.histories(ids);
+  CountsByGroup ever = reader.count_by_group({Filter::groups(ids)});
+  auto first_releases = reader.first_releases(ids);
   auto latest = reader.latest_reports(search.filter(), last_times);
-  const CountsByGroup new_ones = reader.count_by_group({Filter::groups(ids) && search.new_groups});
+  const auto new_ones = reader.groups_matching(Filter::groups(ids) && search.new_groups);
   for (const std::string& id : ids) {
     v1::Group& group = *next_group();
-    describe(records[id], histories[id], group);
-    group.set_is_new(new_ones.contains(id));
+    describe(records[id], ever[id], first_releases[id], group);
+    group.set_is_new(std::ranges::binary_search(new_ones, id));
     if (!counts.contains(id)) continue;
     const Counts& own = counts.at(id);
     group.set_count(own.crashes);
@@ -97,10 +99,10 @@ Status find_group(Reader& reader, std::string_view prefix, GroupRecord& group) {
 }
 
 void describe_group(Reader& reader, const GroupRecord& record, v1::Group& group) {
-  const GroupHistory history = reader.histories({record.id})[record.id];
-  describe(record, history, group);
-  group.set_first_seen_us(history.first_us);
-  group.set_last_seen_us(history.last_us);
+  const Counts ever = reader.count_by_group({Filter::groups({record.id})})[record.id];
+  describe(record, ever, reader.first_releases({record.id})[record.id], group);
+  group.set_first_seen_us(ever.first_us);
+  group.set_last_seen_us(ever.last_us);
 }
 
 Status answer(Reader& reader, const Request& request, v1::ListGroupsResponse& response) {

@@ -214,16 +214,18 @@ std::string literal_glob(std::string_view text) {
 
 std::string quoted_for_query(std::string_view text) {
   std::string typed;
-  bool plain = !text.empty() && text[0] != '-' && text[0] != '!' &&
-               text.find_first_of(":=,()") == text.npos &&
+  bool plain = !text.empty() && text[0] != '-' && text[0] != '!' && text[0] != '(' &&
+               text.find_first_of(":=,") == text.npos &&
                operator_named(lower_case(text)) == QueryWord::kTerm;
+  int open = 0;
   for (size_t at = 0; at < text.size(); ++at) {
     const std::string_view rest = text.substr(at);
+    plain &= (open += (rest[0] == '(') - (rest[0] == ')')) >= 0;
     if (!first_of(rest, kQuotes).empty() || rest[0] == '*' || rest[0] == '\\') typed += '\\';
     plain &= first_of(rest, kSpaces).empty();
     typed += rest[0];
   }
-  return plain ? typed : '"' + typed + '"';
+  return plain && open == 0 ? typed : '"' + typed + '"';
 }
 
 }  // namespace epitaph

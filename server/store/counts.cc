@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "server/store/reader.h"
@@ -16,6 +17,7 @@ using sql::Statement;
 
 constexpr size_t kMostCountBytes = 160 << 20;
 constexpr size_t kBytesAroundValue = 80;
+constexpr int64_t kEndOfTimeUs = INT64_MAX / kDayUs * kDayUs;
 
 std::optional<Field> field_named(std::string_view key) {
   const auto* found = std::ranges::find(kFieldNames, key);
@@ -23,43 +25,40 @@ std::optional<Field> field_named(std::string_view key) {
   return static_cast<Field>(found - kFieldNames.begin());
 }
 
+std::string column_of(const std::string& key) {
+  if (field_named(key)) return "r." + key;
+  if (key == kGroupKey) return "r.group_id";
+  if (key == tables::kDayKey) return fmt::format("CAST(r.time_us / {} AS TEXT)", kDayUs);
+  return fmt::format("CASE WHEN r.release = '' THEN '' ELSE r.service || '{}' || r.release END",
+                     kPairSeparator);
+}
+
 class Counter {
  public:
-  Counter(sql::Connection& sql, const CountRequest& request, bool by_group)
-      : sql_(sql), request_(request), by_group_(by_group), condition_(request.filter.condition()) {}
+  Counter(sql::Connection& sql, CountRequest request, bool by_group)
+      : sql_(sql), request_(std::move(request)), by_group_(by_group) {}
 
   CountsByGroup count() {
-    const bool summed = request_.filter.is_on_groups();
-    std::vector<std::string> columns;
-    std::vector<size_t> column_keys;
-    if (!by_group_) of_group("");
-    for (size_t index = 0; index < request_.keys.size(); ++index) {
-      const std::string& key = request_.keys[index];
-      const auto field = field_named(key);
-      if (summed && (!field || tables::has_totals(*field))) {
-        add_totals(key, index);
-      } else if (key.starts_with('@')) {
-        scan_annotation(key.substr(1), index);
-      } else {
-        columns.push_back(field ? "r." + key : key == kGroupKey ? "r.group_id" : pair_column());
-        column_keys.push_back(index);
-      }
-    }
-    if (!summed || !columns.empty()) {
-      scan(columns, column_keys);
+    const auto has_totals = [](const std::string& key) {
+      return tables::has_totals(field_named(key).value_or(Field::kService));
+    };
+    const Statement condition = request_.filter.condition();
+    const bool summed =
+        request_.filter.is_on_groups() && std::ranges::all_of(request_.keys, has_totals);
+    const bool sums_days = summed && request_.buckets.size > 0;
+    if (sums_days) request_.keys.emplace_back(tables::kDayKey);
+    if (!by_group_) of_group(tables::kAllGroups);
+    if (summed) {
+      scan({"? AND ?", tables::is_untallied("r.number"), condition}, {});
+      add_totals();
     } else {
-      add_group_totals();
-      sum_buckets();
+      scan(condition, request_.buckets);
     }
+    if (sums_days) sum_buckets();
     return std::move(counts_);
   }
 
  private:
-  static std::string pair_column() {
-    return fmt::format("CASE WHEN r.release = '' THEN '' ELSE r.service || '{}' || r.release END",
-                       kPairSeparator);
-  }
-
   Counts& of_group(std::string_view id) {
     const auto [entry, is_new] = counts_.try_emplace(absl::string_view(id.data(), id.size()));
     if (is_new) {
@@ -81,111 +80,142 @@ class Counter {
     }
   }
 
-  // SQLite can only group by sorting, which takes several times as long as handing over the rows.
-  // So PostgreSQL gives sums, SQLite gives rows, and both are added up here.
-  void add_values(size_t index, const char* amount, const char* value, const Statement& source) {
-    sql_.run(
-        {fmt::format("SELECT {0}, {{{1}|CAST(sum({1}) AS BIGINT)}}{2} FROM ? {{|GROUP BY 1{2}}}",
-                     value, amount, by_group_ ? ", r.group_id" : ""),
-         source},
-        [&](const Row& row) {
-          add_value(of_row(row, 2).values[index], row.bytes(0), row.number(1));
-        });
+  // The rows of a key, as `r`: those for all groups together where they will do.
+  Statement totals_of(std::string_view key, bool of_each_group) const {
+    if (!of_each_group && request_.filter.is_everything()) {
+      return {"totals r WHERE r.key = ? AND r.group_id = ?", key, tables::kAllGroups};
+    }
+    return {"totals r WHERE r.key = ? AND r.group_id <> ? AND ?", key, tables::kAllGroups,
+            request_.filter.condition()};
   }
 
-  // CROSS JOIN keeps SQLite to this order, in which it seeks each group's totals.
-  Statement totals_of(std::string_view key) const {
-    return {
-        "(SELECT id AS group_id FROM crash_groups) r CROSS JOIN totals t "
-        "WHERE t.group_id = r.group_id AND t.key = ? AND ?",
-        key, condition_};
-  }
-
-  void add_totals(const std::string& key, size_t index) {
-    const bool is_group = key == kGroupKey;
-    add_values(index, "t.amount", is_group ? "r.group_id" : "t.value",
-               totals_of(is_group ? tables::kCrashesKey : key));
-  }
-
-  void scan_annotation(const std::string& key, size_t index) {
-    add_values(index, "r.crashes", "a.value",
-               {"reports r CROSS JOIN annotations a WHERE a.report = r.number AND a.key = ? AND ?",
-                key, condition_});
-  }
-
-  void add_group_totals() {
+  void add_totals() {
+    for (size_t index = 0; index < request_.keys.size(); ++index) {
+      const bool is_group = request_.keys[index] == kGroupKey;
+      add_values(
+          index, "r.amount", is_group ? "r.group_id" : "r.value",
+          totals_of(is_group ? tables::kCrashesKey : request_.keys[index], by_group_ || is_group),
+          !by_group_);
+    }
     const std::string times =
         by_group_ ? fmt::format("{}, {}", tables::kFirstTime, tables::kLastTime) : "0, 0";
-    sql_.run(
-        {"SELECT g.amount, " + times + ", g.id FROM (SELECT r.group_id AS id, amount FROM ?) g",
-         totals_of(tables::kCrashesKey)},
-        [&](const Row& row) { add_crashes(of_row(row, 3), row.number(0), row); });
+    sql_.run({"SELECT g.amount, " + times + ", g.id FROM (SELECT group_id AS id, amount FROM ?) g",
+              totals_of(tables::kCrashesKey, by_group_)},
+             [&](const Row& row) { add_crashes(of_row(row, 3), row.number(0), row); });
   }
 
-  // Each sum reads one range of an index.
+  // The days that lie within one bucket have totals. The rest of it is one or two ranges of an
+  // index.
   void sum_buckets() {
     const auto& [start_us, width_us, size] = request_.buckets;
     std::vector<Statement> ranges;
-    for (int64_t n = 0; std::cmp_less(n, size); ++n) {
-      const int64_t from = start_us + n * width_us;
-      ranges.emplace_back("(?, ?, ?)", n, from,
-                          std::cmp_equal(n + 1, size) ? INT64_MAX : from + width_us);
+    std::map<int64_t, std::pair<int64_t, size_t>>
+        whole_days;  // by their end: their first, and bucket
+    for (size_t n = 0; n < size; ++n) {
+      const int64_t since = start_us + static_cast<int64_t>(n) * width_us;
+      const int64_t before = n + 1 == size ? kEndOfTimeUs : since + width_us;
+      const int64_t first =
+          std::min(before, (std::max<int64_t>(since, 0) + kDayUs - 1) / kDayUs * kDayUs);
+      const int64_t end = std::max(first, before / kDayUs * kDayUs);
+      if (since < first) ranges.emplace_back("(?, ?, ?)", n, since, first);
+      if (end < before) ranges.emplace_back("(?, ?, ?)", n, end, before);
+      if (first < end) whole_days[end / kDayUs] = {first / kDayUs, n};
     }
-    if (ranges.empty()) return;
-    const Statement sum(
-        "WITH b (n, since_us, before_us) AS (VALUES ?) SELECT b.n, "
-        "(SELECT CAST(sum(r.crashes) AS BIGINT) FROM reports r "
-        "WHERE r.time_us >= b.since_us AND r.time_us < b.before_us AND ?)",
-        ranges, by_group_ ? "r.group_id = g.id" : condition_);
-    const Statement from(", g.id FROM (SELECT r.group_id AS id FROM ?) g CROSS JOIN b",
-                         totals_of(tables::kCrashesKey));
-    sql_.run({"? ?", sum, by_group_ ? from : "FROM b"},
-             [&](const Row& row) { of_row(row, 2).buckets.at(row.number(0)) += row.number(1); });
+    std::vector<Statement> groups;
+    for (auto& [id, counts] : counts_) {
+      groups.emplace_back("(?)", id);
+      for (const auto& [text, crashes] : counts.values.back()) {
+        const int64_t day = std::stoll(text);
+        const auto days = whole_days.upper_bound(day);
+        if (days != whole_days.end() && days->second.first <= day) {
+          counts.buckets[days->second.second] += crashes;
+        }
+      }
+      counts.values.pop_back();
+    }
+    if (ranges.empty() || groups.empty()) return;
+    sql_.run({"WITH g (id) AS (VALUES ?), b (n, since_us, before_us) AS (VALUES ?) "
+              "SELECT g.id, b.n, (SELECT CAST(sum(r.crashes) AS BIGINT) FROM reports r "
+              "WHERE r.time_us >= b.since_us AND r.time_us < b.before_us AND ?) FROM g, b",
+              groups, ranges, by_group_ ? "r.group_id = g.id" : request_.filter.condition()},
+             [&](const Row& row) { of_row(row, 0).buckets.at(row.number(1)) += row.number(2); });
   }
 
-  // A row of PostgreSQL has the sums for either a bucket or one value, and NULL for the others.
-  void scan(const std::vector<std::string>& columns, const std::vector<size_t>& keys) {
+  // SQLite can only group by sorting, which takes several times as long as handing over the rows.
+  // So here and below PostgreSQL gives sums, SQLite gives rows, and both are added up alike.
+  void add_values(size_t index, const std::string& amount, const char* value,
+                  const Statement& source, bool has_repeats) {
+    const char* group = by_group_ ? ", r.group_id" : "";
+    sql_.run({has_repeats ? fmt::format("SELECT {0}, {{{1}|CAST(sum({1}) AS BIGINT)}}{2} FROM ? "
+                                        "{{|GROUP BY 1{2}}}",
+                                        value, amount, group)
+                          : fmt::format("SELECT {}, {}{} FROM ?", value, amount, group),
+              source},
+             [&](const Row& row) {
+               add_value(of_row(row, 2).values[index], row.bytes(0), row.number(1));
+             });
+  }
+
+  // PostgreSQL sums the fields that have few values together with the bucket, and each other field
+  // apart. A row has NULL in the columns that it is not about.
+  void scan(const Statement& condition, Buckets buckets) {
     constexpr int kGroup = 3;
     constexpr int kBucket = 4;
-    const auto& [start_us, width_us, size] = request_.buckets;
-    const std::string group = by_group_ ? "r.group_id, " : "";
     std::string select = fmt::format(
-        "SELECT {{r.crashes, r.time_us, r.time_us|CAST(sum(r.crashes) AS BIGINT), min(r.time_us), "
-        "max(r.time_us)}}, {}{}",
-        group.empty() ? "0, " : group,
-        size ? fmt::format("(r.time_us - {}) / {}", start_us, width_us) : "r.crashes * 0");
-    std::string sets = fmt::format("({}{})", group, kBucket + 1);
-    for (size_t i = 0; i < columns.size(); ++i) {
-      select += ", " + columns[i];
-      sets += fmt::format(", ({}{})", group, kBucket + 2 + i);
+        "SELECT {{r.crashes|CAST(sum(r.crashes) AS BIGINT)}}, {}, {}",
+        by_group_ ? "{|min}(r.time_us), {|max}(r.time_us), r.group_id" : "0, 0, 0",
+        buckets.size ? fmt::format("(r.time_us - {}) / {}", buckets.start_us, buckets.width_us)
+                     : "r.crashes * 0");
+    const char* group = by_group_ ? "r.group_id, " : "";
+    std::string together = std::to_string(kBucket + 1);
+    std::string apart;
+    std::vector<size_t> scanned;
+    for (size_t index = 0; index < request_.keys.size(); ++index) {
+      const std::string& key = request_.keys[index];
+      if (key.starts_with('@')) {
+        add_values(
+            index, "r.crashes", "a.value",
+            {"reports r CROSS JOIN annotations a WHERE a.report = r.number AND a.key = ? AND ?",
+             key.substr(1), condition},
+            true);
+        continue;
+      }
+      select += ", " + column_of(key);
+      const size_t place = kBucket + 2 + scanned.size();
+      scanned.push_back(index);
+      const auto field = field_named(key);
+      if (key == kGroupKey || field == Field::kHost || field >= Field::kThread) {
+        apart += fmt::format(", ({}{})", group, place);
+      } else {
+        together += fmt::format(", {}", place);
+      }
     }
-    sql_.run(
-        {select + " FROM reports r WHERE ? {|GROUP BY GROUPING SETS (" + sets + ")}", condition_},
-        [&](const Row& row) {
-          Counts& counts = of_row(row, kGroup);
-          const uint64_t crashes = row.number(0);
-          int column = kBucket;
-          for (const size_t key : keys) {
-            add_value(counts.values[key], row.bytes(++column), crashes);
-          }
-          if (row.is_null(kBucket)) return;
-          add_crashes(counts, crashes, row);
-          if (counts.buckets.empty()) return;
-          const size_t last = counts.buckets.size() - 1;
-          counts.buckets[std::min<size_t>(row.number(kBucket), last)] += crashes;
-        });
+    sql_.run({fmt::format("{} FROM reports r WHERE ? {{|GROUP BY GROUPING SETS (({}{}){})}}",
+                          select, group, together, apart),
+              condition},
+             [&](const Row& row) {
+               Counts& counts = of_row(row, kGroup);
+               const uint64_t crashes = row.number(0);
+               int column = kBucket;
+               for (const size_t key : scanned)
+                 add_value(counts.values[key], row.bytes(++column), crashes);
+               if (row.is_null(kBucket)) return;
+               add_crashes(counts, crashes, row);
+               if (buckets.size)
+                 counts.buckets[std::min<size_t>(row.number(kBucket), buckets.size - 1)] += crashes;
+             });
   }
 
-  static void add_crashes(Counts& counts, uint64_t crashes, const Row& row) {
+  void add_crashes(Counts& counts, uint64_t crashes, const Row& row) const {
     counts.crashes += crashes;
+    if (!by_group_) return;
     counts.first_us = std::min(counts.first_us, row.number(1));
     counts.last_us = std::max(counts.last_us, row.number(2));
   }
 
   sql::Connection& sql_;
-  const CountRequest& request_;
+  CountRequest request_;
   bool by_group_;
-  Statement condition_;
   CountsByGroup counts_;
   size_t bytes_ = 0;
 };

@@ -14,17 +14,21 @@ using tables::like;
 // For LIKE, in lower case.
 struct Pattern {
   explicit Pattern(std::string_view glob) {
+    std::string piece;
     for (size_t i = 0; i < glob.size(); ++i) {
       if (glob[i] == '*') {
         has_wildcard = true;
         text += '%';
+        piece.clear();
         continue;
       }
       if (glob[i] == '\\' && i + 1 < glob.size()) ++i;
       if (glob[i] == '%' || glob[i] == '_' || glob[i] == '\\') text += '\\';
       text += glob[i];
+      if ((piece += glob[i]).size() > longest_piece.size()) longest_piece = piece;
     }
     text = lower_case(text);
+    longest_piece = lower_case(longest_piece);
   }
 
   bool has_letters() const {
@@ -32,8 +36,14 @@ struct Pattern {
   }
 
   std::string text;
+  std::string longest_piece;  // between wildcards, as it is
   bool has_wildcard = false;
 };
+
+// IS TRUE makes PostgreSQL find the set once, where a join might look for it again for each row.
+Statement is_in(const char* column, const Statement& set) {
+  return {"? IN (?){| IS TRUE}", Statement(column), set};
+}
 
 Statement has_annotation(const Statement& condition) {
   return {"EXISTS (SELECT 1 FROM annotations a WHERE a.report = r.number AND ?)", condition};
@@ -47,7 +57,8 @@ Statement tables::like(const std::string& column, const Globs& globs) {
   for (const std::string& glob : globs) {
     const Pattern pattern(glob);
     if (pattern.text.find_first_not_of('%') == std::string::npos) return {column + " <> ''"};
-    const std::string subject = pattern.has_letters() ? "{|lower}(" + column + ")" : column;
+    const std::string subject =
+        pattern.has_letters() || globs.size() == 1 ? "{|lower}(" + column + ")" : column;
     tests.emplace_back(subject + " LIKE ? ESCAPE '\\'", pattern.text);
   }
   return tests.empty() ? "FALSE" : Statement("(?)", Statement::join(tests, " OR "));
@@ -83,17 +94,17 @@ Filter Filter::annotation(std::string_view key, const Globs& globs) {
 }
 
 Filter Filter::on_stack(const Globs& functions, const Globs& modules) {
-  return Filter(
-      {"r.stack IN (SELECT stack FROM stack_names WHERE kind = 'function' AND ? "
-       "OR kind = 'module' AND ?)",
-       like("name", functions), like("name", modules)});
+  return Filter(is_in("r.stack", {"SELECT stack FROM stack_names WHERE kind = 'function' AND ? "
+                                  "OR kind = 'module' AND ?",
+                                  like("name", functions), like("name", modules)}));
 }
 
 Filter Filter::text(const std::string& glob) {
   const Globs anywhere = {'*' + glob + '*'};
-  Filter own({"r.search LIKE ? ESCAPE '\\'", Pattern(anywhere[0]).text});
+  const Pattern pattern(glob);
+  Filter own(Statement("{instr|strpos}(r.search, ?) > 0", pattern.longest_piece));
   // In that column, these could reach from one value into the next.
-  if (Pattern(glob).has_wildcard || glob.find('\n') != glob.npos) {
+  if (pattern.has_wildcard || glob.find('\n') != glob.npos) {
     std::vector<Filter> places;
     places.reserve(tables::kSearchedFields.size() + 1);
     for (const Field searched : tables::kSearchedFields)
@@ -101,7 +112,7 @@ Filter Filter::text(const std::string& glob) {
     places.push_back(Filter(has_annotation(like("a.value", anywhere))));
     own = own && any_of(places);
   }
-  return any_of({own, group_title(anywhere), on_stack(anywhere, anywhere)});
+  return any_of({group_title(anywhere), on_stack(anywhere, anywhere), own});
 }
 
 Filter Filter::pid(int64_t pid) { return Filter(Statement{"r.pid = ?", pid}); }
@@ -149,7 +160,7 @@ Filter Filter::groups(const std::vector<std::string>& ids) {
 // These tend to hold for many groups, whose reports SQLite reads far sooner in order of time than
 // group by group. The '+' keeps it from the index of groups.
 Filter Filter::of_group(const Statement& condition) {
-  return Filter(Statement{"{+|}r.group_id IN (SELECT g.id FROM crash_groups g WHERE ?)", condition},
+  return Filter(is_in("{+|}r.group_id", {"SELECT g.id FROM crash_groups g WHERE ?", condition}),
                 true);
 }
 

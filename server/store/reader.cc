@@ -48,11 +48,12 @@ StoreStatus Reader::status() {
         sql_.number({"SELECT count(*) FROM crash_groups WHERE state = ?", kStateNames.at(state)})
             .value_or(0);
   }
+  // Each of these keys is a column of `reports` too.
   const auto total = [&](std::string_view key) {
     return sql_
-        .number({"SELECT CAST(sum(amount) AS BIGINT) FROM crash_groups g CROSS JOIN totals "
-                 "WHERE group_id = g.id AND key = ?",
-                 key})
+        .number({"SELECT CAST(sum(amount) AS BIGINT) FROM (SELECT amount FROM totals "
+                 "WHERE key = ? AND group_id = ? UNION ALL SELECT ? FROM reports WHERE ?) AS parts",
+                 key, tables::kAllGroups, Statement(key), tables::is_untallied("number")})
         .value_or(0);
   };
   status.crashes = total(tables::kCrashesKey);
@@ -177,18 +178,17 @@ std::map<std::string, GroupRecord> Reader::groups(const std::vector<std::string>
   return found;
 }
 
-std::map<std::string, GroupHistory> Reader::histories(const std::vector<std::string>& ids) {
-  std::map<std::string, GroupHistory> found;
+std::map<std::string, std::string> Reader::first_releases(const std::vector<std::string>& ids) {
+  std::map<std::string, std::string> found;
   sql_.run_for_list(
-      fmt::format("SELECT id, (SELECT amount FROM totals WHERE group_id = g.id AND key = '{}'), "
-                  "{}, {}, {} FROM crash_groups g WHERE id IN (?)",
-                  tables::kCrashesKey, tables::kFirstTime, tables::kLastTime,
-                  tables::kFirstRelease),
-      ids, [&](const Row& row) {
-        found[row.text(0)] = {static_cast<uint64_t>(row.number(1)), row.number(2), row.number(3),
-                              row.text(4)};
-      });
+      fmt::format("SELECT id, {} FROM crash_groups g WHERE id IN (?)", tables::kFirstRelease), ids,
+      [&](const Row& row) { found[row.text(0)] = row.text(1); });
   return found;
+}
+
+std::vector<std::string> Reader::groups_matching(const Filter& filter) {
+  return sql_.texts({"SELECT * FROM (SELECT id AS group_id FROM crash_groups) r WHERE ? ORDER BY 1",
+                     filter.condition()});
 }
 
 std::vector<std::string> Reader::groups_with_prefix(std::string_view lower_case_hex) {
@@ -218,19 +218,20 @@ std::optional<std::string> Reader::successor_of(const std::string& group) {
 }
 
 bool Reader::has_annotation_key(std::string_view key) {
-  return sql_
-      .number({"SELECT 1 FROM crash_groups g CROSS JOIN totals "
-               "WHERE group_id = g.id AND key = ? LIMIT 1",
-               '@' + std::string(key)})
-      .has_value();
+  return annotation_keys(key, 1) == std::vector{std::string(key)};
 }
 
+// It seeks each next key, since a key may have any number of values.
 std::vector<std::string> Reader::annotation_keys(std::string_view prefix, size_t limit) {
-  const std::string least = '@' + std::string(prefix);
+  const std::string least(prefix);
+  const std::string most = least + "\U0010FFFF";
   return sql_.texts(
-      {"SELECT DISTINCT substr(key, 2) FROM crash_groups g CROSS JOIN totals "
-       "WHERE group_id = g.id AND key >= ? AND key <= ? ORDER BY 1 LIMIT ?",
-       least, least + "\U0010FFFF", limit});
+      {"WITH RECURSIVE found (key, n) AS (SELECT (SELECT min(key) FROM totals WHERE key >= ?), 1 "
+       "UNION ALL SELECT (SELECT min(key) FROM totals WHERE key > found.key), n + 1 FROM found "
+       "WHERE key <= ? AND n < ?) SELECT substr(key, 2) FROM found WHERE key <= ? "
+       "UNION SELECT key FROM annotations WHERE ? AND key >= ? AND key <= ? ORDER BY 1 LIMIT ?",
+       '@' + least, '@' + most, limit, '@' + most, tables::is_untallied("report"), least, most,
+       limit});
 }
 
 std::vector<std::string> Reader::stack_names(bool modules, const std::string& glob, size_t limit) {

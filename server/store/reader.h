@@ -53,7 +53,10 @@ class Reader {
 
   // Those of the ids that exist.
   std::map<std::string, GroupRecord> groups(const std::vector<std::string>& ids);
-  std::map<std::string, GroupHistory> histories(const std::vector<std::string>& ids);
+  // The release of each group's earliest report that names one.
+  std::map<std::string, std::string> first_releases(const std::vector<std::string>& ids);
+  // In order, for a filter that is on groups.
+  std::vector<std::string> groups_matching(const Filter& filter);
   // The groups whose ids start so. With none, those that the reports of such groups have moved to.
   std::vector<std::string> groups_with_prefix(std::string_view lower_case_hex);
 

@@ -118,14 +118,6 @@ struct GroupRecord {
   std::string resolved_in;
 };
 
-// Of all of a group's reports.
-struct GroupHistory {
-  uint64_t crashes = 0;
-  int64_t first_us = 0;
-  int64_t last_us = 0;
-  std::string first_release;
-};
-
 // Tells the reports that had been committed at some moment from those that came later. Writers
 // commit in any order, so one number is not enough.
 struct Moment {

@@ -111,6 +111,7 @@ CREATE TABLE bodies (report INTEGER PRIMARY KEY, time_us INTEGER NOT NULL, data 
 CREATE TABLE annotations (
   report INTEGER NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, time_us INTEGER NOT NULL,
   PRIMARY KEY (report, key, value)) WITHOUT ROWID;
+{|CREATE INDEX annotations_by_value ON annotations (key, lower(value))};
 
 CREATE TABLE stacks (id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE stack_names (
@@ -129,10 +130,12 @@ CREATE INDEX signatures_by_group ON signatures (group_id);
 CREATE TABLE group_moves (
   id TEXT NOT NULL, new_id TEXT NOT NULL, reports INTEGER NOT NULL,
   PRIMARY KEY (id, new_id)) WITHOUT ROWID;
--- Each group's crashes over all time, by the value of each key. See tables.h.
+-- Crashes over all time by the value of each key, for each group and for all: see tables.h. Reports
+-- are added to it some thousands at a time, and are listed in `untallied` until then.
 CREATE TABLE totals (
-  group_id TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, amount INTEGER NOT NULL,
-  PRIMARY KEY (group_id, key, value)) {WITHOUT ROWID|WITH (fillfactor = 80)};
+  key TEXT NOT NULL, group_id TEXT NOT NULL, value TEXT NOT NULL, amount INTEGER NOT NULL,
+  PRIMARY KEY (key, group_id, value)) {WITHOUT ROWID|WITH (fillfactor = 80)};
+CREATE TABLE untallied (report INTEGER PRIMARY KEY);
 
 ALTER TABLE debug_files ADD name TEXT NOT NULL DEFAULT '';
 ALTER TABLE debug_files ADD bytes INTEGER NOT NULL DEFAULT 0;

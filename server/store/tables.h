@@ -15,22 +15,30 @@ inline constexpr std::array kSearchedFields = {Field::kService, Field::kRelease,
                                                Field::kSignal,  Field::kKind,     Field::kThread,
                                                Field::kMessage, Field::kException};
 
-// `totals` has these keys: a field's name, an annotation's key after '@', kServiceReleaseKey,
-// and two whose value is empty.
+// `totals` has these keys: a field's name, an annotation's key after '@', kServiceReleaseKey, and
+// the following. The first two have the empty value, and the third days since the epoch.
 inline constexpr std::string_view kCrashesKey = "crashes";
 inline constexpr std::string_view kBodyBytesKey = "body_bytes";
+inline constexpr std::string_view kDayKey = "day";
 inline bool has_totals(Field field) { return field <= Field::kCause; }
-inline constexpr const char* kAddToTotals =
-    "ON CONFLICT (group_id, key, value) DO UPDATE SET amount = totals.amount + excluded.amount";
+// In place of a group's id.
+inline constexpr std::string_view kAllGroups;
 
-// Of the group `g`.
+// Of the group `g`. Without its two tests, the last would read all of a group that has no release.
 inline constexpr const char* kFirstTime =
     "(SELECT min(time_us) FROM reports WHERE group_id = g.id)";
 inline constexpr const char* kLastTime = "(SELECT max(time_us) FROM reports WHERE group_id = g.id)";
 inline constexpr const char* kFirstRelease =
-    "CASE WHEN EXISTS (SELECT 1 FROM totals WHERE group_id = g.id AND key = 'release') "
-    "THEN (SELECT release FROM reports WHERE group_id = g.id AND release <> '' "
+    "CASE WHEN EXISTS (SELECT 1 FROM totals WHERE key = 'release' AND group_id = g.id) OR g.id IN "
+    "(SELECT (SELECT group_id FROM reports WHERE number = report AND release <> '') FROM untallied)"
+    " THEN (SELECT release FROM reports WHERE group_id = g.id AND release <> '' "
     "ORDER BY time_us, number LIMIT 1) ELSE '' END";
+
+// That `totals` lacks the report whose number is in the column. The array keeps PostgreSQL from
+// reading the other table whole when its statistics are out of date.
+inline sql::Statement is_untallied(const std::string& column) {
+  return {column + " {IN|= ANY (ARRAY} (SELECT report FROM untallied){|)}"};
+}
 
 // All of a ReportRecord but its annotations, from the row `r`.
 const sql::Statement& report_columns();

@@ -99,7 +99,6 @@ bool Writer::mark_regressed(const std::string& id) {
 }
 
 void Writer::merge_group(const std::string& from, const std::string& into) {
-  save_totals();
   sql_.run({"SELECT 1 FROM crash_groups WHERE id = ? {|FOR UPDATE}", from});
   move_reports(from, into);
   sql_.run({"UPDATE signatures SET group_id = ? WHERE group_id = ?", into, from});
@@ -108,12 +107,15 @@ void Writer::merge_group(const std::string& from, const std::string& into) {
 }
 
 void Writer::move_reports(const std::string& from, const std::string& into) {
-  const auto moved =
-      sql_.numbers({"UPDATE reports SET group_id = ? WHERE group_id = ? RETURNING 1", into, from});
-  sql_.run({"INSERT INTO totals SELECT ?, key, value, amount FROM totals WHERE group_id = ? ?",
-            into, from, sql::Statement(tables::kAddToTotals)});
-  sql_.run({"DELETE FROM totals WHERE group_id = ?", from});
-  note_move(from, into, std::ssize(moved));
+  const std::vector<int64_t> numbers = report_numbers(Filter::groups({from}));
+  hold_in_steps(numbers, [&](ReportRecord record) {
+    if (record.group != from) return;
+    tally(record, -1);
+    record.group = into;
+    tally(record, 1);
+  });
+  sql_.run({"UPDATE reports SET group_id = ? WHERE group_id = ?", into, from});
+  note_move(from, into, std::ssize(numbers));
 }
 
 void Writer::note_move(const std::string& from, const std::string& into, int64_t reports) {
@@ -125,16 +127,13 @@ void Writer::note_move(const std::string& from, const std::string& into, int64_t
 
 // Expired reports cannot be grouped anew, so they follow the last whole ones to leave.
 void Writer::clear_up_group(const std::string& id) {
-  const auto has = [&](std::string_view key) {
-    return sql_.number({"SELECT 1 FROM totals WHERE group_id = ? AND key = ?", id, key});
-  };
   const std::map<std::string, int64_t>& moves = departures_[id];
   for (const auto& [into, reports] : moves) note_move(id, into, reports);
-  const std::string_view needed = moves.empty() ? tables::kCrashesKey : tables::kBodyBytesKey;
-  if (has(needed)) return;
+  const Filter staying = Filter::groups({id}) && (moves.empty() ? Filter() : Filter::has_body());
+  if (first_report(staying, Order::kNewest)) return;
   // This waits for the writers that are adding to the group.
   sql_.run({"SELECT 1 FROM crash_groups WHERE id = ? {|FOR UPDATE}", id});
-  if (has(needed)) return;
+  if (first_report(staying, Order::kNewest)) return;
   if (!moves.empty()) {
     const auto most = std::ranges::max_element(moves, {}, [](auto& move) { return move.second; });
     const GroupRecord* into = group(most->first);
@@ -147,8 +146,9 @@ void Writer::clear_up_group(const std::string& id) {
 }
 
 void Writer::finish() {
-  save_totals();
   for (const auto& [id, moves] : departures_) clear_up_group(id);
+  if (is_tally_due_) tally_waiting_reports();
+  save_totals();
 }
 
 }  // namespace epitaph

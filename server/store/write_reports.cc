@@ -1,4 +1,4 @@
-// Adding, changing and removing reports, and their share of the totals.
+// Adding, changing and removing reports.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -13,8 +13,11 @@ namespace epitaph {
 namespace {
 
 using sql::Row;
-using sql::Statement;
 using sql::Values;
+
+// Adding each report to the totals as it arrives would halve the rate of ingest, and would make
+// writers wait for each other's rows.
+constexpr int64_t kTallyInterval = 4096;
 
 const std::string& changing_columns() {
   static const std::string columns =
@@ -92,6 +95,12 @@ std::vector<ReportRecord> Writer::hold_reports(const std::vector<int64_t>& numbe
                         " FROM reports r WHERE number IN (?) ORDER BY number {|FOR UPDATE}",
                     numbers, [&](const Row& row) { records.push_back(tables::read_report(row)); });
   load_annotations(records);
+  std::set<int64_t> untallied;
+  sql_.run_for_list("DELETE FROM untallied WHERE report IN (?) RETURNING report", numbers,
+                    [&](const Row& row) { untallied.insert(row.number(0)); });
+  for (const ReportRecord& record : records) {
+    if (untallied.contains(record.number)) tally(record, 1);
+  }
   return records;
 }
 
@@ -101,6 +110,7 @@ void Writer::add_reports(std::span<NewReport* const> reports) {
   if (failed()) return;
   std::vector<Values> ids;
   std::vector<Values> rows;
+  std::vector<Values> untallied;
   for (NewReport* report : reports) {
     ReportRecord& record = report->record;
     record.group = current(record.group);
@@ -109,13 +119,15 @@ void Writer::add_reports(std::span<NewReport* const> reports) {
     ids.push_back({record.id, record.number});
     Values& row = rows.emplace_back(changing_values(record));
     row.insert(row.end(), {record.number, record.id, record.time_us});
-    tally(record, 1);
+    untallied.push_back({record.number});
+    is_tally_due_ |= record.number % kTallyInterval == 0;
   }
   // Of two writers that bring the same reports, the second waits here, and then fails.
   std::ranges::sort(ids, {},
                     [](const Values& id) -> auto& { return std::get<std::string>(id[0]); });
   sql_.insert("report_ids", ids);
   sql_.insert("reports (" + changing_columns() + ", number, id, time_us)", rows);
+  sql_.insert("untallied", untallied);
   add_details(std::vector<const NewReport*>(reports.begin(), reports.end()));
 }
 
@@ -169,7 +181,7 @@ void Writer::update_report(const ReportRecord& before, const NewReport& after) {
 size_t Writer::expire_reports(const std::vector<int64_t>& numbers) {
   size_t expired = 0;
   for (const ReportRecord& record : hold_reports(numbers)) {
-    changed_totals_[{record.group, std::string(tables::kBodyBytesKey), ""}] -= record.body_bytes;
+    add_to_total(tables::kBodyBytesKey, record.group, "", -record.body_bytes);
     expired += record.body_bytes > 0;
   }
   sql_.run_for_list("DELETE FROM bodies WHERE report IN (?)", numbers);
@@ -195,39 +207,6 @@ size_t Writer::remove_reports(const std::vector<int64_t>& numbers) {
       "AND NOT EXISTS (SELECT 1 FROM reports r WHERE r.release = releases.release)",
       std::vector(releases.begin(), releases.end()));
   return ids.size();
-}
-
-void Writer::tally(const ReportRecord& record, int sign) {
-  const auto add = [&](std::string_view key, std::string value, int64_t amount) {
-    changed_totals_[{current(record.group), std::string(key), std::move(value)}] += sign * amount;
-  };
-  add(tables::kCrashesKey, "", record.crashes);
-  add(tables::kBodyBytesKey, "", record.body_bytes);
-  for (size_t index = 0; index < kFieldNames.size(); ++index) {
-    const auto field = static_cast<Field>(index);
-    if (tables::has_totals(field) && !record[field].empty()) {
-      add(name_of(field), record[field], record.crashes);
-    }
-  }
-  if (const std::string& release = record[Field::kRelease]; !release.empty()) {
-    add(kServiceReleaseKey, record[Field::kService] + kPairSeparator + release, record.crashes);
-  }
-  for (const auto& [key, value] : record.annotations) add('@' + key, value, record.crashes);
-}
-
-void Writer::save_totals() {
-  std::vector<Values> rows;
-  std::vector<Statement> lowered;
-  for (const auto& [place, amount] : std::exchange(changed_totals_, {})) {
-    const auto& [group, key, value] = place;
-    if (amount != 0) rows.push_back({group, key, value, amount});
-    if (amount < 0) lowered.emplace_back("(?, ?, ?)", group, key, value);
-  }
-  sql_.insert("totals", rows, tables::kAddToTotals);
-  sql_.run_for_list(
-      "DELETE FROM totals WHERE amount = 0 "
-      "AND (group_id, key, value) IN (SELECT * FROM (VALUES ?) AS lowered)",
-      lowered);
 }
 
 }  // namespace epitaph

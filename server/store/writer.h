@@ -25,7 +25,8 @@ class Writer : public Reader {
 
   // The number of each of these ids that is stored.
   std::map<std::string, int64_t> find_reports(const std::vector<std::string>& ids);
-  // Those that exist, with their annotations. No other writer can change them until this ends.
+  // Those that exist, with their annotations. No other writer can change them until this ends,
+  // and the totals include them from now on.
   std::vector<ReportRecord> hold_reports(const std::vector<int64_t>& numbers);
   // Gives each its number. One without a body has expired.
   void add_reports(std::span<NewReport* const> reports);
@@ -70,21 +71,28 @@ class Writer : public Reader {
   void finish();
 
  private:
+  using TotalsKey = std::tuple<std::string, std::string, std::string>;  // key, group and value
+
   // The id itself, unless this has merged its group into another.
   const std::string& current(const std::string& group) const;
   void next_generation();
   void add_details(std::span<const NewReport* const> reports);
+  void add_to_total(std::string_view key, const std::string& group, std::string value,
+                    int64_t amount);
   void tally(const ReportRecord& record, int sign);
   void save_totals();
+  void hold_in_steps(const std::vector<int64_t>& numbers,
+                     const std::function<void(const ReportRecord&)>& visit);
+  void tally_waiting_reports();
   void move_reports(const std::string& from, const std::string& into);
   void note_move(const std::string& from, const std::string& into, int64_t reports);
   void clear_up_group(const std::string& id);
 
+  bool is_tally_due_ = false;
   std::map<std::string, GroupRecord> groups_;
   std::map<uint64_t, std::string> signatures_;  // empty for one that has no group
   std::map<std::string, std::string> merged_;
-  // By group, key and value. All writers save them in this order, so none waits in a circle.
-  std::map<std::tuple<std::string, std::string, std::string>, int64_t> changed_totals_;
+  absl::flat_hash_map<TotalsKey, int64_t> changed_totals_;
   // For each group that has lost reports: how many went to which group.
   std::map<std::string, std::map<std::string, int64_t>> departures_;
 };

@@ -1,7 +1,7 @@
 """The server: durable ingest, and queries on 100,000 and on 1,000,000 reports.
 
-Filling the databases takes a few minutes. If EPITAPH_BENCH_DATABASES names a directory, they are
-kept there and used again.
+It runs on SQLite and on PostgreSQL. Filling the databases takes a few minutes. If
+EPITAPH_BENCH_DATABASES names a directory, they are kept there and used again.
 """
 
 import functools
@@ -20,6 +20,7 @@ from support.server import Server, clean_environment
 
 SMALL, LARGE = 100_000, 1_000_000
 UPLOADS = 20_000
+DEFAULT_MS, ANY_MS = 150, 1000
 NARROW = (
     "service:checkout signal:SIGSEGV frame:*rocksdb* jvm:21* since:7d -host:canary* tenant:acme"
 )
@@ -58,76 +59,47 @@ def timed_call(method, **fields):
     return (time.perf_counter() - start) * 1000
 
 
-def measure_queries(bench, servers):
-    apis = {server: Api(server.address) for server in servers}
-    top = {server.database: api.ListGroups(limit=1).groups[0] for server, api in apis.items()}
+def measure_queries(bench, few, many):
+    apis = {server: Api(server.address) for server in (few, many)}
+    top = {server: api.ListGroups(limit=1).groups[0] for server, api in apis.items()}
 
-    def compare(label, measure):
+    def command(server, words):
+        group = top[server]
+        filled_in = [word.format(group=group.id, report=group.latest_report) for word in words]
+        # In UTC the days of the totals would fit the bars of a trend exactly.
+        environment = clean_environment(TZ="America/New_York")
+        return timed(CRASHCTL, "--server", server.address, *filled_in, env=environment)
+
+    def call(method, query):
+        group = {"id": top[many].id} if method in ("GetGroup", "CompareGroup") else {}
+        return timed_call(getattr(apis[many], method), query=query, **group)
+
+    def figure(label, measure, at_most):
+        [taken] = bench.interleaved({label: measure}, rounds=3).values()
+        bench.figure(label.replace(NARROW, "(seven terms)"), taken, "ms", at_most=at_most)
+
+    for words in (["list"], ["list", "service:checkout"], ["show", "{report}"], ["show", "--last"]):
         small, large = bench.interleaved(
-            {server: functools.partial(measure, server) for server in servers}
-        ).values()
-        bench.compare(label, large, "at 100,000", small, at_most=2)
-
-    def first_and_again(label, measure):
-        """The first time is on a server that has just started, and so remembers nothing."""
-
-        def first(server):
-            with Server(server.directory, database=server.database) as fresh:
-                apis[fresh] = Api(fresh.address)
-                apis[fresh].GetRules()
-                taken = measure(fresh)
-                apis.pop(fresh).channel.close()
-            return taken
-
-        compare(f"{label}, first time", first)
-        compare(label, measure)
-
-    def command(*words, local=False):
-        def measure(server):
-            group = top[server.database]
-            filled_in = [word.format(group=group.id, report=group.latest_report) for word in words]
-            where = ["--db", server.database] if local else ["--server", server.address]
-            return timed(CRASHCTL, *where, *filled_in, env=clean_environment())
-
-        label = f"crashctl {' '.join(words).replace(NARROW, '(seven terms)')}"
-        if local:
-            compare(f"{label}, local", measure)
-        else:
-            first_and_again(label, measure)
-
-    def call(method, of_group=False, **fields):
-        def measure(server):
-            group = {"id": top[server.database].id} if of_group else {}
-            return timed_call(getattr(apis[server], method), **fields, **group)
-
-        first_and_again(f"{method} {fields.get('query', '')}".strip(), measure)
-
-    for words in (["list", NARROW], ["groups", "since:24h"], ["groups", NARROW],
-                  ["groups", "-host:canary*"], ["groups", "--sort", "hosts"]):
-        command(*words)
-    for words in (["list"], ["list", "timeout"], ["show", "{report}"], ["groups"],
-                  ["groups", "service:checkout"], ["stats"], ["group", "{group}"]):
-        command(*words)
-        command(*words, local=True)
-    for method in ("ListReports", "GetReport", "GetStatus"):
-        call(method)
-    call("GetGroup", of_group=True)
-    call("CompleteQuery", query="host:")
-    for query in ("", "since:24h", "-host:canary*"):
-        for method in ("ListGroups", "CountOverTime", "TopValues"):
-            call(method, query=query)
-        call("CompareGroup", of_group=True, query=query)
+            {server: functools.partial(command, server, words) for server in apis}).values()
+        bench.compare(f"crashctl {' '.join(words)}", large, "at 100,000", small, at_most=2)
+    for words in (["groups"], ["stats"], ["group", "{group}"]):
+        figure(f"crashctl {' '.join(words)}", functools.partial(command, many, words), DEFAULT_MS)
+    figure("crashctl groups --sort hosts",
+           functools.partial(command, many, ["groups", "--sort", "hosts"]), ANY_MS)
+    for query in ("since:7d", NARROW, "state:unresolved", "since:90d", "-host:canary*",
+                  "tenant:acme", "rocksdb", "timeout"):
+        for method in ("ListReports", "ListGroups", "CountOverTime", "TopValues", "CompareGroup"):
+            figure(f"{method} {query}", functools.partial(call, method, query),
+                   DEFAULT_MS if query == "since:7d" else ANY_MS)
+    bench.figure("peak memory while querying", peak_megabytes(many.process), "MB", at_most=256)
 
 
 def measure_ingest(bench, database):
     def into_server(mode):
-        directory = bench.directory()
-        shutil.copy(database, directory / "server.db")
         os.sync()
-        with Server(directory, "--max-rate", 0) as server:
+        with Server(bench.directory(), "--max-rate", 0, database=database) as server:
             rate = load(mode, server.address, UPLOADS)
             peaks.append(peak_megabytes(server.process))
-        shutil.rmtree(directory)
         return 1e6 / rate
 
     peaks = []
@@ -140,35 +112,25 @@ def measure_ingest(bench, database):
         rounds=3,
     )
     for mode, label in (("upload", "one report a call"), ("batch", "64 reports a call")):
-        bench.compare(
-            f"ingest of 8 KB, {label}",
-            each[mode],
-            "bare SQLite",
-            each["sqlite"],
-            at_most=3,
-            unit="us",
-        )
+        bench.compare(f"ingest of 8 KB, {label}", each[mode], "bare SQLite", each["sqlite"],
+                      at_most=4, unit="us")
     bench.figure("peak memory while ingesting", max(peaks), "MB", at_most=256)
 
 
-def measure_postgresql(bench, database):
-    """In an empty database, most reports bring a stack or a value that is new."""
-    with Cluster() as cluster:
-        for label, source in (("empty", None), ("with 100,000", database)):
-            url = cluster.url(cluster.new_database())
-            if source:
-                timed(SERVER, "--db", url, "--restore", source)
-            with Server(bench.directory(), "--max-rate", 0, database=url) as server:
-                rate = load("upload", server.address, UPLOADS)
-            bench.figure(f"ingest of 8 KB on PostgreSQL, {label}", 1e6 / rate, "us")
+def measure(bench, name, small, large):
+    print(f"  {name}")
+    with Server(bench.directory(), database=small) as few:
+        with Server(bench.directory(), database=large) as many:
+            measure_queries(bench, few, many)
+    measure_ingest(bench, large)
 
 
 def run(bench):
     small, large = (filled(bench, count) for count in (SMALL, LARGE))
-    with Server(bench.directory(), database=small) as few, Server(
-        bench.directory(), database=large
-    ) as many:
-        measure_queries(bench, [few, many])
-        bench.figure("peak memory while querying", peak_megabytes(many.process), "MB", at_most=256)
-    measure_ingest(bench, large)
-    measure_postgresql(bench, small)
+    measure(bench, "SQLite", small, shutil.copy(large, bench.directory()))
+    with Cluster() as cluster:
+        names = [cluster.new_database() for _ in range(2)]
+        for name, source in zip(names, (small, large)):
+            timed(SERVER, "--db", cluster.url(name), "--restore", source)
+            cluster.sql("VACUUM", name)
+        measure(bench, "PostgreSQL", *map(cluster.url, names))

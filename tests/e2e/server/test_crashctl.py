@@ -206,7 +206,7 @@ def test_public_logs_import_once(tmp_path):
         ("list --fo", ["--follow"]),
         ("list since:1h -ten", ["-tenant:"]),
         ("list tenant:", [r"\$\(id\)"]),
-        ("symbols ", ["upload"]),
+        ("symbols ", ["upload", "list", "delete"]),
         ("show ab", ["ab" * 16]),
         ("resolve ", None),
         ("import ", []),

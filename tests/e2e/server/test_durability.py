@@ -1,21 +1,25 @@
 """No acknowledged report is lost or doubled, whatever happens to the server or its database."""
 
+import concurrent.futures
 import contextlib
+import os
 import random
 import secrets
+import signal
 import sqlite3
 import subprocess
 import threading
 import time
+import urllib.request
 
 import grpc
 import pytest
 
-from support.made_up import report
+from support.made_up import DAY, report
 from support.paths import SERVER
 from support.postgres import Cluster
 from support.rpc import Api
-from support.server import Server
+from support.server import Crashctl, Server
 from support.waiting import wait_for
 
 
@@ -117,22 +121,51 @@ def test_an_upload_is_answered_only_after_the_log_is_synced(tmp_path):
     assert "server.db-wal" in trace.read_text().split(last)[0]
 
 
-def test_a_full_disk_refuses_uploads_until_there_is_room(tmp_path):
+@pytest.fixture
+def small_disk(tmp_path):
+    """A directory, and what to put before a command for which it is a file system of 32 MiB."""
     disk = tmp_path / "disk"
     disk.mkdir()
-    mount = [
-        "unshare",
-        "--map-root-user",
-        "--mount",
-        "sh",
-        "-c",
-        f"mount -t tmpfs -o size=100m none {disk} && "
-        f'fallocate -l 93m {disk}/ballast && exec "$@"',
-        "sh",
-    ]
-    if subprocess.run([*mount, "true"], check=False).returncode != 0:
-        pytest.skip("this user cannot mount a small file system in a namespace")
-    with Server(tmp_path, database=disk / "server.db", prefix=mount) as server:
+    with subprocess.Popen(
+        ["unshare", "--map-root-user", "--mount", "sh", "-c",
+         f"mount -t tmpfs -o size=32m none {disk} && echo mounted && exec cat"],
+        stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+    ) as holder:
+        if not holder.stdout.readline():
+            pytest.skip("this user cannot mount a small file system in a namespace")
+        yield disk, ["nsenter", f"--target={holder.pid}", "--user", "--mount", "--preserve-credentials"]
+
+
+@pytest.mark.parametrize("way", ["delete", "retention"])
+def test_a_full_disk_can_be_freed(small_disk, tmp_path, way):
+    disk, inside = small_disk
+
+    def send():
+        return Api(server.address).upload(*(
+            report(ago=2 * DAY, blobs=[{"data": secrets.token_bytes(4000)}]) for _ in range(100)))
+
+    stored = 0
+    with Server(tmp_path, database=disk / "server.db", prefix=inside) as server:
+        with pytest.raises(grpc.RpcError, match="disk is full"):
+            for _ in range(100):
+                stored += len(send())
+        server.stop()
+        subprocess.run([*inside, "cp", "/dev/zero", disk / "others"], capture_output=True, check=False)
+        server.flags = ["--retain-age", "1d"] * (way == "retention")
+        server.start()
+        if way == "delete":
+            assert server.crashctl("delete", "before:1d", "--yes") == f"Deleted {stored} reports\n"
+        else:
+            assert wait_for(lambda: server.logged(r"retention (.*)\n"), "retention") == (
+                f"dropped {stored - 2} reports")
+        assert len(server.crashctl.json("list")) == 2 * (way == "retention")
+        assert len(send()) == 100
+
+
+def test_a_full_disk_refuses_uploads_until_there_is_room(small_disk, tmp_path):
+    disk, inside = small_disk
+    subprocess.check_call([*inside, "fallocate", "-l", "26m", disk / "ballast"])
+    with Server(tmp_path, database=disk / "server.db", prefix=inside) as server:
         with Load(server.address) as load:
             wait_for(lambda: load.refusals, "the disk to fill", 120)
             wait_for(lambda: "database or disk is full" in server.log(), "the log to say why")
@@ -140,7 +173,7 @@ def test_a_full_disk_refuses_uploads_until_there_is_room(tmp_path):
             assert known and known <= {
                 row["id"] for row in server.crashctl.json("list", "--limit", 0)
             }
-            subprocess.check_call(["rm", f"/proc/{server.process.pid}/root{disk}/ballast"])
+            subprocess.check_call([*inside, "rm", disk / "ballast"])
             load.advance(5)
         assert load.refusals == {grpc.StatusCode.UNAVAILABLE}
         check_holds(server, load.acknowledged)
@@ -183,6 +216,53 @@ def test_a_backup_taken_under_load_restores(server, api, new_database, tmp_path)
         assert [group["count"] for group in restored.crashctl.json("groups", "state:ignored")] == [
             4201
         ]
+
+
+def test_an_interrupted_backup_leaves_nothing_behind(server, api, tmp_path):
+    api.upload(*(report(blobs=[{"data": secrets.token_bytes(100_000)}]) for _ in range(150)))
+    place = tmp_path / "backups"
+    place.mkdir()
+    backup, partial = place / "backup.db", place / "backup.db.partial"
+
+    def interrupt(how):
+        """Whether it caught the copy under way."""
+        with subprocess.Popen([SERVER, "--db", server.database, "--backup", backup]) as process:
+            with contextlib.suppress(FileNotFoundError):
+                while process.poll() is None and not (partial.exists() and partial.stat().st_size):
+                    time.sleep(0.001)
+            process.send_signal(how)
+        finished = backup.exists()
+        backup.unlink(missing_ok=True)
+        return not finished
+
+    wait_for(lambda: interrupt(signal.SIGTERM), "a copy to be interrupted")
+    assert os.listdir(place) == []
+    wait_for(lambda: interrupt(signal.SIGKILL), "a copy to be killed")
+    assert copy("--db", server.database, "--backup", backup).returncode == 0
+    assert os.listdir(place) == ["backup.db"]
+    assert Crashctl().json("--db", backup, "stats")["count"] == 150
+
+
+def test_a_silent_postgresql_holds_up_no_upload_metrics_or_stop(tmp_path):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with Cluster(fsync="off") as own:
+        with Server(tmp_path, "--metrics", ":0", database=own.url("postgres")) as server:
+            api = Api(server.address)
+            api.upload(report())
+            with own.frozen(), concurrent.futures.ThreadPoolExecutor(1) as pool:
+                page = pool.submit(lambda: opener.open(server.metrics_url).read())
+                with pytest.raises(grpc.RpcError, match="UNAVAILABLE(.|\n)*gave no answer"):
+                    api.upload(report())
+                assert b"epitaph_database_up 0" in page.result()
+            api.upload(report())
+            with concurrent.futures.ThreadPoolExecutor(1) as pool, contextlib.ExitStack() as stack:
+                stack.enter_context(own.holding("LOCK TABLE reports", "postgres"))
+                pool.submit(api.upload, report())
+                wait_for(lambda: own.sql("SELECT count(*) FROM pg_locks WHERE NOT granted") == "1",
+                         "an upload to be under way")
+                with own.frozen():
+                    server.stop()
+                assert "gave no answer in 2 s" in server.log()
 
 
 def test_two_servers_on_one_database_count_and_announce_once(cluster, receiver, tmp_path):

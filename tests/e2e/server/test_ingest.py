@@ -5,7 +5,7 @@ import concurrent.futures
 import grpc
 import pytest
 
-from support.made_up import now, report
+from support.made_up import DAY, HOUR, now, report
 from support.rpc import Api, message
 from support.server import Server
 
@@ -33,6 +33,18 @@ def test_a_report_without_a_time_gets_that_of_its_arrival(api):
     stored = upload(api, report(time_us=0))
     assert before <= api.GetReport().report.time_us == api.GetGroup(
         id=stored.group).group.first_seen_us <= now()
+
+
+def test_a_clock_that_is_ahead_or_was_never_set_counts_as_the_time_of_arrival(api):
+    before = now()
+    wrong = [report(ago=-3650 * DAY), report(time_us=10**9)]
+    api.upload(*wrong)
+    [newest] = api.upload(report())
+    assert api.GetReport().report.id == newest.id
+    assert all(before <= row.time_us <= now() for row in api.ListReports().reports)
+    series = api.CountOverTime()
+    assert series.count == 3 and series.buckets.width_us < HOUR
+    assert [api.GetReport(id=one.id).report for one in wrong] == wrong
 
 
 def test_the_same_report_from_many_uploaders_counts_once(api):
@@ -73,6 +85,10 @@ BAD = {
     "bad time": (lambda: report(time_us=2**62).SerializeToString(), "time"),
     "too many crashes": (lambda: report(suppressed=2**40).SerializeToString(), "suppressed"),
     "too many parts": (lambda: report().SerializeToString() + b"\x8a\x01\x00" * 600_000, "500000"),
+    "a long stack": (lambda: report(stacks=[{"frames": [0] * 100_001}]).SerializeToString(), "100000"),
+    "long stacks": (
+        lambda: report(stacks=[{"frames": [0] * 100_000}] * 41).SerializeToString(), "4000000"),
+    "a later format": (lambda: report(format_version=2).SerializeToString(), "upgrade the server"),
     "too large": (lambda: report(blobs=[{"data": bytes(17 << 20)}]).SerializeToString(), "16 MiB"),
 }
 

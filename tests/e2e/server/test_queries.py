@@ -3,11 +3,15 @@
 import collections
 import datetime
 import random
+import re
+import subprocess
+from pathlib import Path
 
 import grpc
 import pytest
 
 from support.made_up import DAY, HOUR, now, report
+from support.paths import ROOT
 from support.rpc import Api
 from support.server import Crashctl, Server
 from support.views import check_views, weight
@@ -30,7 +34,7 @@ def top(one):
 
 @pytest.fixture(scope="module")
 def fleet(new_database, tmp_path_factory):
-    """Enough reports to fill two segments, arriving out of order."""
+    """So many that most are in the totals and some are not yet. They arrive out of order."""
     chance = random.Random(1)
     reports = []
     for number in range(9000):
@@ -94,6 +98,21 @@ QUERIES = {
     "-since:1w": lambda r: not younger(r, 7 * DAY),
     "rocksdb::DBImpl -acme": lambda r: "rocksdb" in top(r) and annotation(r, "tenant") != "acme",
     "title:cart state:open kind:SIGNAL source:live": lambda r: "Cart" in top(r),
+    "service:search OR service:checkout": lambda r: r.service != "a b:c*",
+    "service:search or signal:bus and pid:7": lambda r: r.service == "Search"
+    or (top(r) == "inflate" and r.process.pid == 7),
+    "service:search AND service:checkout": lambda r: False,
+    "NOT (tenant:acme OR -jvm:*) (since:1d OR before:9d)": lambda r: annotation(r, "tenant") != "acme"
+    and r.jvm.version and (younger(r, DAY) or not younger(r, 9 * DAY)),
+    "-(title:cart OR state:resolved)": lambda r: "Cart" not in top(r),
+    "service=Search,checkout signal!=bus,ill tenant==acme": lambda r: r.service != "a b:c*"
+    and top(r) != "inflate" and annotation(r, "tenant") == "acme",
+    "-(a -(b OR -(c -(d OR -(e -(f* OR tenant:x first_release:1 -frame:g) h) i) j) k) l) pid:1":
+        lambda r: r.process.pid == 1,
+    "free(): invalid pointer": lambda r: r.message,
+    "in*ter": lambda r: r.message,
+    "checkout*node": lambda r: False,
+    " ".join(f"-pid:{pid}" for pid in range(3, 67)): lambda r: r.process.pid < 3,
     "service:checkout signal:SIGSEGV frame:*rocksdb* jvm:21* since:24h "
     "-host:canary* tenant:acme": lambda r: r.service == "checkout"
     and "rocksdb" in top(r)
@@ -107,8 +126,10 @@ QUERIES = {
 @pytest.mark.parametrize("query", QUERIES)
 def test_every_view_agrees_with_the_reports(fleet, query):
     check_views(fleet.api, filter(QUERIES[query], fleet.reports), fleet.groups, query=query)
+    if len(query) > 70:  # at a limit of the language
+        return
     for value in fleet.api.TopValues(query=query, fields=["service"]).fields[0].values:
-        assert fleet.api.TopValues(query=f"{value.term} {query}").count >= value.count
+        assert fleet.api.TopValues(query=f"{value.term} ({query or '*'})").count == value.count
 
 
 @pytest.mark.parametrize(
@@ -126,6 +147,16 @@ def test_every_view_agrees_with_the_reports(fleet, query):
         ("host:", "host:", ""),
         ("group:xyz", "xyz", ""),
         ("pid:-1", "-1", ""),
+        ("host:a OR", "OR", ""),
+        ("AND host:a", "AND", ""),
+        ("x (host:a", "(", ""),
+        ("host:a)", ")", ""),
+        ("()", "(", ""),
+        ("(((((((a)))))))", "(", ""),
+        ("service:(a OR b)", "(a", ""),
+        ("service:a, b", "a,", ""),
+        ("signal:segv,nope", "segv,nope", ""),
+        ("-a.b:1", "a.b", ""),
     ],
 )
 def test_a_mistake_names_its_token(fleet, query, token, suggestion):
@@ -156,6 +187,59 @@ def test_dates_are_taken_in_the_users_time_zone(fleet):
     assert crashctl.json("stats", f"since:{day} 09:00", f"before:{day}T03:00:00Z")[
         "count"
     ] == weight(one for one in that_day if 9 <= local(one).hour < 12)
+
+
+def test_a_date_is_taken_by_the_zones_rules_for_that_date(server, api):
+    summer, winter = (
+        report(time_us=int(datetime.datetime.fromisoformat(moment).timestamp()) * 10**6)
+        for moment in ("2025-06-30T22:30Z", "2024-12-31T22:30Z"))
+    api.upload(summer, winter)
+    crashctl = Crashctl(EPITAPH_SERVER=server.address, TZ="Europe/Berlin")
+    for day, one in (("2025-07-01", summer), ("2024-12-31", winter)):
+        assert [row["id"] for row in crashctl.json("list", f"since:{day}", f"until:{day}")] == [one.id]
+    assert api.ListGroups(query="before:1h", time_zone="Mars/Olympus").count == 2
+    with pytest.raises(grpc.RpcError, match="does not know your time zone"):
+        api.ListGroups(query="since:today", time_zone="Mars/Olympus")
+
+
+def titles(server, *query):
+    return {group["title"].split()[-1]: group["new"] for group in server.crashctl.json("groups", *query)}
+
+
+def test_a_group_is_new_in_its_first_release_or_time(server, api):
+    api.upload(
+        report(["old"], ago=9 * DAY), report(["old"], ago=8 * DAY, release="1.0"),
+        report(["old"], release="2.0"), report(["recent"], ago=3 * DAY, release="2.0"),
+        report(["recent"], release="2.1"), report(["fresh"]))
+    assert titles(server, "release:2.0") == {"old": False, "recent": True}
+    assert titles(server, "release:2.0", "is:new") == {"recent": True}
+    assert titles(server, "is:new", "is:open") == {"fresh": True}
+    assert titles(server, "is:new", "since:5d") == {"fresh": True, "recent": True}
+    assert titles(server, "first_release:1.*") == {"old": False}
+    assert titles(server, "-first_release:*") == {"fresh": True}
+    [old] = api.ListGroups(query="release:1.0").groups
+    assert old.first_ever_us < old.first_seen_us == old.last_seen_us < now() - 8 * DAY
+    assert "First release  1.0" in server.crashctl("group", old.id)
+
+
+def test_causes_pasted_exceptions_and_virtual_threads_are_found(api):
+    null, thrown, virtual = reports = [
+        report(["a"]), report(["b"], exception_type="java.lang.IndexOutOfBoundsException",
+                              message="Index -1 out of bounds for length=3 (Cart.java:42)"),
+        report(["c"], annotations={"virtual-31/Request": "r1", "virtual-32/request": "r2"})]
+    null.signal.number, null.signal.code_name, null.signal.fault_address = 11, "SEGV_MAPERR", 8
+    api.upload(*reports)
+    assert api.GetReport(id=null.id).cause.name == "null_dereference"
+    line = f"{thrown.exception_type}: {thrown.message}"
+    for query, one in {
+        "cause:null_dereference": null, line: thrown, f'Exception in thread "main" {line}': thrown,
+        f"since:1h Caused by: {line} service:checkout": thrown, "length=3 Cart.java:42": thrown,
+        "request:r1": virtual, "request:r2": virtual, "virtual-31/Request:r1": virtual,
+    }.items():
+        assert [row.id for row in api.ListReports(query=query).reports] == [one.id], query
+    top_values = api.TopValues(query="frame:c", fields=["request"])
+    assert (top_values.count, top_values.fields[0].distinct) == (1, 2)
+    assert not api.CompleteQuery(query="virtual").completions
 
 
 def test_what_sets_a_group_apart(fleet):
@@ -208,6 +292,19 @@ def test_only_releases_that_appear_in_the_range_are_marked(fleet):
 def test_completion(fleet, query, cursor, completed):
     offer = fleet.api.CompleteQuery(query=query, cursor=cursor)
     assert query[: offer.start] + offer.completions[0].text + query[offer.end:] == completed
+
+
+def test_the_manuals_sql_gives_the_same_counts(server, api):
+    api.upload(
+        report(["rocksdb::Get"], time_us=20_000 * DAY + HOUR, release="1.0", suppressed=2,
+               annotations={"Tenant": "acme"}),
+        report(["rocksdb::Get"], release="1.0", host="node-2"), report(["boom"]))
+    client = ["sqlite3"] if isinstance(server.database, Path) else ["psql", "-XAt"]
+    answers = [
+        subprocess.check_output([*client, server.database], input=example, text=True).splitlines()
+        for example in re.findall(r"```sql\n(.*?)```", (ROOT / "docs/database.md").read_text(), re.S)]
+    assert answers == [["SIGSEGV in rocksdb::Get|4|2", "SIGSEGV in boom|1|1"],
+                       [f"{20_000 * 86_400}|acme|3"], ["checkout|1.0|4"]]
 
 
 def test_pages_hold_still_while_reports_arrive(api):

@@ -1,13 +1,17 @@
 """Symbols for stripped programs, against what the unstripped program's own crash says."""
 
 import json
+import secrets
 import subprocess
 
 import pytest
 
+from support.made_up import DAY, HOUR, report
 from support.paths import CRASHCTL, CRASHERS, SERVER
+from support.rpc import Api
 from support.runs import Runs
 from support.server import clean_environment
+from support.waiting import wait_for
 
 PROGRAM = CRASHERS / "grouping_bugs_o2"
 
@@ -52,6 +56,7 @@ def test_an_upload_symbolizes_earlier_and_later_reports(server, build, tmp_path)
     assert function.endswith("update_price") and file.endswith("bugs.cc") and line and inlined
     crashctl("import", whole["path"], earlier["path"])
     assert len(crashctl.json("groups")) == 2
+    unnamed = crashctl.json("show", earlier["id"])["group"]
 
     crashctl("symbols", "upload", build / "names")
     assert "update(" in own_frames(crashctl.json("show", earlier["id"]))[0][0]
@@ -61,7 +66,41 @@ def test_an_upload_symbolizes_earlier_and_later_reports(server, build, tmp_path)
     for one in (earlier, later):
         assert own_frames(crashctl.json("show", one["id"])) == own_frames(whole)
     assert [group["count"] for group in crashctl.json("groups", "frame:update_price")] == [3]
-    assert len(crashctl.json("groups")) == 1
+    [group] = crashctl.json("groups")
+    assert crashctl.json("group", unnamed)["id"] == group["id"] != unnamed
+
+
+def library(directory, number, megabytes):
+    """A debug file whose build id is the number, 40 times."""
+    path = directory / f"lib{number}.so"
+    subprocess.run(["gcc", "-g", "-shared", f"-Wl,--build-id=0x{str(number) * 40}", "-xc", "-",
+                    "-o", path], input=b"void f(void) {}", check=True)
+    path.write_bytes(path.read_bytes() + secrets.token_bytes(megabytes << 20))
+    return path
+
+
+def test_debug_files_have_their_own_budget_and_can_be_deleted(server, api, tmp_path):
+    api.upload(*(report(ago=HOUR + number) for number in range(8)), report(ago=2 * DAY),
+               report(ago=3 * DAY))
+    before = api.GetStatus().database_bytes
+    files = [library(tmp_path, number, 5) for number in (3, 1, 2)]
+    server.crashctl("symbols", "upload", *files)
+    assert [(one["name"], one["bytes"], one["has_lines"])
+            for one in server.crashctl.json("symbols", "list")] == [
+        (path.name, path.stat().st_size, True) for path in sorted(files)]
+    server.stop()
+    server.flags = ["--retain-size", str(before + (1 << 20)), "--retain-age", "1d",
+                    "--retain-symbols", "12MB"]
+    server.start()
+    wait_for(lambda: "retention dropped" in server.log(), "retention")
+    assert len(server.crashctl.json("list")) == 9
+    assert [one["name"] for one in server.crashctl.json("symbols", "list")] == ["lib1.so", "lib2.so"]
+
+    assert "no debug file has a build id" in server.crashctl.error("symbols", "delete", "33")
+    assert "Deleted the debug file of build 1111" in server.crashctl("symbols", "delete", "11")
+    assert "lib1.so" not in server.crashctl("symbols", "list")
+    assert Api(server.address).GetStatus().database_bytes < before + (7 << 20)
+    assert "stored" in server.crashctl("symbols", "upload", files[1])
 
 
 def test_useless_files_are_named_and_the_rest_go_on(server, build, tmp_path):

@@ -81,6 +81,32 @@ def test_rules_regroup_stored_reports_and_new_ones(server, api, tmp_path):
     assert [(one["id"], one["total"]) for one in server.crashctl.json("groups")] == [(group, 603)]
 
 
+def test_the_id_of_a_group_leads_to_where_most_of_its_reports_went(server, api, tmp_path):
+    def regroup(rules):
+        (tmp_path / "rules").write_text(rules)
+        server.crashctl("regroup", "--rules", tmp_path / "rules")
+
+    def led_to(old):
+        group = server.crashctl.json("group", old[:8])
+        assert server.crashctl.json("show", old)["group"] == group["id"]
+        assert totals(server, f"group:{old}") == {group["title"]: group["total"]}
+        return group["title"]
+
+    first = api.upload(*(report(["a", "b", "c", caller]) for caller in "xxxy"))[0].group
+    regroup("skip function ^[abc]$")
+    assert led_to(first) == "SIGSEGV in x"
+    assert "have moved to" in server.crashctl.run("group", first).stderr
+    second = api.GetGroup(id=first).group.id
+    regroup("skip function ^[ab]$")
+    assert led_to(first) == led_to(second) == "SIGSEGV in c"
+    server.crashctl("ignore", first)
+    assert totals(server, "state:ignored") == {"SIGSEGV in c": 3}
+    regroup("")
+    assert api.GetGroup(id=first).group.id == api.GetGroup(id=second).group.id == first
+    server.crashctl("delete", f"group:{first}", "--yes")
+    assert "no group has an id" in server.crashctl.error("group", second)
+
+
 def test_deleting_takes_reports_out_of_every_count(server, api):
     kept = [report(ago=HOUR + number) for number in range(4200)]
     gone = [

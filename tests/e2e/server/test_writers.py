@@ -51,16 +51,16 @@ def test_each_month_fills_its_partitions(cluster, database, apis):
     assert apis[1].upload(again)[0].outcome == Outcome.DUPLICATE
 
 
-def test_a_stalled_writer_holds_up_no_other_group(cluster, database, apis):
-    [early] = apis[0].upload(report())
+def test_a_stalled_writer_holds_up_no_other(cluster, database, apis):
+    [early] = apis[0].upload(report(release="1"))
     wait_for(lambda: cluster.sql("SELECT count(*) FROM outbox", database) == "0", "the event")
     token = apis[1].ListReports().follow_token
     waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
     with concurrent.futures.ThreadPoolExecutor(1) as pool:
-        with cluster.holding("SELECT FROM totals FOR UPDATE", database):
-            stalled = pool.submit(apis[0].upload, report(ago=HOUR))
+        with cluster.holding("UPDATE releases SET release = release", database):
+            stalled = pool.submit(apis[0].upload, report(ago=HOUR, release="1"))
             wait_for(lambda: cluster.sql(waiting) == "1", "the first writer to stall")
-            passing = apis[1].upload(report(["other"], host="new"), report(["other"]))
+            passing = apis[1].upload(report(host="new"), report())
             assert cluster.sql("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'") == "0"
             page = apis[1].ListReports(follow_token=token)
             assert not stalled.done()
@@ -71,7 +71,7 @@ def test_a_stalled_writer_holds_up_no_other_group(cluster, database, apis):
         late.id]
     rest = apis[1].ListReports(page_token=first_page.next_page_token)
     assert [row.id for row in rest.reports] == [passing[0].id, early.id]
-    assert apis[1].GetGroup(id=early.group).group.total == 2
+    assert apis[1].GetGroup(id=early.group).group.total == 4
 
 
 def test_deleting_and_regrouping_beside_other_writers_keeps_the_totals_right(

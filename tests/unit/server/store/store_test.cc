@@ -52,7 +52,8 @@ class StoreTest : public testing::Test {
 
   NewReport any_report(Writer& writer) {
     NewReport report{{.id = fmt::format("{:032x}", ++added_),
-                      .time_us = *rc::gen::element(0, 10, 25),
+                      .time_us = *rc::gen::element(0 * kDayUs, kDayUs + 5, 2 * kDayUs,
+                                                   3 * kDayUs - 1, 9 * kDayUs),
                       .crashes = *rc::gen::element(1, 7),
                       .group = any_group(writer)}};
     report.record[Field::kHost] = *rc::gen::element<std::string>("", "x", "y");
@@ -92,11 +93,19 @@ TEST_F(StoreTest, TotalsAgreeWithTheReportsAfterAnyChanges) {
       for (int step = 0; step < 4; ++step) change_something(writer);
     })));
     RC_ASSERT(static_cast<bool>(store_->read([](Reader& reader) {
-      CountRequest request{{}, {"host", "@k", std::string(kServiceReleaseKey)}, {0, 10, 2}};
+      CountRequest request{{},
+                           {"host", "@k", std::string(kServiceReleaseKey)},
+                           {*rc::gen::element(int64_t{0}, int64_t{-7}, -kDayUs),
+                            *rc::gen::element(kDayUs / 4, kDayUs, 2 * kDayUs), 3}};
       const CountsByGroup summed = reader.count_by_group(request);
       request.filter = Filter::since(0);
       const CountsByGroup scanned = reader.count_by_group(request);
       RC_ASSERT(summed.size() == scanned.size() && summed.size() == reader.status().groups[0]);
+      const Counts all = reader.count(request);
+      request.filter = {};
+      RC_ASSERT(reader.count(request).buckets == all.buckets &&
+                reader.status().crashes == all.crashes);
+      RC_ASSERT(static_cast<bool>(reader.count(request).values == all.values));
       for (const auto& [id, own] : scanned) {
         const Counts& other = summed.at(id);
         RC_ASSERT(std::tie(own.crashes, own.first_us, own.last_us, own.buckets) ==
