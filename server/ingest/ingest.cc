@@ -41,6 +41,7 @@ Status Ingest::upload(const v1::UploadBatchRequest& request, v1::UploadBatchResp
 }
 
 Status Ingest::admit(std::span<const Upload> uploads) {
+  constexpr int kMostTries = 50;
   size_t bytes = 0;
   for (const Upload& upload : uploads) bytes += upload.bytes.size();
   if (bytes > kMaxUploadBytes) {
@@ -48,13 +49,17 @@ Status Ingest::admit(std::span<const Upload> uploads) {
                                        bytes, kMaxUploadBytes >> 20));
   }
   if (Status entered = gate_.enter(uploads.size(), bytes); !entered) return entered;
-  const Result<> taken = take_in(uploads);
+  // The rules or the debug files may change before the reports are written. They start again then.
+  Result<> taken = take_in(uploads);
+  for (int tries = 1; tries < kMostTries && !taken && taken.error().system_code == ESTALE;
+       ++tries) {
+    taken = take_in(uploads);
+  }
   gate_.leave(bytes);
   if (taken) return {};
   return {Status::Code::kUnavailable, taken.error().message, std::chrono::seconds(1)};
 }
 
-// The rules or the debug files may change before the reports are written. They start again then.
 Result<> Ingest::take_in(std::span<const Upload> uploads) {
   const auto processor = processors_.recent();
   if (!processor) return processor.error();
@@ -76,8 +81,7 @@ Result<> Ingest::take_in(std::span<const Upload> uploads) {
   if (call.reports.empty()) return {};
   Result<> committed = commit(call);
   if (!committed || !call.is_outdated) return committed;
-  call.reports.clear();
-  return take_in(uploads);
+  return Error{"the rules or the debug files keep changing", ESTALE};
 }
 
 // A report that stays as it was sent need not be serialized again.

@@ -49,7 +49,8 @@ class Counter {
     if (sums_days) request_.keys.emplace_back(tables::kDayKey);
     if (!by_group_) of_group(tables::kAllGroups);
     if (summed) {
-      scan({"? AND ?", tables::is_untallied("r.number"), condition}, {});
+      // The '+' keeps SQLite from reading a whole group to find these few.
+      scan({"? AND {+|}(?)", tables::is_untallied("r.number"), condition}, {});
       add_totals();
     } else {
       scan(condition, request_.buckets);
@@ -89,13 +90,22 @@ class Counter {
             request_.filter.condition()};
   }
 
+  // SQLite can only group by sorting, which takes several times as long as handing over the rows.
+  // So here and below PostgreSQL gives sums, SQLite gives rows, and both are added up alike.
   void add_totals() {
     for (size_t index = 0; index < request_.keys.size(); ++index) {
       const bool is_group = request_.keys[index] == kGroupKey;
-      add_values(
-          index, "r.amount", is_group ? "r.group_id" : "r.value",
-          totals_of(is_group ? tables::kCrashesKey : request_.keys[index], by_group_ || is_group),
-          !by_group_);
+      const Statement value = is_group ? "r.group_id" : "r.value";
+      const Statement source =
+          totals_of(is_group ? tables::kCrashesKey : request_.keys[index], by_group_ || is_group);
+      sql_.run(
+          by_group_
+              ? Statement("SELECT ?, r.amount, r.group_id FROM ?", value, source)
+              : Statement("SELECT ?, {r.amount|CAST(sum(r.amount) AS BIGINT)} FROM ? {|GROUP BY 1}",
+                          value, source),
+          [&](const Row& row) {
+            add_value(of_row(row, 2).values[index], row.bytes(0), row.number(1));
+          });
     }
     const std::string times =
         by_group_ ? fmt::format("{}, {}", tables::kFirstTime, tables::kLastTime) : "0, 0";
@@ -141,18 +151,22 @@ class Counter {
              [&](const Row& row) { of_row(row, 0).buckets.at(row.number(1)) += row.number(2); });
   }
 
-  // SQLite can only group by sorting, which takes several times as long as handing over the rows.
-  // So here and below PostgreSQL gives sums, SQLite gives rows, and both are added up alike.
-  void add_values(size_t index, const std::string& amount, const char* value,
-                  const Statement& source, bool has_repeats) {
-    const char* group = by_group_ ? ", r.group_id" : "";
-    sql_.run({has_repeats ? fmt::format("SELECT {0}, {{{1}|CAST(sum({1}) AS BIGINT)}}{2} FROM ? "
-                                        "{{|GROUP BY 1{2}}}",
-                                        value, amount, group)
-                          : fmt::format("SELECT {}, {}{} FROM ?", value, amount, group),
-              source},
+  void scan_annotations(const Statement& condition) {
+    std::vector<std::string> keys;
+    std::map<std::string, size_t, std::less<>> indexes;
+    for (size_t index = 0; index < request_.keys.size(); ++index) {
+      const std::string& key = request_.keys[index];
+      if (key.starts_with('@')) indexes[keys.emplace_back(key.substr(1))] = index;
+    }
+    if (keys.empty()) return;
+    const Statement group = by_group_ ? ", r.group_id" : "";
+    sql_.run({"SELECT a.key, a.value, {r.crashes|CAST(sum(r.crashes) AS BIGINT)}? FROM reports r "
+              "CROSS JOIN annotations a WHERE a.report = r.number AND {+|}a.key IN (?) AND ? "
+              "{|GROUP BY 1, 2?}",
+              group, keys, condition, group},
              [&](const Row& row) {
-               add_value(of_row(row, 2).values[index], row.bytes(0), row.number(1));
+               const size_t index = indexes.find(row.bytes(0))->second;
+               add_value(of_row(row, 3).values[index], row.bytes(1), row.number(2));
              });
   }
 
@@ -161,6 +175,7 @@ class Counter {
   void scan(const Statement& condition, Buckets buckets) {
     constexpr int kGroup = 3;
     constexpr int kBucket = 4;
+    scan_annotations(condition);
     std::string select = fmt::format(
         "SELECT {{r.crashes|CAST(sum(r.crashes) AS BIGINT)}}, {}, {}",
         by_group_ ? "{|min}(r.time_us), {|max}(r.time_us), r.group_id" : "0, 0, 0",
@@ -172,14 +187,7 @@ class Counter {
     std::vector<size_t> scanned;
     for (size_t index = 0; index < request_.keys.size(); ++index) {
       const std::string& key = request_.keys[index];
-      if (key.starts_with('@')) {
-        add_values(
-            index, "r.crashes", "a.value",
-            {"reports r CROSS JOIN annotations a WHERE a.report = r.number AND a.key = ? AND ?",
-             key.substr(1), condition},
-            true);
-        continue;
-      }
+      if (key.starts_with('@')) continue;
       select += ", " + column_of(key);
       const size_t place = kBucket + 2 + scanned.size();
       scanned.push_back(index);

@@ -2,6 +2,8 @@
 
 #include <absl/strings/str_replace.h>
 
+#include <utility>
+
 #include "schema/text/text.h"
 #include "server/store/schemas.h"
 
@@ -25,6 +27,17 @@ std::string with_own_types(const sql::Connection& sql, std::string_view definiti
 void begin_step(sql::Connection& sql) {
   sql.begin(Access::kMigrate);
   sql.run("SELECT {1|pg_advisory_xact_lock(x'45504954'::bigint)}");
+}
+
+// How many an upgrade has yet to move: -1 before it has begun, and nothing once it is over.
+Result<std::optional<int64_t>> reports_left(sql::Connection& sql) {
+  sql.begin(Access::kRead);
+  std::optional<int64_t> left;
+  if (schema_version(sql) < kVersion) left = -1;
+  // Another process may drop that table at any time, which only SQLite's readers do not notice.
+  if (is_upgrading(sql)) left = sql.number("SELECT {count(*) FROM v1_reports|0}");
+  if (auto read = sql.finish(); !read) return read.error();
+  return left;
 }
 
 }  // namespace
@@ -65,18 +78,21 @@ void update_statistics(sql::Connection& sql) {
 
 Result<> migrate(sql::Connection& sql, const MigrationProgress& progress) {
   // The usual case takes no write lock.
-  sql.begin(Access::kRead);
-  bool is_current = schema_version(sql) == kVersion && !is_upgrading(sql);
-  if (auto read = sql.finish(); !read) return read;
-
+  auto left = reports_left(sql);
+  if (!left) return left.error();
   uint64_t moved = 0;
   uint64_t total = 0;
-  while (!is_current) {
+  for (bool is_current = !*left; !is_current;) {
     begin_step(sql);
     for (int64_t version = schema_version(sql); version < kVersion;) apply_schema(sql, ++version);
     const uint64_t step = is_upgrading(sql) ? continue_upgrade(sql) : 0;
     if (step && !total) total = step + sql.number("SELECT count(*) FROM v1_reports").value_or(0);
-    if (auto done = sql.finish(); !done) return done;
+    if (auto done = sql.finish(); !done) {
+      // Another process may keep the lock for as long as it gets on with the same work.
+      const auto before = std::exchange(left, reports_left(sql));
+      if (done.error().system_code == EBUSY && left && *left != *before) continue;
+      return done;
+    }
     is_current = step == 0;
     moved += step;
     if (step && progress) progress(moved, total);

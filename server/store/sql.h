@@ -86,7 +86,8 @@ using OnRow = std::function<void(const Row&)>;
 
 // Belongs to one thread at a time. A statement that fails ends the work of its transaction: those
 // after it do nothing and yield no rows, and finish() rolls back and returns the error. The error's
-// code is EAGAIN if another writer was in the way, and ENOSPC if the disk is full.
+// code is EAGAIN if another writer came first, EBUSY if one kept it waiting too long, and ENOSPC if
+// the disk is full.
 class Connection {
  public:
   enum class Access {

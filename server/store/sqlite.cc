@@ -220,6 +220,7 @@ class Sqlite final : public Connection {
     const bool has_cause = code == SQLITE_IOERR || code == SQLITE_CANTOPEN;
     const int cause = has_cause ? sqlite3_system_errno(database_.get()) : 0;
     if (code == SQLITE_FULL || cause == ENOSPC) return disk_full();
+    if (code == SQLITE_BUSY) return {path_ + ": " + sqlite3_errstr(code), EBUSY};
     return failure("{}: {}{}", path_, sqlite3_errmsg(database_.get()),
                    cause ? " (" + std::generic_category().message(cause) + ")" : "");
   }
