@@ -1,1 +1,2 @@
-epitaph_layer(admin PUBLIC epitaph_ingest epitaph_query PRIVATE epitaph_report epitaph_spool epitaph_text)
+epitaph_layer(admin PUBLIC epitaph_ingest epitaph_query
+                    PRIVATE epitaph_report epitaph_spool epitaph_text)

@@ -1,6 +1,6 @@
--- Partitions an Epitaph database by the month of each report: from its first report, or at most five
--- years back, to a year ahead. Other times go to a default partition. Stop the servers first. Run it
--- again, with the servers running, to add the coming months.
+-- Partitions an Epitaph database by the month of each report: from its first report, or at most
+-- five years back, to a year ahead. Other times go to a default partition. Stop the servers first.
+-- Run it again, with the servers running, to add the coming months.
 DO $$
 DECLARE
   name text;
@@ -8,9 +8,8 @@ DECLARE
   whole boolean;
   month timestamp;
   indexes text[];
-  first timestamp := greatest(
-    least(to_timestamp((SELECT min(time_us) FROM reports) / 1e6), now()), now() - interval '5 years')
-    AT TIME ZONE 'UTC';
+  first timestamp := greatest(least(to_timestamp((SELECT min(time_us) FROM reports) / 1e6), now()),
+                              now() - interval '5 years') AT TIME ZONE 'UTC';
 BEGIN
   FOR name, key IN VALUES ('reports', 'number'), ('bodies', 'report'),
                           ('annotations', 'report, key, value') LOOP

@@ -133,7 +133,8 @@ def small_disk(tmp_path):
     ) as holder:
         if not holder.stdout.readline():
             pytest.skip("this user cannot mount a small file system in a namespace")
-        yield disk, ["nsenter", f"--target={holder.pid}", "--user", "--mount", "--preserve-credentials"]
+        yield disk, ["nsenter", f"--target={holder.pid}", "--user", "--mount",
+                     "--preserve-credentials"]
 
 
 @pytest.mark.parametrize("way", ["delete", "retention"])
@@ -150,7 +151,8 @@ def test_a_full_disk_can_be_freed(small_disk, tmp_path, way):
             for _ in range(100):
                 stored += len(send())
         server.stop()
-        subprocess.run([*inside, "cp", "/dev/zero", disk / "others"], capture_output=True, check=False)
+        subprocess.run([*inside, "cp", "/dev/zero", disk / "others"], capture_output=True,
+                       check=False)
         server.flags = ["--retain-age", "1d"] * (way == "retention")
         server.start()
         if way == "delete":

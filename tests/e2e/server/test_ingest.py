@@ -85,7 +85,8 @@ BAD = {
     "bad time": (lambda: report(time_us=2**62).SerializeToString(), "time"),
     "too many crashes": (lambda: report(suppressed=2**40).SerializeToString(), "suppressed"),
     "too many parts": (lambda: report().SerializeToString() + b"\x8a\x01\x00" * 600_000, "500000"),
-    "a long stack": (lambda: report(stacks=[{"frames": [0] * 100_001}]).SerializeToString(), "100000"),
+    "a long stack": (
+        lambda: report(stacks=[{"frames": [0] * 100_001}]).SerializeToString(), "100000"),
     "long stacks": (
         lambda: report(stacks=[{"frames": [0] * 100_000}] * 41).SerializeToString(), "4000000"),
     "a later format": (lambda: report(format_version=2).SerializeToString(), "upgrade the server"),

@@ -102,8 +102,8 @@ QUERIES = {
     "service:search or signal:bus and pid:7": lambda r: r.service == "Search"
     or (top(r) == "inflate" and r.process.pid == 7),
     "service:search AND service:checkout": lambda r: False,
-    "NOT (tenant:acme OR -jvm:*) (since:1d OR before:9d)": lambda r: annotation(r, "tenant") != "acme"
-    and r.jvm.version and (younger(r, DAY) or not younger(r, 9 * DAY)),
+    "NOT (tenant:acme OR -jvm:*) (since:1d OR before:9d)": lambda r: r.jvm.version
+    and annotation(r, "tenant") != "acme" and (younger(r, DAY) or not younger(r, 9 * DAY)),
     "-(title:cart OR state:resolved)": lambda r: "Cart" not in top(r),
     "service=Search,checkout signal!=bus,ill tenant==acme": lambda r: r.service != "a b:c*"
     and top(r) != "inflate" and annotation(r, "tenant") == "acme",
@@ -126,7 +126,7 @@ QUERIES = {
 @pytest.mark.parametrize("query", QUERIES)
 def test_every_view_agrees_with_the_reports(fleet, query):
     check_views(fleet.api, filter(QUERIES[query], fleet.reports), fleet.groups, query=query)
-    if len(query) > 70:  # at a limit of the language
+    if query.count(" ") >= 63 or query.count("(") >= 6:  # no room for one more term or bracket
         return
     for value in fleet.api.TopValues(query=query, fields=["service"]).fields[0].values:
         assert fleet.api.TopValues(query=f"{value.term} ({query or '*'})").count == value.count
@@ -196,14 +196,16 @@ def test_a_date_is_taken_by_the_zones_rules_for_that_date(server, api):
     api.upload(summer, winter)
     crashctl = Crashctl(EPITAPH_SERVER=server.address, TZ="Europe/Berlin")
     for day, one in (("2025-07-01", summer), ("2024-12-31", winter)):
-        assert [row["id"] for row in crashctl.json("list", f"since:{day}", f"until:{day}")] == [one.id]
+        rows = crashctl.json("list", f"since:{day}", f"until:{day}")
+        assert [row["id"] for row in rows] == [one.id]
     assert api.ListGroups(query="before:1h", time_zone="Mars/Olympus").count == 2
     with pytest.raises(grpc.RpcError, match="does not know your time zone"):
         api.ListGroups(query="since:today", time_zone="Mars/Olympus")
 
 
 def titles(server, *query):
-    return {group["title"].split()[-1]: group["new"] for group in server.crashctl.json("groups", *query)}
+    groups = server.crashctl.json("groups", *query)
+    return {group["title"].split()[-1]: group["new"] for group in groups}
 
 
 def test_a_group_is_new_in_its_first_release_or_time(server, api):
@@ -300,9 +302,10 @@ def test_the_manuals_sql_gives_the_same_counts(server, api):
                annotations={"Tenant": "acme"}),
         report(["rocksdb::Get"], release="1.0", host="node-2"), report(["boom"]))
     client = ["sqlite3"] if isinstance(server.database, Path) else ["psql", "-XAt"]
+    page = (ROOT / "docs/database.md").read_text()
     answers = [
         subprocess.check_output([*client, server.database], input=example, text=True).splitlines()
-        for example in re.findall(r"```sql\n(.*?)```", (ROOT / "docs/database.md").read_text(), re.S)]
+        for example in re.findall(r"```sql\n(.*?)```", page, re.S)]
     assert answers == [["SIGSEGV in rocksdb::Get|4|2", "SIGSEGV in boom|1|1"],
                        [f"{20_000 * 86_400}|acme|3"], ["checkout|1.0|4"]]
 

@@ -94,7 +94,8 @@ def test_debug_files_have_their_own_budget_and_can_be_deleted(server, api, tmp_p
     server.start()
     wait_for(lambda: "retention dropped" in server.log(), "retention")
     assert len(server.crashctl.json("list")) == 9
-    assert [one["name"] for one in server.crashctl.json("symbols", "list")] == ["lib1.so", "lib2.so"]
+    kept = server.crashctl.json("symbols", "list")
+    assert [one["name"] for one in kept] == ["lib1.so", "lib2.so"]
 
     assert "no debug file has a build id" in server.crashctl.error("symbols", "delete", "33")
     assert "Deleted the debug file of build 1111" in server.crashctl("symbols", "delete", "11")

@@ -26,7 +26,8 @@ MULTIPLY = f"""
     CREATE TEMPORARY TABLE old_bodies AS SELECT * FROM bodies;
     DELETE FROM reports;
     DELETE FROM bodies;
-    WITH RECURSIVE copies (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM copies WHERE n < {COPIES - 1})
+    WITH RECURSIVE copies (n) AS (
+      SELECT 0 UNION ALL SELECT n + 1 FROM copies WHERE n < {COPIES - 1})
     INSERT INTO reports SELECT sequence + sequence % {1 << 40} * {COPIES - 1} + n,
       CASE n WHEN 0 THEN id ELSE {{new_id}} END, time_us, weight, group_number,
       CASE n WHEN 0 THEN stored ELSE 0 END, terms FROM old_reports, copies;
@@ -71,7 +72,9 @@ def check_answers(api, record):
 def times(counts, factor):
     if isinstance(counts, dict):
         return {key: times(value, factor) for key, value in counts.items()}
-    return [times(value, factor) for value in counts] if isinstance(counts, list) else counts * factor
+    if isinstance(counts, list):
+        return [times(value, factor) for value in counts]
+    return counts * factor
 
 
 def test_every_answer_is_the_same(old, tmp_path):
@@ -96,8 +99,10 @@ def test_rules_states_debug_files_and_events_go_on_working(old, receiver, tmp_pa
         assert [state_after("0ab12cd"), state_after("11f00e2")] == ["resolved", "regressed"]
 
         [stored] = server.crashctl.json("symbols", "list")
-        assert (stored["build_id"], stored["has_lines"]) == (BUILD_ID, True) and stored["bytes"] > 1000
-        unnamed = report([""], modules=[{"path": "/lib/x.so", "build_id": BUILD_ID, "symbols": "NONE"}])
+        assert (stored["build_id"], stored["has_lines"]) == (BUILD_ID, True)
+        assert stored["bytes"] > 1000
+        unnamed = report(
+            [""], modules=[{"path": "/lib/x.so", "build_id": BUILD_ID, "symbols": "NONE"}])
         unnamed.frames[0].address = old.record["address"] + 1
         api.upload(unnamed)
         assert api.GetReport(id=unnamed.id).report.frames[0].function == "named"
@@ -108,7 +113,8 @@ def test_rules_states_debug_files_and_events_go_on_working(old, receiver, tmp_pa
             Outcome.DUPLICATE}
         assert {row.id for row in api.ListReports(query="cause:*", limit=1000).reports} == {
             found.report.id for found in whole if found.cause.name} != set()
-        virtual = next(found.report for found in whole if "virtual" in str(found.report.annotations))
+        virtual = next(found.report for found in whole
+                       if "virtual" in str(found.report.annotations))
         [row] = api.ListReports(query=f"request:{virtual.annotations[0].value}").reports
         assert row.id == virtual.id
         with pytest.raises(grpc.RpcError, match="has expired"):
@@ -146,7 +152,8 @@ def test_a_large_upgrade_survives_being_killed_again_and_again(old, tmp_path):
         for query in set(QUERIES) - {"id:0"}:
             before = old.record["answers"][query]
             after = answers(api, query, old.record["until"], compare=False)
-            assert after == before | {"counts": times(before["counts"], COPIES), "distinctions": {}}, query
+            changes = {"counts": times(before["counts"], COPIES), "distinctions": {}}
+            assert after == before | changes, query
 
 
 def test_a_copy_leaves_an_old_database_as_it_is(old, cluster, tmp_path):

@@ -1,4 +1,4 @@
-"""On PostgreSQL any number of servers write side by side, also to partitions and through a pooler."""
+"""On PostgreSQL servers write side by side, also to partitions and through a pooler."""
 
 import collections
 import concurrent.futures
@@ -45,7 +45,8 @@ def test_each_month_fills_its_partitions(cluster, database, apis):
     cluster.partition(database)
     for table in ("reports", "bodies", "annotations"):
         filled = cluster.sql(f"SELECT tableoid::regclass FROM {table} ORDER BY time_us", database)
-        months = (time.strftime("%Y_%m", time.gmtime(one.time_us // 10**6)) for one in reports[1::-1])
+        months = (time.strftime("%Y_%m", time.gmtime(one.time_us // 10**6))
+                  for one in reports[1::-1])
         assert filled.split() == [f"{table}_{name}" for name in ("other", *months)]
     again = report(id=reports[1].id)
     assert apis[1].upload(again)[0].outcome == Outcome.DUPLICATE

@@ -1,6 +1,13 @@
 import type { JSX } from "preact";
 import { here, parameter } from "../location";
-import { DEFAULT_RANGE, RANGES, currentRange, hasTimeInBrackets, period, queryWithoutTimes } from "../search";
+import {
+  DEFAULT_RANGE,
+  RANGES,
+  currentRange,
+  hasTimeInBrackets,
+  period,
+  queryWithoutTimes,
+} from "../search";
 import { SearchBox } from "./search-box";
 import { Notice } from "./states";
 
