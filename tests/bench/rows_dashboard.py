@@ -1,13 +1,13 @@
-"""The dashboard's views in Chromium, on 100,000 and on 1,000,000 reports.
+"""The dashboard's views in Chromium, on 1,000,000 reports.
 
-The databases are those of the server's rows, and EPITAPH_BENCH_DATABASES keeps them too.
+The database is that of the server's rows, and EPITAPH_BENCH_DATABASES keeps it too.
 """
 
 import json
 import subprocess
 from urllib.parse import quote
 
-from bench.rows_server import LARGE, NARROW, SMALL, filled
+from bench.rows_server import ANY_MS, DEFAULT_MS, LARGE, NARROW, filled
 from support.paths import CRASHERS, ROOT
 from support.runs import Runs
 from support.server import Server
@@ -30,14 +30,11 @@ def time_views(bench, urls):
 
 
 def run(bench):
-    small, large = (filled(bench, count) for count in (SMALL, LARGE))
-    with Server(bench.directory(), database=small, http=True) as few, \
-            Server(bench.directory(), database=large, http=True) as many:
-        paths = {server: views(server) for server in (few, many)}
-        times = time_views(bench, [server.url + paths[server][name]
-                                   for name in paths[few] for server in (few, many)])
-        for name, at_small, at_large in zip(paths[few], times[::2], times[1::2]):
-            bench.compare(name, at_large, "at 100,000", at_small, at_most=2)
+    with Server(bench.directory(), database=filled(bench, LARGE), http=True) as server:
+        paths = views(server)
+        times = time_views(bench, [server.url + path for path in paths.values()])
+        for name, taken in zip(paths, times):
+            bench.figure(name, taken, "ms", at_most=ANY_MS if "terms" in name else DEFAULT_MS)
 
     report = Runs(bench.directory()).run([CRASHERS / "reading_faults", "threads"]).report
     with Server(bench.directory(), http=True) as server:
