@@ -7,7 +7,7 @@
 namespace epitaph {
 
 // The likely cause of a death, or nothing where the report does not support one. It takes
-// microseconds, so it is worked out when a report is read, not stored. Safe on any report.
+// microseconds, so only its name is stored, for queries. Safe on any report.
 std::optional<LikelyCause> likely_cause(const v1::Report& report);
 
 }  // namespace epitaph

@@ -42,7 +42,7 @@ std::string close_sets(std::initializer_list<std::vector<std::string>*> lists) {
     names->erase(std::ranges::unique(*names).begin(), names->end());
     for (const std::string& name : *names)
       hash = stable_hash({name.c_str(), name.size() + 1}, hash);
-    hash = stable_hash({"", 1}, hash);
+    hash = stable_hash(std::string(1, '\0'), hash);
     has_any |= !names->empty();
   }
   return has_any ? fmt::format("{:016x}", hash) : "";

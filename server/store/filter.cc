@@ -11,6 +11,8 @@ namespace {
 using sql::Statement;
 using tables::like;
 
+constexpr int kShallowNesting = 5;
+
 // For LIKE, in lower case.
 struct Pattern {
   explicit Pattern(std::string_view glob) {
@@ -39,6 +41,14 @@ struct Pattern {
   std::string longest_piece;  // between wildcards, as it is
   bool has_wildcard = false;
 };
+
+int nesting_of(const Statement& condition) {
+  int depth = 0;
+  int deepest = 0;
+  for (const char c : condition.text())
+    deepest = std::max(deepest, depth += (c == '(') - (c == ')'));
+  return deepest;
+}
 
 // IS TRUE makes PostgreSQL find the set once, where a join might look for it again for each row.
 Statement is_in(const char* column, const Statement& set) {
@@ -69,6 +79,9 @@ Filter Filter::join(const std::vector<Filter>& parts, std::string_view word) {
   std::vector<Statement> conditions;
   conditions.reserve(parts.size());
   for (const Filter& part : parts) conditions.push_back(part.condition());
+  // SQLite's parser has a stack of 100 entries, and takes fewest for a part that comes first.
+  const auto deepest = std::ranges::max_element(conditions, {}, nesting_of);
+  if (nesting_of(*deepest) > kShallowNesting) std::rotate(conditions.begin(), deepest, deepest + 1);
   return Filter(Statement{"(?)", Statement::join(conditions, word)},
                 std::ranges::all_of(parts, &Filter::is_on_groups));
 }

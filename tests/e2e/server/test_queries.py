@@ -107,8 +107,8 @@ QUERIES = {
     "-(title:cart OR state:resolved)": lambda r: "Cart" not in top(r),
     "service=Search,checkout signal!=bus,ill tenant==acme": lambda r: r.service != "a b:c*"
     and top(r) != "inflate" and annotation(r, "tenant") == "acme",
-    "-(a -(b OR -(c -(d OR -(e -(f* OR tenant:x first_release:1 -frame:g) h) i) j) k) l) pid:1":
-        lambda r: r.process.pid == 1,
+    "pid:9 OR pid:1 AND -zz -(" * 6 + "pid:1 OR z*z -first_release:1,2" + ")" * 6:
+        lambda r: r.process.pid in (1, 9),
     "free(): invalid pointer": lambda r: r.message,
     "in*ter": lambda r: r.message,
     "checkout*node": lambda r: False,
