@@ -76,7 +76,8 @@ class Counter {
     if (value.empty() || bytes_ > kMostCountBytes) return;
     const auto [entry, is_new] = counts.try_emplace(absl::string_view(value.data(), value.size()));
     entry->second += crashes;
-    if (is_new && (bytes_ += value.size() + kBytesAroundValue) > kMostCountBytes) {
+    if (is_new) bytes_ += value.size() + kBytesAroundValue;
+    if (bytes_ > kMostCountBytes) {
       sql_.fail({"there are too many different values to count: narrow the query", E2BIG});
     }
   }

@@ -27,7 +27,8 @@ struct Pattern {
       if (glob[i] == '\\' && i + 1 < glob.size()) ++i;
       if (glob[i] == '%' || glob[i] == '_' || glob[i] == '\\') text += '\\';
       text += glob[i];
-      if ((piece += glob[i]).size() > longest_piece.size()) longest_piece = piece;
+      piece += glob[i];
+      if (piece.size() > longest_piece.size()) longest_piece = piece;
     }
     text = lower_case(text);
     longest_piece = lower_case(longest_piece);
