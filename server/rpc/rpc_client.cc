@@ -14,7 +14,7 @@ constexpr int kDeadlineExceeded = 4;
 Status call_once(const ServerChannel& server, std::string_view token, const Message& request,
                  Message& response) {
   const Method& method = method_for(request);
-  const std::chrono::minutes timeout(method.scope == Scope::kAdmin ? 30 : 1);
+  const std::chrono::minutes timeout(method.scope >= Scope::kAdmin ? 30 : 1);
   const CallOutcome outcome = call_server(server, method.path, token, timeout, request, response);
   if (outcome.too_large) {
     return {Status::Code::kTooLarge,

@@ -146,7 +146,7 @@ Result<std::unique_ptr<RpcServer>> RpcServer::start(Api& api, Listener& listener
   // gRPC's own listener has no limit, and never accepts again after one error.
   running.acceptor = builder.experimental().AddExternalConnectionAcceptor(
       grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, running.credentials);
-  for (const Scope scope : {Scope::kIngest, Scope::kRead, Scope::kAdmin}) {
+  for (const Scope scope : {Scope::kIngest, Scope::kRead, Scope::kAdmin, Scope::kSymbols}) {
     builder.RegisterService(&running.services.emplace_back(api, listener, scope));
   }
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
