@@ -38,9 +38,10 @@ constexpr Arch kX86{.name = "x86_64",
                     .red_zone = 128,
                     .trampolines = kX86Trampolines};
 
-// aarch64 and ppc64 store their general registers in order. ppc64's link register is word 36.
+// aarch64 and ppc64 store their general registers in order. ppc64's link and count registers
+// are words 36 and 35.
 constexpr uint8_t kInOrder[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
-                                17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 36};
+                                17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 36, 35};
 
 constexpr const char* kArmNames[] = {"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",  "x7",
                                      "x8",  "x9",  "x10", "x11", "x12", "x13", "x14", "x15",
@@ -69,7 +70,7 @@ constexpr Arch kArm{.name = "aarch64",
 constexpr const char* kPpcNames[] = {"r0",  "r1",  "r2",  "r3",  "r4",  "r5",  "r6",  "r7",  "r8",
                                      "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "r16", "r17",
                                      "r18", "r19", "r20", "r21", "r22", "r23", "r24", "r25", "r26",
-                                     "r27", "r28", "r29", "r30", "r31", "lr"};
+                                     "r27", "r28", "r29", "r30", "r31", "lr", "ctr"};
 // addi r1, r1, 128; li r0, SYS_rt_sigreturn; sc. qemu-user has its own frame and lacks the first.
 constexpr auto kPpcReturn = "\x80\0\x21\x38\xac\0\0\x38\x02\0\0\x44"sv;
 constexpr Trampoline kPpcTrampolines[] = {{kPpcReturn, 0, 128},

@@ -37,6 +37,7 @@ void add_jvm(const JvmFacts& facts, v1::Report& report) {
   for (const std::string& option : facts.options) jvm.add_options(valid_utf8(option));
   jvm.set_max_heap_bytes(facts.max_heap_bytes);
   if (!facts.unwalkable.empty()) add_lack({"Java frames", facts.unwalkable}, report);
+  if (!facts.doubt.empty()) add_lack({"certainty of Java frames", facts.doubt}, report);
 }
 
 void add_thread(const CapturedThread& thread, v1::Thread& out) {

@@ -3,6 +3,7 @@
 It runs `epitaph stack` and serves it registers and memory; debugger.h has the protocol.
 """
 
+import contextlib
 import os
 import re
 import shutil
@@ -68,9 +69,11 @@ def describe_thread(thread: Any) -> Iterator[str]:
         name = os.fsdecode(b" ".join(error.object.split()))
     yield f"thread {own_tid(thread):x} {frame.pc():x} {name}"
     for register in frame.architecture().registers("general"):
-        value = frame.read_register(register)
-        if value.type.sizeof == 8 and not value.is_optimized_out:
-            yield f"register {register.name} {int(value) % 2**64:x}"
+        # A core may lack a register, or hold it in a form that is newer than gdb.
+        with contextlib.suppress(gdb.error):
+            value = frame.read_register(register)
+            if value.type.sizeof == 8:
+                yield f"register {register.name} {int(value) % 2**64:x}"
 
 
 def describe(everything: bool) -> list[str]:

@@ -36,7 +36,7 @@ constexpr Cpu kHostCpu = Cpu::kPpc64le;
 Registers registers_of(const handoff::Context& context) {
   Registers registers(kHostCpu, Address(context.pc),
                       Address(context.registers[Registers::sp_number(kHostCpu)]));
-  for (unsigned number = 0; number < Registers::kCount; ++number) {
+  for (unsigned number = 0; number < std::size(context.registers); ++number) {
     if (context.known >> number & 1) registers.set(number, context.registers[number]);
   }
   return registers;

@@ -12,9 +12,10 @@ namespace epitaph {
 // One frame's integer registers, by DWARF number. Those that a walk lost are unknown.
 class Registers {
  public:
-  // ppc64's link register, whose DWARF number is 65, has the slot after the general ones.
+  // ppc64's link and count registers, whose DWARF numbers are 65 and 66, follow the general ones.
   static constexpr unsigned kPpc64Link = 32;
-  static constexpr unsigned kCount = 33;
+  static constexpr unsigned kPpc64Counter = 33;
+  static constexpr unsigned kCount = 34;
 
   static constexpr unsigned sp_number(Cpu cpu) {
     return cpu == Cpu::kX86_64 ? 7 : cpu == Cpu::kAarch64 ? 31 : 1;

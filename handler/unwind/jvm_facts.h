@@ -17,6 +17,7 @@ struct JvmFacts {
   std::vector<std::string> options;
   uint64_t max_heap_bytes = 0;
   std::string unwalkable;  // why Java frames cannot be walked, if so
+  std::string doubt;       // why those that are walked are less sure than usual, if so
 };
 
 struct JavaThreadFacts {

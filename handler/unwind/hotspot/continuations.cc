@@ -1,7 +1,6 @@
 #include "handler/unwind/hotspot/continuations.h"
 
 #include <algorithm>
-#include <array>
 
 namespace epitaph::hotspot {
 namespace {
@@ -17,11 +16,26 @@ constexpr Field kArgumentSize{"jdk/internal/vm/StackChunk", "argsize"};
 constexpr int kMaxChunks = 1 << 16;
 constexpr size_t kMaxFrames = 1 << 20;
 constexpr uint64_t kMaxStubSize = 4096;
-constexpr int64_t kLocalsSlot = -56;
 
-// mov rsp, [r15 + offset]. The barrier starts so, and the offset, which is not exported, is that of
-// the thread's pointer to its continuation entry.
-constexpr std::array<uint8_t, 3> kLoadEntry = {0x49, 0x8b, 0xa7};
+// The barrier starts by loading the stack pointer from a field of the thread, which points at the
+// continuation's entry. Gives the offset of that field, which few JDKs export.
+std::optional<uint64_t> entry_field_loaded_at(StoppedJvm& vm, Address pc) {
+  const auto only_assignment = [&](Address at) -> const Assignment* {
+    const Instruction* instruction = vm.decoder.at(at);
+    return instruction && instruction->assignments.size() == 1 ? instruction->assignments.data()
+                                                               : nullptr;
+  };
+  const Assignment* load = only_assignment(pc);
+  if (!load || load->left != Operand::at(vm.layout.cpu.thread_register, load->left.constant) ||
+      load->right != Operand::number(0)) {
+    return std::nullopt;
+  }
+  const uint8_t sp = Registers::sp_number(vm.jvm.cpu);
+  if (load->sets(sp)) return load->left.constant;
+  const Assignment* move = only_assignment(vm.decoder.at(pc)->next);
+  if (move && move->sets(sp) && move->left == load->to) return load->left.constant;
+  return std::nullopt;
+}
 
 // In a chunk, a pointer into the stack is kept as a distance in words.
 Address relative(Peek peek, Address origin, Address slot) {
@@ -55,7 +69,7 @@ bool add_chunk(StoppedJvm& vm, const FrameRules& rules, JavaFrames& java, Addres
       const auto activation = rules.activation({at.pc, sp, fp});
       if (!activation || fp < sp) return false;
       java.add_interpreted(*activation, at, frames);
-      if (relative(vm.peek, fp, fp + kLocalsSlot) + kWord >= stack.end) break;
+      if (relative(vm.peek, fp, fp + vm.layout.cpu.locals_slot) + kWord >= stack.end) break;
       unextended_sp = relative(vm.peek, fp, fp + vm.layout.cpu.sender_sp_slot);
       sp = fp + 2 * kWord;
     } else {
@@ -72,8 +86,8 @@ Address mounted(StoppedJvm& vm, Address thread) {
 
 }  // namespace
 
-bool is_return_barrier(const StoppedJvm& vm, Address pc) {
-  return vm.jvm.cpu == Cpu::kX86_64 && vm.peek.at<std::array<uint8_t, 3>>(pc) == kLoadEntry;
+bool is_return_barrier(StoppedJvm& vm, Address pc) {
+  return entry_field_loaded_at(vm, pc).has_value();
 }
 
 bool add_heap_frames(StoppedJvm& vm, const FrameRules& rules, JavaFrames& java, Address thread,
@@ -90,11 +104,15 @@ bool add_heap_frames(StoppedJvm& vm, const FrameRules& rules, JavaFrames& java, 
 }
 
 std::optional<Link> continuation_entry(StoppedJvm& vm, Address thread, const Blob& code) {
-  Address load = code.code.start;
-  const Address end = std::min(code.code.end, load + kMaxStubSize);
-  while (load < end && !is_return_barrier(vm, load)) load += 1;
-  if (load >= end) return std::nullopt;
-  const Address sp = vm.peek.pointer(thread + vm.peek.at<uint32_t>(load + kLoadEntry.size()));
+  std::optional<uint64_t> field;
+  const Address end = std::min(code.code.end, code.code.start + kMaxStubSize);
+  for (Address pc = code.code.start; !field && pc < end;) {
+    field = entry_field_loaded_at(vm, pc);
+    const Instruction* instruction = vm.decoder.at(pc);
+    pc = instruction ? instruction->next : pc + 1;
+  }
+  if (!field) return std::nullopt;
+  const Address sp = vm.peek.pointer(thread + *field);
 
   Address klass = vm.heap.class_of(mounted(vm, thread));
   if (vm.methods.class_name(klass) != kTail.holder)

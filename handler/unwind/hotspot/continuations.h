@@ -7,7 +7,7 @@
 // returns to a stub, the barrier, that fetches more.
 namespace epitaph::hotspot {
 
-bool is_return_barrier(const StoppedJvm& vm, Address pc);
+bool is_return_barrier(StoppedJvm& vm, Address pc);
 
 // Appends the frames that the continuation mounted on `thread` has on the heap. False when some
 // could not be read.

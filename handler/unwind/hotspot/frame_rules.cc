@@ -51,6 +51,10 @@ Link FrameRules::caller(const Blob& blob, const Link& frame) const {
   return above(frame.sp + blob.frame_size, frame.sp + blob.frame_size);
 }
 
+Address FrameRules::unextended_sp(const Blob& blob, const Link& frame) const {
+  return vm_.layout.cpu.back_chain ? frame_pointer(frame) - blob.frame_size : frame.sp;
+}
+
 Link FrameRules::linked_caller(const Link& frame) const {
   if (vm_.layout.cpu.back_chain) return above(frame_pointer(frame), {});
   return above(frame.fp + kLinkageSize, frame.fp + kLinkageSize);

@@ -9,7 +9,7 @@ namespace epitaph::hotspot {
 // call, which is the only time that the VM's own rules hold.
 struct Link {
   Address pc;
-  Address sp;  // before any callee extended it
+  Address sp;  // before any callee extended it, except with a back chain
   Address fp;  // in compiled code an ordinary register
 
   static Link of(const Registers& registers);
@@ -31,6 +31,9 @@ class FrameRules {
   Link anchor(Address anchor) const;
 
   Link caller(const Blob& blob, const Link& frame) const;
+
+  // Where a compiled frame started before an interpreted callee extended it.
+  Address unextended_sp(const Blob& blob, const Link& frame) const;
 
   // For code that keeps a frame pointer, as the stub routines do.
   Link linked_caller(const Link& frame) const;

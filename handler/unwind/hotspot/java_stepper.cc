@@ -88,7 +88,7 @@ bool JavaStepper::add_walkable(const Blob& blob, const Position& position, bool 
     return activation.has_value();
   }
   if (blob.nmethod.scopes) {
-    return java_.add_compiled(blob, frame.sp, position.frame(), frames) ||
+    return java_.add_compiled(blob, rules_.unextended_sp(blob, frame), position.frame(), frames) ||
            (blob.nmethod.exception_handler.contains(frame.pc) &&
             java_.add_compiled_roughly(blob, false, position.frame(), frames));
   }
@@ -108,11 +108,11 @@ bool JavaStepper::add_code(const Blob& blob, bool in_body, const Position& posit
 
 std::optional<Stop> JavaStepper::step_anywhere(const Blob& blob, Position& position,
                                                Frames& frames) {
-  if (vm_.jvm.cpu != Cpu::kX86_64) return step_by_guess(blob, position, frames);
+  const CpuLayout& cpu = vm_.layout.cpu;
   if (!look_ahead_) look_ahead_.emplace(vm_, rules_, stack_);
   Registers start = position.registers;
   if (!position.interrupted && !look_ahead_->is_return_address(start.pc())) return kNoCaller;
-  if (!start.get(kR15)) start.set(kR15, thread_.value());
+  if (!start.get(cpu.thread_register)) start.set(cpu.thread_register, thread_.value());
   const auto outlook = look_ahead_->from(start, blob);
   if (!outlook) return step_by_guess(blob, position, frames);
 
@@ -120,7 +120,8 @@ std::optional<Stop> JavaStepper::step_anywhere(const Blob& blob, Position& posit
   const bool walkable = outlook->kind == Outlook::Kind::kWalkable;
   const Link caller = walkable ? rules_.caller(*outlook->blob, there) : there;
   if (walkable && outlook->blob->kind == Kind::kInterpreter) {
-    const auto activation = rules_.activation(there, Address(start.get(kR13).value_or(0)));
+    const Address live_bcp(start.get(cpu.bcp_register).value_or(0));
+    const auto activation = rules_.activation(there, live_bcp);
     java_.add_interpreted(*activation, position.frame(), frames);
   } else if (outlook->replacement) {
     java_.add_compiled_roughly(*outlook->replacement, false, position.frame(), frames);
@@ -209,16 +210,16 @@ std::optional<Stop> JavaStepper::step_over_unpacking(const Blob& blob, Address s
     scopes.push_back({peek.pointer(element + layout.unpack_method),
                       std::max(peek.at<int32_t>(element + layout.unpack_bci), 0)});
   }
-  // A saved frame starts with sp and pc. On x86-64 it ends with fp and the unextended sp.
-  const WalkedFrame at{
-      .pc = peek.pointer(saved + layout.unpack_caller - layout.frame_record_size + kWord),
-      .found_by = FoundBy::kVmData};
-  if (!java_.add_unpacked(scopes, at, frames) || vm_.jvm.cpu != Cpu::kX86_64) return kNoMethod;
-  const Address caller = saved + layout.unpack_caller;
-  const Address end = caller + layout.frame_record_size;
-  return move_to_caller(
-      {peek.pointer(caller + kWord), peek.pointer(end - kWord), peek.pointer(end - 2 * kWord)},
-      FoundBy::kVmData, position);
+  // A saved frame starts with sp and pc.
+  const WalkedFrame at{.pc = peek.pointer(saved + layout.unpack_original + kWord),
+                       .found_by = FoundBy::kVmData};
+  if (!java_.add_unpacked(scopes, at, frames)) return kNoMethod;
+  const Address record = saved + layout.unpack_caller;
+  const Link caller{peek.pointer(record + kWord), peek.pointer(record + layout.cpu.saved_sp),
+                    peek.pointer(record + layout.cpu.saved_fp)};
+  // The new frames' locals overwrite the place where the caller's frame used to start.
+  if (layout.cpu.back_chain) stack_.store(caller.sp, caller.fp.value());
+  return move_to_caller(caller, FoundBy::kVmData, position);
 }
 
 bool JavaStepper::overshot(const Position& position) const {

@@ -43,6 +43,7 @@ JvmFacts Jvm::facts() const {
   const auto variable = [&](std::string_view name) { return Address(tables[name]); };
   JvmFacts facts;
   facts.unwalkable = layout.fault;
+  if (layout.fault.empty() && cpu == Cpu::kX86_64) facts.doubt = x86_decoder_fault();
   parse_banner(peek.text(variable("Abstract_VM_Version::_s_internal_vm_info_string"), 1024), facts);
   facts.command = peek.text(variable("Arguments::_java_command"), kMaxArgument);
   facts.max_heap_bytes = peek.at<uint64_t>(variable("-XX:MaxHeapSize"));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "handler/unwind/hotspot/code_cache.h"
+#include "handler/unwind/hotspot/decoder.h"
 #include "handler/unwind/hotspot/java_threads.h"
 #include "handler/unwind/hotspot/stub_names.h"
 #include "handler/unwind/jvm_facts.h"
@@ -34,6 +35,7 @@ struct StoppedJvm {
   const Address call_stub_return = peek.pointer(layout.call_stub_return);
   Methods methods{peek, layout};
   CodeCache code{peek, layout};
+  Decoder decoder{jvm.cpu, peek.memory()};
   JavaHeap heap{peek, jvm.tables, layout, methods};
   JavaThreads threads{peek, layout, methods, heap};
 };

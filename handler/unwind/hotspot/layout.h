@@ -17,6 +17,15 @@ struct CpuLayout {
   // to something else.
   int64_t bcp_slots[2];
   int64_t call_wrapper_slot;
+  int64_t locals_slot;
+  // Registers that generated code gives a meaning.
+  uint8_t thread_register;
+  uint8_t bcp_register;
+  uint8_t sender_sp_register;     // on entry to the interpreter, unless the back chain serves
+  uint8_t exception_pc_register;  // on entry to an exception handler
+  // Where a `frame` structure keeps its frame pointer and its unextended stack pointer.
+  uint64_t saved_fp;
+  uint64_t saved_sp;
   // Where the call stub keeps its native caller's registers, in runs of DWARF numbers.
   struct SavedRun {
     unsigned first;
@@ -71,7 +80,7 @@ struct Layout {
   uint64_t thread_unpacking = tables_["JavaThread::_vframe_array_head"];
   uint64_t unpack_count = tables_["vframeArray::_frames"];
   uint64_t unpack_caller = tables_["vframeArray::_caller"];
-  uint64_t frame_record_size = unpack_caller - tables_["vframeArray::_original"];
+  uint64_t unpack_original = tables_["vframeArray::_original"];
   uint64_t unpack_element_size = tables_["sizeof vframeArrayElement"];
   uint64_t unpack_elements = tables_["sizeof vframeArray"] - unpack_element_size;
   uint64_t unpack_method = tables_["vframeArrayElement::_method"];

@@ -1,15 +1,13 @@
 #include "handler/unwind/hotspot/look_ahead.h"
 
-#include <array>
-
+#include "handler/arch/arch.h"
 #include "handler/symbols/modules.h"
 #include "handler/unwind/hotspot/continuations.h"
 
 namespace epitaph::hotspot {
 namespace {
 
-using Op = Instruction::Op;
-using OperandKind = Instruction::Operand::Kind;
+using Flow = Instruction::Flow;
 
 constexpr size_t kMaxInstructions = 8192;
 // A stub may push arguments and align the stack after it has recorded its frame.
@@ -21,22 +19,24 @@ bool is_compiled_java(const Blob* blob) { return is_nmethod(blob) && blob->nmeth
 
 // The safepoint stub moves its return address past the poll, by a length that it works out with
 // branches. This is the one place where paths disagree, and the poll itself is as good an answer.
-bool steps_past_poll(const Blob& blob, const X86Machine& machine, const Instruction& move) {
+bool steps_past_poll(const Blob& blob, const Machine& machine, const Instruction& instruction) {
   constexpr uint64_t kLongestPoll = 4;
-  return blob.name == "SafepointBlob" && move.first.kind == OperandKind::kMemory &&
-         machine.value_of(move.second).value_or(0) - machine.value_of(move.first).value_or(0) - 1 <
-             kLongestPoll;
+  if (instruction.assignments.size() != 1 || blob.name != "SafepointBlob") return false;
+  const Assignment& store = instruction.assignments.front();
+  const Address before(machine.value_of(store.to).value_or(0));
+  const Address after(machine.result_of(store).value_or(0));
+  return store.to.is_memory() && before && after - before - 1 < kLongestPoll;
 }
 
 }  // namespace
 
 LookAhead::LookAhead(StoppedJvm& vm, const FrameRules& rules, FutureMemory& stack)
-    : vm_(vm), rules_(rules), stack_(stack), decoder_(vm.peek.memory()) {}
+    : vm_(vm), rules_(rules), stack_(stack) {}
 
 std::optional<Outlook> LookAhead::from(const Registers& registers, const Blob& blob) {
   const FutureMemory::Writes earlier_writes = stack_.writes();
   visited_.clear();
-  forks_.assign(1, {X86Machine(registers, stack_), &blob, earlier_writes});
+  forks_.assign(1, {Machine(registers, stack_), &blob, earlier_writes});
   bool steady = true;
   while (!forks_.empty()) {
     Path path = forks_.back();
@@ -44,11 +44,11 @@ std::optional<Outlook> LookAhead::from(const Registers& registers, const Blob& b
     stack_.go_back_to(path.writes);
     while (visited_.size() < kMaxInstructions &&
            visited_.insert(path.machine.registers.pc()).second) {
-      const Instruction* instruction = decoder_.at(path.machine.registers.pc());
+      const Instruction* instruction = vm_.decoder.at(path.machine.registers.pc());
       const Turn turn = instruction ? advance(path, *instruction) : Turn{};
       if (turn.arrival) return turn.arrival;
       steady &= instruction && path.blob == &blob &&
-                path.machine.registers.get(kRsp) == registers.sp().value();
+                path.machine.sp() == registers.sp().value();
       if (!turn.goes_on) break;
     }
   }
@@ -58,69 +58,71 @@ std::optional<Outlook> LookAhead::from(const Registers& registers, const Blob& b
   return std::nullopt;
 }
 
+// Null when unknown.
+Address LookAhead::target_of(const Path& path, const Instruction& instruction) const {
+  return Address(path.machine.value_of(instruction.target).value_or(0) &
+                 arch_of(vm_.jvm.cpu).code_mask);
+}
+
 LookAhead::Turn LookAhead::advance(Path& path, const Instruction& instruction) {
-  switch (instruction.op) {
-    case Op::kTrap:
+  switch (instruction.flow) {
+    case Flow::kTrap:
       return {};
-    case Op::kCall:
+    case Flow::kCall:
       return call(path, instruction);
-    case Op::kReturn:
-      return give_back(path);
-    case Op::kJump:
-      return instruction.first.kind == OperandKind::kConstant
-                 ? go_to(path, Address(instruction.first.constant))
-                 : jump_indirectly(path, instruction);
-    case Op::kBranch:
+    case Flow::kReturn:
+      return give_back(path, instruction);
+    case Flow::kJump:
+      return instruction.target.is_number() ? go_to(path, target_of(path, instruction))
+                                            : jump_indirectly(path, instruction);
+    case Flow::kBranch:
       // One into other code is a failed check, and the way on gives the same answer.
-      if (const Address target(instruction.first.constant); path.blob->code.contains(target)) {
+      if (const Address target = target_of(path, instruction); path.blob->code.contains(target)) {
         forks_.push_back({path.machine, path.blob, stack_.writes()});
         forks_.back().machine.registers.set_pc(target);
       }
       break;
-    case Op::kMove:
-      if (steps_past_poll(*path.blob, path.machine, instruction))
+    case Flow::kNext:
+      if (steps_past_poll(*path.blob, path.machine, instruction)) {
         return go_to(path, instruction.next);
-      break;
-    case Op::kLeave:
-      if (is_interpreter(path.blob)) {
+      }
+      if (instruction.leaves_frame && is_interpreter(path.blob)) {
         if (Turn turn = walkable(path); turn.arrival) return turn;
       }
-      break;
-    default:
-      break;
   }
   path.machine.run(instruction);
   return {.goes_on = true};
 }
 
 LookAhead::Turn LookAhead::call(Path& path, const Instruction& instruction) {
-  X86Machine& machine = path.machine;
-  if (instruction.first.kind == OperandKind::kConstant &&
-      Address(instruction.first.constant) == instruction.next && !is_interpreter(path.blob)) {
-    // Only a way to push the pc.
-    machine.push(instruction.next.value());
+  const Layout& layout = vm_.layout;
+  Machine& machine = path.machine;
+  // The interpreter on x86-64 calls a subroutine that follows at once.
+  if (instruction.target == Operand::number(instruction.next.value()) &&
+      (arch_of(vm_.jvm.cpu).link || !is_interpreter(path.blob))) {
+    // Only a way to get the pc.
+    machine.put_return_address(instruction.next);
     machine.registers.set_pc(instruction.next);
     return {.goes_on = true};
   }
   machine.run(instruction);
   if (is_compiled_java(path.blob)) {
     if (rules_.walkable_at(*path.blob, instruction.next)) return walkable(path);
-  } else if (path.blob->frame_size != 0 && machine.registers.get(kRsp)) {
-    // A stub or a wrapper that calls into the VM records its frame in the thread, which is in r15.
-    const auto recorded =
-        machine.value_of({.kind = OperandKind::kMemory,
-                          .base = kR15,
-                          .constant = vm_.layout.thread_anchor + vm_.layout.anchor_sp});
+  } else if (path.blob->frame_size != 0 && machine.sp()) {
+    // A stub or a wrapper that calls into the VM records its frame in the thread.
+    const auto recorded = machine.value_of(
+        Operand::at(layout.cpu.thread_register, layout.thread_anchor + layout.anchor_sp));
     if (recorded && Address(*recorded) - machine.registers.sp() <= kMaxArgumentSpace) {
-      machine.registers.set(kRsp, *recorded);
+      machine.set_sp(recorded);
       return walkable(path);
     }
   }
   return {.goes_on = true};
 }
 
-LookAhead::Turn LookAhead::give_back(Path& path) {
-  const Address target(path.machine.pop().value_or(0));
+LookAhead::Turn LookAhead::give_back(Path& path, const Instruction& instruction) {
+  const Address target = target_of(path, instruction);
+  path.machine.run(instruction);
   // The interpreter has subroutines, which run in their caller's frame.
   if (is_interpreter(path.blob) && path.blob->code.contains(target) && !is_return_entry(target)) {
     return go_to(path, target);
@@ -129,14 +131,14 @@ LookAhead::Turn LookAhead::give_back(Path& path) {
 }
 
 LookAhead::Turn LookAhead::jump_indirectly(Path& path, const Instruction& instruction) {
-  const Address target(path.machine.value_of(instruction.first).value_or(0));
+  const Address target = target_of(path, instruction);
   const Blob* destination = vm_.code.find(target);
   if (is_compiled_java(path.blob) && path.machine.registers.pc() < path.blob->nmethod.stubs &&
       (!destination || destination == path.blob ||
-       instruction.first.kind == OperandKind::kMemory)) {
+       instruction.target_is_loaded)) {
     return walkable(path);  // a switch
   }
-  if (is_interpreter(path.blob) && instruction.first.kind == OperandKind::kMemory) {
+  if (is_interpreter(path.blob) && instruction.target_is_loaded) {
     // The next bytecode, or a call. Only on-stack replacement has given up the frame by now.
     if (!is_nmethod(destination) || destination->nmethod.osr_entry != target) return walkable(path);
     Turn turn = tail_call(path);
@@ -154,9 +156,12 @@ LookAhead::Turn LookAhead::jump_indirectly(Path& path, const Instruction& instru
 
 // The target comes from a call that was skipped, or from a table.
 LookAhead::Turn LookAhead::jump_unseen(Path& path) {
-  // An exception goes to the caller's handler with the return address popped into rdx.
-  const Address thrown_at(path.machine.registers.get(kRdx).value_or(0));
-  if (path.machine.popped_rdx && is_return_address(thrown_at)) return leave_for(path, thrown_at);
+  // An exception goes to the caller's handler with the return address popped into a register.
+  const uint8_t holder = vm_.layout.cpu.exception_pc_register;
+  const Address thrown_at(path.machine.registers.get(holder).value_or(0));
+  if (path.machine.has_popped(holder) && is_return_address(thrown_at)) {
+    return leave_for(path, thrown_at);
+  }
   return is_interpreter(path.blob) ? walkable(path) : tail_call(path);
 }
 
@@ -168,9 +173,9 @@ LookAhead::Turn LookAhead::go_to(Path& path, Address target) {
       return destination->nmethod.is_entry(target) ? tail_call(path) : leave_for(path, target);
     }
     if (is_interpreter(destination)) {
-      // An adapter may have moved the return address. It leaves the caller's own sp in r13.
+      // An adapter may have moved the return address. It leaves the caller's own sp in a register.
       return vm_.jvm.stubs.codelet(target).starts_with("method entry point")
-                 ? tail_call(path, path.machine.registers.get(kR13))
+                 ? tail_call(path, path.machine.registers.get(vm_.layout.cpu.sender_sp_register))
                  : leave_for(path, target);
     }
   }
@@ -182,19 +187,19 @@ LookAhead::Turn LookAhead::go_to(Path& path, Address target) {
   return {};
 }
 
-// The frame is gone or never was, and the return address is on top of the stack.
+// The frame is gone or never was, and the return address is where a call leaves it.
 LookAhead::Turn LookAhead::tail_call(Path& path, std::optional<uint64_t> caller_sp) {
-  const Address target(path.machine.pop().value_or(0));
+  const Address target = path.machine.take_return_address();
   if (vm_.code.contains(target) && !is_return_address(target)) return {};
-  // An interpreted caller is found by its frame pointer, whatever r13 holds.
-  if (caller_sp && !is_return_entry(target)) path.machine.registers.set(kRsp, *caller_sp);
+  // An interpreted caller is found by its frame pointer, whatever that register holds.
+  if (caller_sp && !is_return_entry(target)) path.machine.set_sp(caller_sp);
   return leave_for(path, target);
 }
 
 LookAhead::Turn LookAhead::walkable(const Path& path) {
   const Registers& registers = path.machine.registers;
   const bool known = is_interpreter(path.blob) ? rules_.activation(Link::of(registers)).has_value()
-                                               : registers.get(kRsp).has_value();
+                                               : path.machine.sp().has_value();
   if (!known) return {};
   return {.arrival = Outlook{Outlook::Kind::kWalkable, registers, path.blob}};
 }
@@ -205,7 +210,7 @@ LookAhead::Turn LookAhead::leave_for(Path& path, Address target) {
     const Mapping* mapping = vm_.jvm.modules.find_mapping(target);
     if (!mapping || !mapping->executable || vm_.code.contains(target)) return {};
   }
-  if (!path.machine.registers.get(kRsp)) return {};
+  if (!path.machine.sp()) return {};
   path.machine.registers.set_pc(target);
   const bool returns = !destination || is_return_address(target);
   return {.arrival = Outlook{returns ? Outlook::Kind::kReturns : Outlook::Kind::kResumes,
@@ -225,11 +230,7 @@ bool LookAhead::is_return_address(Address pc) {
       (blob->kind == Blob::Kind::kContinuation && is_return_barrier(vm_, pc))) {
     return true;
   }
-  // The JVM calls a relative address, a register, or a field that a register points at.
-  const auto before = vm_.peek.at<std::array<uint8_t, 6>>(pc - 6);
-  return before[1] == 0xe8 || (before[4] == 0xff && before[5] >> 3 == 0b11'010) ||
-         (before[3] == 0xff && before[4] >> 3 == 0b01'010) ||
-         (before[0] == 0xff && before[1] >> 3 == 0b10'010);
+  return follows_call(vm_.jvm.cpu, vm_.peek.memory(), pc);
 }
 
 }  // namespace epitaph::hotspot

@@ -4,7 +4,7 @@
 #include <unordered_set>
 
 #include "handler/unwind/hotspot/frame_rules.h"
-#include "handler/unwind/hotspot/x86_machine.h"
+#include "handler/unwind/hotspot/machine.h"
 
 namespace epitaph::hotspot {
 
@@ -22,7 +22,7 @@ struct Outlook {
   const Blob* replacement = nullptr;  // the compiled code that takes over an interpreted frame
 };
 
-// Unwinds x86-64 code that the JVM generated from any instruction.
+// Unwinds code that the JVM generated from any instruction.
 //
 // HotSpot describes its frames only at calls. In between, a frame may be half built or half gone,
 // the return address may be in a register, and the stack holds stale ones that look as good. But
@@ -44,7 +44,7 @@ class LookAhead {
 
  private:
   struct Path {
-    X86Machine machine;
+    Machine machine;
     const Blob* blob;
     FutureMemory::Writes writes;
   };
@@ -54,9 +54,10 @@ class LookAhead {
     std::optional<Outlook> arrival;
   };
 
+  Address target_of(const Path& path, const Instruction& instruction) const;
   Turn advance(Path& path, const Instruction& instruction);
   Turn call(Path& path, const Instruction& instruction);
-  Turn give_back(Path& path);
+  Turn give_back(Path& path, const Instruction& instruction);
   Turn jump_indirectly(Path& path, const Instruction& instruction);
   Turn jump_unseen(Path& path);
   Turn go_to(Path& path, Address target);
@@ -67,7 +68,6 @@ class LookAhead {
   StoppedJvm& vm_;
   const FrameRules& rules_;
   FutureMemory& stack_;
-  X86Decoder decoder_;
   std::deque<Path> forks_;
   std::unordered_set<Address> visited_;
 };

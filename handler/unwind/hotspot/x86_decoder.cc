@@ -1,153 +1,174 @@
-#include "handler/unwind/hotspot/x86_decoder.h"
-
-#include <capstone/capstone.h>
+#include <Zydis/Zydis.h>
+#include <dlfcn.h>
 
 #include <algorithm>
 #include <array>
 
+#include "handler/unwind/hotspot/decoder.h"
+
 namespace epitaph::hotspot {
 namespace {
 
-using Op = Instruction::Op;
-using Operand = Instruction::Operand;
+using Flow = Instruction::Flow;
+using Op = Assignment::Op;
+using Bytes = std::array<uint8_t, ZYDIS_MAX_INSTRUCTION_LENGTH>;
 
-constexpr size_t kLongestInstruction = 15;
+constexpr uint8_t kRbp = 6;
+constexpr uint8_t kRsp = 7;
 
-// The names of each register and its parts, in DWARF's order.
-constexpr std::array<x86_reg, 4> kRegisterNames[] = {
-    {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL},
-    {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL},
-    {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL},
-    {X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL},
-    {X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL},
-    {X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
-    {X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL},
-    {X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL},
-    {X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B},
-    {X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B},
-    {X86_REG_R10, X86_REG_R10D, X86_REG_R10W, X86_REG_R10B},
-    {X86_REG_R11, X86_REG_R11D, X86_REG_R11W, X86_REG_R11B},
-    {X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B},
-    {X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B},
-    {X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B},
-    {X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B},
+// Debian has Zydis only as a shared library. It is loaded on first use, so that the handler starts
+// with nothing but libc.
+class Zydis {
+ public:
+  static const Zydis& get() {
+    static const Zydis zydis;
+    return zydis;
+  }
+
+  std::string fault;
+  ZydisDecoder decoder{};
+  decltype(&ZydisDecoderDecodeFull) decode = nullptr;
+  decltype(&ZydisRegisterGetLargestEnclosing) enclosing = nullptr;
+
+ private:
+  Zydis() {
+    void* const library = dlopen(EPITAPH_ZYDIS_SONAME, RTLD_NOW | RTLD_LOCAL);
+    const auto find = [&]<typename Function>(const char* name, Function& function) {
+      function = library ? reinterpret_cast<Function>(dlsym(library, name)) : nullptr;
+      return function != nullptr;
+    };
+    decltype(&ZydisDecoderInit) init = nullptr;
+    if (!find("ZydisDecoderInit", init) || !find("ZydisDecoderDecodeFull", decode) ||
+        !find("ZydisRegisterGetLargestEnclosing", enclosing) ||
+        ZYAN_FAILED(init(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64))) {
+      fault = EPITAPH_ZYDIS_SONAME " cannot be loaded";
+    }
+  }
 };
 
-uint8_t number_of(unsigned name) {
-  for (size_t number = 0; number < std::size(kRegisterNames); ++number) {
-    if (std::ranges::count(kRegisterNames[number], static_cast<x86_reg>(name))) return number;
-  }
-  return kNoRegister;
+// Of the general register that `name` is, or is a part of.
+uint8_t number_of(ZydisRegister name) {
+  constexpr uint8_t kNumbers[] = {0, 2, 1, 3, kRsp, kRbp, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
+  const size_t index =
+      Zydis::get().enclosing(ZYDIS_MACHINE_MODE_LONG_64, name) - size_t{ZYDIS_REGISTER_RAX};
+  return index < std::size(kNumbers) ? kNumbers[index] : kNoRegister;
 }
 
-Operand operand_of(const cs_x86_op& operand, Address next) {
-  if (operand.type == X86_OP_IMM) {
-    return {.kind = Operand::Kind::kConstant, .constant = static_cast<uint64_t>(operand.imm)};
+Operand operand_of(const ZydisDecodedOperand& operand, Address next) {
+  if (operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+    return Operand::number(operand.imm.value.u + (operand.imm.is_relative ? next.value() : 0));
   }
-  if (operand.type == X86_OP_REG && number_of(operand.reg) != kNoRegister) {
-    return {.kind = Operand::Kind::kRegister, .base = number_of(operand.reg)};
+  if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER && number_of(operand.reg.value) != kNoRegister) {
+    return Operand::in(number_of(operand.reg.value));
   }
-  if (operand.type != X86_OP_MEM || operand.mem.segment != X86_REG_INVALID) return {};
+  const auto& memory = operand.mem;
+  if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || memory.segment == ZYDIS_REGISTER_FS ||
+      memory.segment == ZYDIS_REGISTER_GS) {
+    return {};
+  }
   return {
-      .kind = Operand::Kind::kMemory,
-      .base = number_of(operand.mem.base),
-      .index = number_of(operand.mem.index),
-      .scale = static_cast<uint8_t>(operand.mem.scale),
-      .constant = operand.mem.disp + (operand.mem.base == X86_REG_RIP ? next.value() : 0),
+      .kind = memory.type == ZYDIS_MEMOP_TYPE_AGEN ? Operand::Kind::kValue : Operand::Kind::kMemory,
+      .base = number_of(memory.base),
+      .index = number_of(memory.index),
+      .scale = std::max<uint64_t>(memory.scale, 1),
+      .constant = memory.disp.value + (memory.base == ZYDIS_REGISTER_RIP ? next.value() : 0),
   };
 }
 
-Op control_op(csh capstone, const cs_insn& decoded) {
-  switch (decoded.id) {
-    case X86_INS_PUSH:
-    case X86_INS_PUSHFQ:
-      return Op::kPush;
-    case X86_INS_POP:
-    case X86_INS_POPFQ:
-      return Op::kPop;
-    case X86_INS_LEAVE:
-      return Op::kLeave;
-    case X86_INS_CALL:
-      return Op::kCall;
-    case X86_INS_JMP:
-      return Op::kJump;
-    case X86_INS_RET:
-      return Op::kReturn;
-    case X86_INS_HLT:
-    case X86_INS_INT3:
-    case X86_INS_UD2:
-      return Op::kTrap;
+Flow flow_of(const ZydisDecodedInstruction& decoded) {
+  switch (decoded.mnemonic) {
+    case ZYDIS_MNEMONIC_CALL:
+      return Flow::kCall;
+    case ZYDIS_MNEMONIC_JMP:
+      return Flow::kJump;
+    case ZYDIS_MNEMONIC_RET:
+      return Flow::kReturn;
+    case ZYDIS_MNEMONIC_HLT:
+    case ZYDIS_MNEMONIC_INT3:
+    case ZYDIS_MNEMONIC_UD2:
+      return Flow::kTrap;
     default:
-      return cs_insn_group(capstone, &decoded, CS_GRP_JUMP) ? Op::kBranch : Op::kOther;
+      return decoded.raw.imm[0].is_relative ? Flow::kBranch : Flow::kNext;
   }
 }
 
-Op value_op(unsigned id) {
-  switch (id) {
-    case X86_INS_MOV:
-    case X86_INS_MOVABS:
-      return Op::kMove;
-    case X86_INS_LEA:
-      return Op::kLoadAddress;
-    case X86_INS_ADD:
-      return Op::kAdd;
-    case X86_INS_SUB:
-      return Op::kSubtract;
-    case X86_INS_AND:
-      return Op::kAnd;
-    case X86_INS_XCHG:
-      return Op::kExchange;
+// Of an instruction on 64 bits. Empty for one whose result is not followed.
+std::vector<Assignment> assignments_of(ZydisMnemonic mnemonic, Operand first, Operand second) {
+  const Operand sp = Operand::in(kRsp);
+  switch (mnemonic) {
+    case ZYDIS_MNEMONIC_MOV:
+    case ZYDIS_MNEMONIC_LEA:
+      return {{first, second}};
+    case ZYDIS_MNEMONIC_ADD:
+      return {{first, first, Op::kAdd, second}};
+    case ZYDIS_MNEMONIC_SUB:
+      return {{first, first, Op::kSubtract, second}};
+    case ZYDIS_MNEMONIC_AND:
+      return {{first, first, Op::kAnd, second}};
+    case ZYDIS_MNEMONIC_XCHG:
+      return {{first, second}, {second, first}};
+    case ZYDIS_MNEMONIC_PUSH:
+    case ZYDIS_MNEMONIC_PUSHFQ:
+      return {{sp, Operand::in(kRsp, -8)}, {Operand::at(kRsp, -8), first}};
+    case ZYDIS_MNEMONIC_POP:
+    case ZYDIS_MNEMONIC_POPFQ:
+    case ZYDIS_MNEMONIC_RET:
+      // A place on the stack is counted from where the pop leaves the stack pointer.
+      if (first.is_memory() && first.base == kRsp) first.constant += 8;
+      return {{sp, Operand::in(kRsp, 8)}, {first, Operand::at(kRsp)}};
+    case ZYDIS_MNEMONIC_LEAVE:
+      return {{sp, Operand::in(kRbp, 8)}, {Operand::in(kRbp), Operand::at(kRbp)}};
     default:
-      return Op::kOther;
+      return {};
   }
 }
 
-uint16_t clobbered_by(csh capstone, const cs_insn& decoded) {
-  // Capstone has TEST write its first operand in some encodings.
-  if (decoded.id == X86_INS_TEST) return 0;
-  cs_regs read;
-  cs_regs written;
-  uint8_t read_count = 0;
-  uint8_t written_count = 0;
-  cs_regs_access(capstone, &decoded, read, &read_count, written, &written_count);
-  uint16_t bits = 0;
-  for (const uint16_t name : std::span(written, written_count)) {
-    if (const uint8_t number = number_of(name); number != kNoRegister) bits |= 1U << number;
-  }
-  return bits;
+// HotSpot uses AVX-IFMA and SHA512, which are newer than Zydis 4.0. They write only vector
+// registers, so vpshufb with the same operands has the same length and the same effect here.
+void replace_newer_vector_opcode(Bytes& bytes) {
+  constexpr uint8_t kOpcodes[] = {0xb4, 0xb5, 0xcb, 0xcc, 0xcd};
+  const bool vex_0f38 = bytes[0] == 0xc4 && (bytes[1] & 0x1f) == 2;
+  if (!vex_0f38 || std::ranges::count(kOpcodes, bytes[3]) == 0) return;
+  bytes[2] = (bytes[2] & ~3) | 1;
+  bytes[3] = 0;
 }
 
 }  // namespace
 
-X86Decoder::X86Decoder(Memory& memory) : memory_(memory) {
-  if (cs_open(CS_ARCH_X86, CS_MODE_64, &capstone_) == CS_ERR_OK) {
-    cs_option(capstone_, CS_OPT_DETAIL, CS_OPT_ON);
-  }
-}
+const std::string& x86_decoder_fault() { return Zydis::get().fault; }
 
-X86Decoder::~X86Decoder() { cs_close(&capstone_); }
-
-const Instruction* X86Decoder::at(Address pc) {
-  auto [entry, added] = known_.try_emplace(pc);
-  if (added) entry->second = decode(pc);
-  return entry->second ? &*entry->second : nullptr;
-}
-
-std::optional<Instruction> X86Decoder::decode(Address pc) const {
-  const auto bytes = memory_.read<std::array<uint8_t, kLongestInstruction>>(pc);
-  cs_insn* decoded = nullptr;
-  if (!bytes || cs_disasm(capstone_, bytes->data(), bytes->size(), pc.value(), 1, &decoded) != 1) {
+std::optional<Instruction> decode_x86(Memory& memory, Address pc) {
+  const Zydis& zydis = Zydis::get();
+  auto bytes = memory.read<Bytes>(pc);
+  if (!bytes || !zydis.fault.empty()) return std::nullopt;
+  replace_newer_vector_opcode(*bytes);
+  ZydisDecodedInstruction decoded;
+  ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+  if (ZYAN_FAILED(zydis.decode(&zydis.decoder, bytes->data(), bytes->size(), &decoded, operands))) {
     return std::nullopt;
   }
-  const cs_x86& detail = decoded->detail->x86;
-  Instruction instruction{.op = control_op(capstone_, *decoded), .next = pc + decoded->size};
-  if (detail.op_count > 0) instruction.first = operand_of(detail.operands[0], instruction.next);
-  if (detail.op_count > 1) instruction.second = operand_of(detail.operands[1], instruction.next);
-  if (instruction.op == Op::kOther && detail.op_count == 2 && detail.operands[0].size == 8) {
-    instruction.op = value_op(decoded->id);
+
+  Instruction instruction{.next = pc + decoded.length,
+                          .flow = flow_of(decoded),
+                          .leaves_frame = decoded.mnemonic == ZYDIS_MNEMONIC_LEAVE};
+  const auto operand = [&](int index) {
+    return index < decoded.operand_count_visible ? operand_of(operands[index], instruction.next)
+                                                 : Operand{};
+  };
+  if (decoded.operand_width == 64) {
+    instruction.assignments = assignments_of(decoded.mnemonic, operand(0), operand(1));
   }
-  if (instruction.op == Op::kOther) instruction.clobbered = clobbered_by(capstone_, *decoded);
-  cs_free(decoded, 1);
+  if (instruction.flow != Flow::kNext) {
+    instruction.target = instruction.flow == Flow::kReturn ? Operand::at(kRsp) : operand(0);
+  }
+  if (!instruction.assignments.empty() || instruction.flow == Flow::kCall) return instruction;
+  for (const ZydisDecodedOperand& one : std::span(operands, decoded.operand_count)) {
+    if (one.type != ZYDIS_OPERAND_TYPE_REGISTER || !(one.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+      continue;
+    if (const uint8_t number = number_of(one.reg.value); number != kNoRegister) {
+      instruction.clobbered |= uint64_t{1} << number;
+    }
+  }
   return instruction;
 }
 

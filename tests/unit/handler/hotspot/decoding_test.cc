@@ -4,7 +4,8 @@
 #include <algorithm>
 
 #include "handler/unwind/hotspot/compressed_stream.h"
-#include "handler/unwind/hotspot/x86_machine.h"
+#include "handler/unwind/hotspot/decoder.h"
+#include "handler/unwind/hotspot/machine.h"
 
 namespace epitaph::hotspot {
 namespace {
@@ -55,16 +56,18 @@ TEST(CompressedStream, SignedNumbersAlternate) {
   }
 }
 
-X86Machine::Value register_after(Bytes code, unsigned number) {
+enum X86Register : uint8_t { kRdx = 1, kRbp = 6, kRsp = 7 };
+
+Machine::Value register_after(Bytes code, unsigned number) {
   const Address end = kStart + code.size();
   code.resize(code.size() + 16);
   BytesAt memory(code);
   FutureMemory future(memory);
-  X86Decoder decoder(memory);
+  Decoder decoder(Cpu::kX86_64, memory);
   Registers start(Cpu::kX86_64, kStart, Address(0x7008));
   start.set(kRbp, 0x1234);
   start.set(kRdx, 5);
-  X86Machine machine(start, future);
+  Machine machine(start, future);
   while (machine.registers.pc() < end) machine.run(*decoder.at(machine.registers.pc()));
   return machine.registers.get(number);
 }
@@ -86,6 +89,25 @@ TEST(X86Machine, ForgetsWhatItDoesNotFollow) {
   EXPECT_EQ(register_after({0x48, 0xf7, 0xe1}, kRdx), std::nullopt);  // mul rcx
   EXPECT_EQ(register_after({0xff, 0xd0}, kRdx), std::nullopt);        // call rax
   EXPECT_EQ(register_after({0x48, 0x85, 0xd2}, kRdx), 5);             // test rdx, rdx
+}
+
+TEST(X86Machine, FollowsTheStackPointerPastMaskedVectorCode) {
+  const Bytes code = {
+      0x48, 0x83, 0xec, 0x40,                          // sub rsp, 64
+      0xc4, 0xe1, 0xfb, 0x92, 0xd2,                    // kmovq k2, rdx
+      0x62, 0xf1, 0x7f, 0x4a, 0x7f, 0x44, 0x24, 0x01,  // vmovdqu8 [rsp + 64]{k2}, zmm0
+      0x62, 0xf3, 0xf5, 0x48, 0x25, 0xc2, 0x96,        // vpternlogq zmm0, zmm1, zmm2, 0x96
+      0xc4, 0xe1, 0xf8, 0x98, 0xd2,                    // kortestq k2, k2
+  };
+  EXPECT_EQ(register_after(code, kRsp), 0x7008 - 64);
+  EXPECT_EQ(register_after(code, kRdx), 5);
+  EXPECT_EQ(register_after({0xc4, 0xe1, 0xfb, 0x93, 0xd2}, kRdx), std::nullopt);  // kmovq rdx, k2
+}
+
+TEST(X86Machine, PassesVectorInstructionsThatAreNewerThanZydis) {
+  // {vex} vpmadd52luq ymm0, ymm1, [rsp + 8]; vsha512msg1 ymm0, xmm1; push rdx
+  const Bytes code = {0xc4, 0xe2, 0xf5, 0xb4, 0x44, 0x24, 0x08, 0xc4, 0xe2, 0x7f, 0xcc, 0xc1, 0x52};
+  EXPECT_EQ(register_after(code, kRsp), 0x7000);
 }
 
 }  // namespace
