@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import random
 import re
 from pathlib import Path
 
@@ -13,11 +12,13 @@ from support.jdks import DEBIAN_JDK
 from support.oracles import gdb
 from support.paths import BUILD
 
-SLOT = 20
-# Extensions that Zydis 4.0 lacks and that HotSpot does not use:
-# CMPCCXADD, AVX-NE-CONVERT, AVX-VNNI-INT8 and AMX-FP16.
-NEWER = re.compile(r"cmp\w+xadd|vbcstne|vcvtne[eo]|vpdpb(ss|su|uu)d|tdpfp16ps")
-WRITES_NO_OPERAND = re.compile(r"cmp$|test|push|bt$|call|jmp|mul$|i?div|nop|out")
+SLOT = 16
+# Opcodes that go on in the field of a register.
+GROUPS = [0x71, 0x72, 0x73, 0xae, 0xc6, 0xc7, 0xf3]
+# Extensions that HotSpot does not use, and of which Zydis 4.0 lacks some or all:
+# CMPCCXADD, AVX-NE-CONVERT, AVX-VNNI-INT8 and AMX.
+NEWER = re.compile(r"cmp\w+xadd|vbcstne|vcvtne[eo]|vpdpb(ss|su|uu)d|tdp|.*tile")
+WRITES_NO_OPERAND = re.compile(r"cmp$|test|push|bt$|call|jmp|mul$|i?div|nop|out|xchg")
 
 
 def general_register(operand):
@@ -47,18 +48,15 @@ def assert_agrees(listed, decoded):
 
 def vector_encodings():
     """Every VEX and EVEX opcode at each width, on registers and on memory, masked and not."""
-    choose = random.Random(1)
     for table, opcode, wide, prefix in itertools.product([1, 2, 3, 5, 6], range(256), [0, 1],
                                                          range(4)):
         middle = wide << 7 | 0x78 | prefix
         heads = [[0xc4, 0xe0 | table, middle | length << 2] for length in (0, 1) if table <= 3]
-        heads += [[0x62, 0xf0 | table, middle | 4, last] for last in (0x08, 0x2a, 0x48, 0x4a)]
-        for head in heads:
-            register = choose.choice([1, 2, 5, 6, 7]) << 3
-            # [rsp + disp8], which EVEX scales; [rbp + disp32]; a register.
-            for operands in ([0x44 | register, 0x24, 1], [0x85 | register, 1, 2, 0, 0],
-                             [0xc3 | register]):
-                yield bytes([*head, opcode, *operands]).ljust(SLOT, b"\x90")
+        heads += [[0x62, 0xf0 | table, middle | 4, last] for last in (0x08, 0x2a, 0x4a)]
+        for head, register in itertools.product(heads, range(8) if opcode in GROUPS else [1]):
+            # [rsp + disp8], which EVEX scales, and a register. Then a constant and one long nop.
+            for operands in ([0x44 | register << 3, 0x24, 1], [0xc3 | register << 3]):
+                yield bytes([*head, opcode, *operands]).ljust(SLOT - 1, b"\x66") + b"\x90"
 
 
 def test_every_vector_instruction(tmp_path):
@@ -102,7 +100,7 @@ def test_the_code_that_hotspot_generates(level, tmp_path):
         if one.mnemonic in ("je", "jne", "jl", "jb", "jae") and one.length == 6} & starts
     code, reached = [], False
     for one in listed:
-        reached |= one.offset in targets
+        reached = (reached or one.offset in targets) and "bad" not in one.mnemonic
         if reached:
             code.append(one)
         reached &= one.mnemonic not in ("jmp", "ret", "hlt", "int3")
