@@ -124,6 +124,13 @@ bool follows_x86_call(Memory& memory, Address pc) {
 
 const Arch& arch_of(Cpu cpu) { return kArches[static_cast<size_t>(cpu)]; }
 
+std::optional<Cpu> cpu_named(std::string_view name) {
+  for (const Cpu cpu : kCpus) {
+    if (arch_of(cpu).name == name) return cpu;
+  }
+  return std::nullopt;
+}
+
 std::optional<Cpu> cpu_of_elf(uint16_t machine, bool big_endian) {
   for (const Cpu cpu : kCpus) {
     if (arch_of(cpu).elf_machine == machine && big_endian == (cpu == Cpu::kPpc64)) return cpu;

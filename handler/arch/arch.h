@@ -43,6 +43,7 @@ struct Arch {
 };
 
 const Arch& arch_of(Cpu cpu);
+std::optional<Cpu> cpu_named(std::string_view name);
 std::optional<Cpu> cpu_of_elf(uint16_t machine, bool big_endian);
 
 // Nothing when `bytes` are too few.

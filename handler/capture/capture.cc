@@ -44,6 +44,10 @@ void add_thread(const CapturedThread& thread, v1::Thread& out) {
   out.set_tid(thread.tid);
   out.set_name(valid_utf8(thread.name));
   if (!thread.java) return;
+  for (const std::string& name : thread.java->full_names) {
+    if (thread.name.empty() || !name.starts_with(thread.name)) continue;
+    return out.set_name(valid_utf8(name));
+  }
   out.set_java_state(thread.java->java_state);
   out.set_vm_state(thread.java->vm_state);
   if (!thread.java->compiling.empty()) out.set_compiling(valid_utf8(thread.java->compiling));
@@ -118,7 +122,8 @@ struct Capture::State {
       stack = {{}, {thread.registers ? WalkEnd::kTimeLimit : WalkEnd::kNoRegisters}};
     }
     CapturedThread& captured = threads.emplace_back(CapturedThread{thread.tid, table.add(stack)});
-    if (!late) captured.java = unwinder.java_thread(thread.tid);
+    const Address sp = thread.registers ? thread.registers->sp() : Address();
+    if (!late) captured.java = unwinder.java_thread(thread.tid, sp);
     if (captured.java) captured.name = std::move(captured.java->name);
   }
 

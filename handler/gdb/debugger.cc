@@ -62,11 +62,10 @@ class Line {
 };
 
 Result<> read_cpu(const std::string& name, Dump& dump) {
-  for (const Cpu cpu : kCpus) {
-    dump.cpu = cpu;
-    if (arch_of(cpu).name == name) return {};
-  }
-  return failure("{} is not x86-64, aarch64 or ppc64", name);
+  const auto cpu = cpu_named(name);
+  if (!cpu) return failure("{} is not x86-64, aarch64 or ppc64", name);
+  dump.cpu = *cpu;
+  return {};
 }
 
 void read_thread(Line& line, Dump& dump) {

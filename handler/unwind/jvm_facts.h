@@ -26,6 +26,7 @@ struct JavaThreadFacts {
   const char* vm_state = "";
   std::string compiling;
   std::optional<std::string> virtual_thread;
+  std::vector<std::string> full_names;  // the first that starts with the kernel's name is its own
 };
 
 }  // namespace epitaph

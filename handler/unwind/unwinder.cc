@@ -106,9 +106,9 @@ std::optional<JvmFacts> Unwinder::jvm() {
   return state_->jvm ? std::optional(state_->jvm->facts()) : std::nullopt;
 }
 
-std::optional<JavaThreadFacts> Unwinder::java_thread(int32_t tid) {
+std::optional<JavaThreadFacts> Unwinder::java_thread(int32_t tid, Address sp) {
   hotspot::JavaStepper* const java = state_->java();
-  return java ? java->threads().facts(tid) : std::nullopt;
+  return java ? java->thread_facts(tid, sp) : std::nullopt;
 }
 
 }  // namespace epitaph

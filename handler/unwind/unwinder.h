@@ -35,8 +35,8 @@ class Unwinder {
   // Nothing when the target has no JVM.
   std::optional<JvmFacts> jvm();
 
-  // Nothing when the thread is not a Java thread.
-  std::optional<JavaThreadFacts> java_thread(int32_t tid);
+  // Nothing when the thread is not the JVM's. `sp` is in its stack.
+  std::optional<JavaThreadFacts> java_thread(int32_t tid, Address sp = {});
 
  private:
   struct State;

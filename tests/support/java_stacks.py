@@ -68,6 +68,12 @@ def freeze(process):
     )
 
 
+def overwrite(process, address, data):
+    with open(f"/proc/{process.pid}/mem", "r+b", buffering=0) as memory:
+        memory.seek(address)
+        memory.write(data)
+
+
 def is_java(frame):
     return frame["kind"] in ("interpreted", "compiled")
 

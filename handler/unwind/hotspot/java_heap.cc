@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <locale>
 
 #include "handler/unwind/hotspot/compressed_stream.h"
+#include "handler/unwind/hotspot/java_text.h"
 
 namespace epitaph::hotspot {
 namespace {
@@ -19,18 +19,6 @@ bool flag(Peek peek, const VmTables& tables, std::string_view name) {
   return peek.at<uint8_t>(Address(tables[name])) != 0;
 }
 
-// Stops at an unpaired surrogate.
-std::string to_utf8(const std::u16string& units) {
-  std::u8string bytes(units.size() * 3, u8'\0');
-  std::mbstate_t state{};
-  const char16_t* read = nullptr;
-  char8_t* written = bytes.data();
-  std::use_facet<std::codecvt<char16_t, char8_t, std::mbstate_t>>(std::locale::classic())
-      .out(state, units.data(), units.data() + units.size(), read, bytes.data(),
-           bytes.data() + bytes.size(), written);
-  return {bytes.data(), written};
-}
-
 }  // namespace
 
 JavaHeap::JavaHeap(Peek peek, const VmTables& tables, const Layout& layout, const Methods& methods)
@@ -39,7 +27,8 @@ JavaHeap::JavaHeap(Peek peek, const VmTables& tables, const Layout& layout, cons
       methods_(methods),
       oops_{flag(peek, tables, "-XX:UseCompressedOops"), peek.pointer(layout.oop_base),
             peek.at<uint32_t>(layout.oop_shift)},
-      classes_{flag(peek, tables, "-XX:UseCompressedClassPointers"),
+      classes_{layout.classes_always_compressed ||
+                   flag(peek, tables, "-XX:UseCompressedClassPointers"),
                peek.pointer(layout.class_base), peek.at<uint32_t>(layout.class_shift)},
       compact_headers_(flag(peek, tables, "-XX:UseCompactObjectHeaders")),
       shenandoah_(flag(peek, tables, "-XX:UseShenandoahGC")) {

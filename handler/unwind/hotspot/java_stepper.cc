@@ -5,6 +5,7 @@
 
 #include "handler/symbols/modules.h"
 #include "handler/unwind/hotspot/continuations.h"
+#include "handler/unwind/hotspot/vm_threads.h"
 
 namespace epitaph::hotspot {
 namespace {
@@ -31,6 +32,12 @@ void JavaStepper::begin_thread(int32_t tid) {
   thread_stack_ = {base - vm_.peek.at<uint64_t>(thread_ + layout.thread_stack_size), base};
   anchor_ = rules_.anchor(thread_ + layout.thread_anchor);
   at_call_ = guessing_ = yielding_ = unpacked_ = false;
+}
+
+std::optional<JavaThreadFacts> JavaStepper::thread_facts(int32_t tid, Address sp) {
+  if (vm_.threads.find(tid)) return vm_.threads.facts(tid);
+  JavaThreadFacts facts{.full_names = vm_thread_names(vm_.jvm, tid, sp)};
+  return facts.full_names.empty() ? std::nullopt : std::optional(std::move(facts));
 }
 
 std::optional<Stop> JavaStepper::step(Position& position, Frames& frames) {

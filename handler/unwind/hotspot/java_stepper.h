@@ -30,6 +30,9 @@ class JavaStepper final : public Stepper {
 
   JavaThreads& threads() { return vm_.threads; }
 
+  // Of a Java thread or one of the VM's own. Nothing for any other. `sp` is in its stack, or null.
+  std::optional<JavaThreadFacts> thread_facts(int32_t tid, Address sp);
+
  private:
   using Frames = std::vector<WalkedFrame>;
 

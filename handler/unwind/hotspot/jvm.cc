@@ -1,6 +1,10 @@
 #include "handler/unwind/hotspot/jvm.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+
+#include "handler/unwind/hotspot/layout_check.h"
 
 namespace epitaph::hotspot {
 namespace {
@@ -29,6 +33,15 @@ void parse_banner(const std::string& banner, JvmFacts& facts) {
   }
 }
 
+std::string doubt_about(const Jvm& jvm) {
+  std::string doubt = jvm.cpu == Cpu::kX86_64 ? x86_decoder_fault() : "";
+  if (!jvm.layout.untested()) return doubt;
+  return fmt::format("they are from JDK {}, which is untested, and were read as JDK {}'s source says{}{}",
+                     jvm.layout.major,
+                     std::clamp(jvm.layout.major, Layout::kOldestJdk, Layout::kNewestJdk),
+                     doubt.empty() ? "" : "; ", doubt);
+}
+
 }  // namespace
 
 Jvm::Jvm(Cpu target_cpu, Memory& memory, Modules& target_modules, const Module& library)
@@ -37,13 +50,19 @@ Jvm::Jvm(Cpu target_cpu, Memory& memory, Modules& target_modules, const Module& 
       modules(target_modules),
       libjvm(library),
       tables(VmTables::read(peek, modules, libjvm)),
-      layout(tables, peek, cpu) {}
+      layout(tables, peek, cpu) {
+  if (!layout.untested() || layout.major == 0) return;
+  const std::string mismatch = layout.fault.empty() ? check_layout(*this) : layout.fault;
+  if (!mismatch.empty()) {
+    layout.fault = fmt::format("JDK {} is untested, and {}", layout.major, mismatch);
+  }
+}
 
 JvmFacts Jvm::facts() const {
   const auto variable = [&](std::string_view name) { return Address(tables[name]); };
   JvmFacts facts;
   facts.unwalkable = layout.fault;
-  if (layout.fault.empty() && cpu == Cpu::kX86_64) facts.doubt = x86_decoder_fault();
+  if (layout.fault.empty()) facts.doubt = doubt_about(*this);
   parse_banner(peek.text(variable("Abstract_VM_Version::_s_internal_vm_info_string"), 1024), facts);
   facts.command = peek.text(variable("Arguments::_java_command"), kMaxArgument);
   facts.max_heap_bytes = peek.at<uint64_t>(variable("-XX:MaxHeapSize"));

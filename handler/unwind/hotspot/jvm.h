@@ -20,7 +20,7 @@ struct Jvm {
   Modules& modules;
   const Module& libjvm;
   const VmTables tables;
-  const Layout layout;
+  Layout layout;
   mutable StubNames stubs{peek, layout, modules, libjvm};
 };
 

@@ -76,9 +76,6 @@ Layout::Layout(const VmTables& tables, Peek peek, Cpu target_cpu)
     fault = "big-endian JVMs are not supported";
   } else if (major == 0) {
     fault = "libjvm's tables are missing or not yet filled in";
-  } else if (major < kOldestJdk || major > kNewestJdk) {
-    fault = fmt::format("JDK {} is unknown: this version of Epitaph walks JDK {} to {}", major,
-                        kOldestJdk, kNewestJdk);
   }
 }
 

@@ -40,7 +40,8 @@ struct CpuLayout {
 // A member is kAbsent when the JDK lacks it.
 struct Layout {
   static constexpr int kOldestJdk = 8;
-  static constexpr int kNewestJdk = 25;
+  static constexpr int kNewestTestedJdk = 25;
+  static constexpr int kNewestJdk = 27;  // whose source this follows
 
   Layout(const VmTables& tables, Peek peek, Cpu cpu);
 
@@ -53,6 +54,9 @@ struct Layout {
   std::string fault;
   int major;
   CpuLayout cpu;
+
+  // Such a JDK is read like the nearest known one, if that passes check_layout().
+  bool untested() const { return major < kOldestJdk || major > kNewestTestedJdk; }
 
   // Threads
   Address first_thread{tables_["Threads::_thread_list"]};
@@ -72,6 +76,7 @@ struct Layout {
   uint64_t anchor_pc = need("JavaFrameAnchor::_last_Java_pc");
   uint64_t anchor_fp = tables_["JavaFrameAnchor::_last_Java_fp"];
   uint64_t call_wrapper_anchor = need("JavaCallWrapper::_anchor");
+  uint64_t vm_thread_name = tables_["NamedThread::_name"];
   uint64_t compiler_env = tables_["CompilerThread::_env"];
   uint64_t env_task = tables_["ciEnv::_task"];
   uint64_t task_method = tables_["CompileTask::_method"];
@@ -113,10 +118,13 @@ struct Layout {
   Part blob_code = part("CodeBlob::_code_begin", "CodeBlob::_code_offset");
   Part scopes = part("CompiledMethod::_scopes_data_begin", "nmethod::_scopes_data_offset");
   Part deopt_handler = part("CompiledMethod::_deopt_handler_begin",
-                            "nmethod::_deoptimize_offset|nmethod::_deopt_handler_offset");
+                            "nmethod::_deoptimize_offset|nmethod::_deopt_handler_offset|"
+                            "nmethod::_deopt_handler_entry_offset");
+  // From JDK 26 one handler serves for calls of method handles too.
   Part deopt_handle_handler =
       part("CompiledMethod::_deopt_mh_handler_begin",
-           "nmethod::_deoptimize_mh_offset|nmethod::_deopt_mh_handler_offset");
+           "nmethod::_deoptimize_mh_offset|nmethod::_deopt_mh_handler_offset|"
+           "nmethod::_deopt_handler_entry_offset");
   Part entry = part("nmethod::_entry_point", "nmethod::_entry_offset", Part::kShortOffset);
   Part verified_entry =
       part("nmethod::_verified_entry_point", "nmethod::_verified_entry_offset", Part::kShortOffset);
@@ -148,6 +156,7 @@ struct Layout {
   uint64_t codelet_description = need("InterpreterCodelet::_description");
 
   // Methods and classes
+  Address object_class{tables_["vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]"]};
   uint64_t method_const = need("Method::_constMethod");
   uint64_t method_access = need("Method::_access_flags");
   uint64_t method_code = need("Method::_code");
@@ -193,6 +202,8 @@ struct Layout {
 
   // Objects
   bool handles_are_indirect = tables_["OopHandle::_obj"] != kAbsent;
+  // JDK 27 has no flag for it.
+  bool classes_always_compressed = tables_["-XX:UseCompressedClassPointers"] == kAbsent;
   uint64_t array_alignment = major >= 23 ? 4 : 8;
   uint64_t mark_class_shift = tables_["markWord::klass_shift"];
   Address oop_base{

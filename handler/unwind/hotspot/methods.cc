@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "handler/unwind/hotspot/compressed_stream.h"
+#include "handler/unwind/hotspot/java_text.h"
 
 namespace epitaph::hotspot {
 namespace {
@@ -109,7 +110,7 @@ std::string Methods::symbol(Address symbol) const {
       text.find('\0') != std::string::npos) {
     return {};
   }
-  return text;
+  return standard_utf8(std::move(text));
 }
 
 }  // namespace epitaph::hotspot

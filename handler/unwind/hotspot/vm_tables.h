@@ -13,8 +13,9 @@ struct Module;
 
 namespace epitaph::hotspot {
 
-// Stands for what this JVM does not export. Added to an address, it gives an unreadable one.
-constexpr uint64_t kAbsent = uint64_t{1} << 63;
+// Stands for what this JVM does not export. Added to an address, it gives an unreadable one, and so
+// does a sum of several. The highest byte would not do, since aarch64 ignores it.
+constexpr uint64_t kAbsent = uint64_t{1} << 52;
 
 // What a JVM exports about its own structures, by name:
 //   "Type::field"   a field's offset, or a static field's address

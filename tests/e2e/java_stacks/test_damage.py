@@ -1,42 +1,11 @@
-"""A JVM that is unknown, or whose data is corrupt, gives native frames and a marked gap."""
+"""A JVM whose data is corrupt, gives native frames and a marked gap."""
 
-import re
 import struct
-import subprocess
 from pathlib import Path
 
 from support.cores import functions, stack
-from support.java_stacks import freeze, is_java, java_frames, named, parked
+from support.java_stacks import freeze, java_frames, named, overwrite, parked
 from support.jdks import DEBIAN_JDK
-
-LIBJVM = (DEBIAN_JDK.home / "lib/server/libjvm.so").resolve()
-
-
-def overwrite(jvm, address, data):
-    with open(f"/proc/{jvm.pid}/mem", "r+b", buffering=0) as memory:
-        memory.seek(address)
-        memory.write(data)
-
-
-def test_an_unknown_jdk():
-    symbols = subprocess.check_output(["nm", LIBJVM], text=True)
-    offset = int(re.search(r"(\w+) . _ZN19Abstract_VM_Version17_vm_major_versionE", symbols)[1], 16)
-    with parked(DEBIAN_JDK.java) as (jvm, _):
-        freeze(jvm)
-        before = stack(jvm.pid)
-        base = re.search(rf"^(\w+)-.*{LIBJVM}$", Path(f"/proc/{jvm.pid}/maps").read_text(), re.M)[1]
-        overwrite(jvm, int(base, 16) + offset, struct.pack("i", 99))
-        report = stack(jvm.pid)
-
-    assert "JDK 99 is unknown" in str(report["missing"])
-    assert not any(is_java(frame) for thread in report["threads"] for frame in thread["frames"])
-    sleeping = named(report, "sleeping")
-    assert sleeping["end"] == "vm_data"
-    assert "JVM_Sleep" in functions(sleeping)
-    assert (
-        functions(sleeping)[:-1]
-        == functions(named(before, "sleeping"))[: len(sleeping["frames"]) - 1]
-    )
 
 
 def test_a_smashed_java_frame_leaves_a_gap_and_the_rest():

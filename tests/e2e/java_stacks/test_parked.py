@@ -112,6 +112,18 @@ def test_each_kind_of_frame_is_told_apart(jdk):
     assert methods[0] == "stacks.Parked.keptSpin" and methods[2:] == ["stacks.Parked$Worker.run"]
 
 
+@on_jdks(since=11)
+def test_the_vms_own_threads_have_their_full_names(jdk):
+    """JDK 8 gives the kernel no names, and Epitaph only completes the kernel's."""
+    collector = "-XX:+UseShenandoahGC" if jdk.major >= 17 else "-XX:+UseG1GC"
+    with parked(jdk.java, collector, "-XX:ParallelGCThreads=2") as (jvm, _):
+        dump = subprocess.check_output([jdk.tool("jcmd"), str(jvm.pid), "Thread.print"], text=True)
+        names = {thread["tid"]: thread["name"] for thread in stack(jvm.pid)["threads"]}
+    own = {int(tid, 0): name for name, tid in re.findall(r'^"(.*)" os_prio.* nid=(\w+)', dump, re.M)}
+    assert "VM Periodic Task Thread" in own.values()
+    assert {tid: names[tid] for tid in own} == own
+
+
 def test_libjvm_needs_no_symbols(tmp_path):
     home = shutil.copytree(
         DEBIAN_JDK.home,

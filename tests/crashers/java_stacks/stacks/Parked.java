@@ -119,6 +119,11 @@ public final class Parked {
     THREADS.add(thread);
   }
 
+  /** Has a letter from outside the basic plane. */
+  static void park𠮷() {
+    keptPark(true);
+  }
+
   public static void main(String[] args) throws Throwable {
     for (int i = 0; i < HOT; i++) {
       keptManyArguments(false, 1, 2, 3, 4, 5, 6, 7);
@@ -148,7 +153,7 @@ start("a name far longer than the kernel's fifteen bytes, café", "park",
     () -> Stream.of(true).forEach(Parked::keptPark));
     start("線程 \uD83D\uDE00", "park", () -> {
       synchronized (LOCK) {
-        keptPark(true);
+        park𠮷();
     }
     });
     Thread blocked = new Worker("blocked", () -> {

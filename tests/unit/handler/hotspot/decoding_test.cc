@@ -5,7 +5,9 @@
 
 #include "handler/unwind/hotspot/compressed_stream.h"
 #include "handler/unwind/hotspot/decoder.h"
+#include "handler/unwind/hotspot/java_text.h"
 #include "handler/unwind/hotspot/machine.h"
+#include "handler/unwind/hotspot/vm_tables.h"
 
 namespace epitaph::hotspot {
 namespace {
@@ -53,6 +55,29 @@ TEST(CompressedStream, SignedNumbersAlternate) {
   CompressedStream stream(Peek(memory), kStart, 0);
   for (const int32_t expected : {0, -1, 1, -2, 100}) {
     EXPECT_EQ(static_cast<int32_t>(stream.signed_number()), expected);
+  }
+}
+
+RC_GTEST_PROP(JavaText, JoinsSurrogatesAndLeavesTheRest, (const std::string& anything)) {
+  const uint32_t letter = *rc::gen::inRange(0x10000, 0x110000);
+  const auto byte = [](uint32_t prefix, uint32_t bits) { return char(prefix | (bits & 0x3f)); };
+  std::string modified;
+  for (const uint32_t unit : {0xd7c0 + (letter >> 10), 0xdc00 + (letter & 0x3ff)}) {
+    modified += {'\xed', byte(0x80, unit >> 6), byte(0x80, unit)};
+  }
+  const std::string standard{byte(0xf0, letter >> 18), byte(0x80, letter >> 12),
+                             byte(0x80, letter >> 6), byte(0x80, letter)};
+  RC_ASSERT(standard_utf8(anything + modified + modified) == anything + standard + standard);
+  RC_ASSERT(standard_utf8(modified.substr(0, 5)) == modified.substr(0, 5));
+}
+
+TEST(VmTables, ASumOfAbsentOffsetsLeadsNowhere) {
+  BytesAt memory(Bytes(16, 1));
+  const VmTables none;
+  Address field = kStart;
+  for (int parts = 1; parts <= 4; ++parts) {
+    field += none["ZForwarding::_virtual"];
+    EXPECT_EQ(Peek(memory).at<uint8_t>(field), 0) << parts;
   }
 }
 
