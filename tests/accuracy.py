@@ -4,50 +4,69 @@ Run after `deploy/build --tests`. EPITAPH_TEST_JDKS lists JDKs to measure beside
 """
 
 import argparse
+import re
+import subprocess
 import sys
 import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
 from support import real_programs, stepping
-from support.jdks import DEBIAN_JDK, JDKS
+from support.foreign import ForeignJdk
+from support.jdks import DEBIAN_JDK
 
 # The interpreter runs many more instructions a round.
 ROUNDS = {"interpreted": 2, "c1": 4, "c2": 4, "mixed": 4}
+EMULATED_ROUNDS = {"interpreted": 2, "c1": 3, "c2": 3, "mixed": 3}
 
 
 def print_row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def steps():
+def runs_for(jdk):
+    if isinstance(jdk, ForeignJdk):
+        return [(mode, rounds, []) for mode, rounds in EMULATED_ROUNDS.items()]
+    collectors = ["Z", "Shenandoah"] if jdk.major >= 17 else []
+    return [(mode, rounds, []) for mode, rounds in ROUNDS.items()] + [
+        ("mixed", 2, [f"-XX:+Use{name}GC"]) for name in collectors]
+
+
+def vector_level(jdk):
+    if isinstance(jdk, ForeignJdk):
+        return stepping.EMULATORS[jdk.cpu.name][0][-1]
+    flags = subprocess.run(
+        [jdk.java, "-XX:+PrintFlagsFinal", "-version"], capture_output=True, text=True).stdout
+    return "UseAVX=" + re.search(r" UseAVX +:?= (\d)", flags)[1]
+
+
+def steps(names):
     scores = defaultdict(lambda: defaultdict(Counter))
-    for jdk in JDKS:
-        runs = [(mode, rounds, []) for mode, rounds in ROUNDS.items()]
-        if jdk.major >= 17:
-            runs += [("mixed", 2, [f"-XX:+Use{name}GC"]) for name in ("Z", "Shenandoah")]
-        for mode, rounds, options in runs:
+    jdks = {name: stepping.JVMS[name]() for name in names}
+    for name, jdk in jdks.items():
+        for mode, rounds, options in runs_for(jdk):
             by_kind, bad_walks = stepping.step(jdk, mode, rounds, options)
             if bad_walks:
-                print(f"JDK {jdk.major}, {mode} {options}:\n{bad_walks}", file=sys.stderr)
+                print(f"{name}, {mode} {options}:\n{bad_walks}", file=sys.stderr)
             for kind, score in by_kind.items():
-                scores[kind][jdk] += score
-                scores["~**All**"][jdk] += score
+                scores[kind][name] += score
+                scores["~**All**"][name] += score
         if jdk.major >= 21:
             by_kind, _ = stepping.step(jdk, "mixed", 2, stepping.VIRTUAL)
-            scores["~~A virtual thread that yields, in a run of its own"][jdk] = sum(
+            scores["~~A virtual thread that yields, in a run of its own"][name] = sum(
                 by_kind.values(), Counter()
             )
-    print_row("Checked / wrong / unresolved", *(f"JDK {jdk.major}" for jdk in JDKS))
-    print_row(*["---"] * (len(JDKS) + 1))
-    for kind, by_jdk in sorted(scores.items()):
+    print_row("Checked / wrong / unresolved",
+              *(f"{name}, {vector_level(jdk)}" for name, jdk in jdks.items()))
+    print_row(*["---"] * (len(jdks) + 1))
+    for kind, by_name in sorted(scores.items()):
         print_row(
             kind.lstrip("~"),
             *(
-                "{checked:,} / {wrong} / {unresolved}".format_map(by_jdk[jdk])
-                if by_jdk[jdk]
+                "{checked:,} / {wrong} / {unresolved}".format_map(by_name[name])
+                if by_name[name]
                 else ""
-                for jdk in JDKS
+                for name in jdks
             ),
         )
 
@@ -67,4 +86,10 @@ def programs():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=["steps", "programs"])
-    {"steps": steps, "programs": programs}[parser.parse_args().table]()
+    parser.add_argument(
+        "jvms", nargs="*", help=f"for steps, some of {', '.join(stepping.JVMS)}; by default all")
+    arguments = parser.parse_args()
+    if arguments.table == "steps":
+        steps(arguments.jvms or stepping.JVMS)
+    else:
+        programs()

@@ -45,10 +45,9 @@ void print(Cpu cpu, Address pc, const Instruction& instruction) {
 }
 
 int decode(std::string_view cpu_name, const char* path) {
-  const Cpu* cpu =
-      std::ranges::find(kCpus, cpu_name, [](Cpu one) { return std::string(arch_of(one).name); });
+  const auto cpu = cpu_named(cpu_name);
   auto bytes = read_file(path, size_t{1} << 28);
-  if (cpu == std::end(kCpus) || !bytes) return 2;
+  if (!cpu || !bytes) return 2;
   FileMemory memory(*std::move(bytes));
   Decoder decoder(*cpu, memory);
   for (uint64_t offset = 0; std::cin >> std::hex >> offset;) {

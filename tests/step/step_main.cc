@@ -1,15 +1,20 @@
 // Single-steps Stepped.java, walks its stack at each instruction and prints the scores as lines of
-// "KIND<tab>CHECKED<tab>WRONG<tab>UNRESOLVED". The program waits on standard input, which is a pipe
-// that this has as descriptor GO.
+// "KIND<tab>CHECKED<tab>WRONG<tab>UNRESOLVED". Standard input is the program's output. The program
+// waits on its own input, which is a pipe that this has as descriptor GO. With CPU and SOCKET it runs
+// in qemu-user. A sample of the walks is recorded in the file that STEP_RECORDING names, if any.
 //
-// Usage: step_check TID SHADOW_ADDRESS GO
+// Usage: step_check GO [CPU SOCKET]
 
 #include <algorithm>
+#include <fstream>
+#include <iostream>
 #include <ranges>
 #include <unordered_set>
 
+#include "handler/arch/arch.h"
 #include "handler/symbols/modules.h"
 #include "handler/unwind/unwinder.h"
+#include "recording.h"
 #include "schema/base/files.h"
 #include "shadow_stack.h"
 #include "stepped_thread.h"
@@ -21,6 +26,7 @@ constexpr size_t kFramesShown = 5;
 // Native code runs far more instructions than the code of interest does, and would swamp the
 // scores. So each of its instructions is checked once, and the rest of a long call runs freely.
 constexpr size_t kLongNativeCall = 1000;
+constexpr size_t kLongEmulatedCall = 100;
 
 std::string code_kind(const WalkedStack& stack) {
   const JvmFrame* top = nullptr;
@@ -62,14 +68,33 @@ void show(const WalkedStack& stack, const ShadowStack& shadow, Modules& modules)
   }
 }
 
-Result<> check(pid_t tid, Address shadow_address, int go) {
-  auto seized = SteppedThread::seize(tid);
-  if (!seized) return seized.error();
-  SteppedThread& thread = **seized;
+Result<std::unique_ptr<SteppedThread>> thread_named_by(std::span<char*> arguments) {
+  if (arguments.empty()) return traced_thread();
+  const auto cpu = cpu_named(arguments[0]);
+  if (!cpu) return failure("{} is no CPU", arguments[0]);
+  return emulated_thread(*cpu, arguments[1], STDIN_FILENO);
+}
+
+Result<> check(int go, std::span<char*> arguments) {
+  auto made = thread_named_by(arguments);
+  if (!made) return made.error();
+  SteppedThread& thread = **made;
+  pid_t tid = 0;
+  uint64_t shadow_address = 0;
+  if (!(std::cin >> tid >> shadow_address)) return failure("the program did not start");
+  if (auto attached = thread.attach(tid); !attached) return attached;
   Modules modules(thread);
   Unwinder unwinder(thread.cpu(), thread.memory(), modules);
   if (auto sent = write_all(go, "\n"); !sent) return sent;
 
+  std::ofstream recording;
+  std::optional<Recorder> recorder;
+  if (const char* path = std::getenv("STEP_RECORDING")) {
+    recording.open(path);
+    recorder.emplace(thread, recording);
+  }
+
+  const size_t patience = thread.cpu() == kHostCpu ? kLongNativeCall : kLongEmulatedCall;
   ShadowStack shadow;
   WalkedStack stack;
   std::unordered_set<Address> native_seen;
@@ -78,19 +103,23 @@ Result<> check(pid_t tid, Address shadow_address, int go) {
     // The walk before this step may have been a while ago, but in the same call to native code.
     const auto caller =
         std::ranges::find_if(stack.frames, [](const auto& frame) { return frame.jvm; });
-    const bool skip =
-        native_steps > kLongNativeCall && caller != stack.frames.end() && !caller->interrupted;
+    const bool long_call =
+        native_steps > patience || (native_steps > 0 && thread.at_reservation());
+    const bool skip = long_call && caller != stack.frames.end() && !caller->interrupted;
     if (!(skip ? thread.run_to(caller->pc) : thread.step()))
       return failure("the thread ended early");
     const Registers registers = thread.registers();
     native_steps = modules.find(registers.pc()) ? native_steps + 1 : 0;
     if (native_steps > 1 && !native_seen.insert(registers.pc()).second) continue;
-    const uint64_t path = thread.memory().read<uint64_t>(shadow_address).value_or(0);
+    const uint64_t path = thread.memory().read<uint64_t>(Address(shadow_address)).value_or(0);
     if (path == 0) break;
     shadow.update(path);
     unwinder.target_has_run();
     unwinder.walk(tid, registers, true, Deadline::after(std::chrono::minutes(1)), stack);
-    if (shadow.judge(stack, code_kind(stack))) continue;
+    if (shadow.judge(stack, code_kind(stack))) {
+      if (recorder) recorder->offer(tid, registers, stack);
+      continue;
+    }
     // Of a run of bad instructions, the first says most.
     if (registers.pc() - std::exchange(last_bad, registers.pc()) > 15) show(stack, shadow, modules);
   }
@@ -104,9 +133,8 @@ Result<> check(pid_t tid, Address shadow_address, int go) {
 }  // namespace epitaph
 
 int main(int argc, char** argv) {
-  if (argc != 4) return 2;
-  const auto result = epitaph::check(std::stoi(argv[1]), epitaph::Address(std::stoull(argv[2])),
-                                     std::stoi(argv[3]));
+  if (argc != 2 && argc != 4) return 2;
+  const auto result = epitaph::check(std::stoi(argv[1]), {argv + 2, argv + argc});
   if (!result) fmt::print(stderr, "step_check: {}\n", result.error().message);
   return result ? 0 : 1;
 }

@@ -11,14 +11,16 @@ from pathlib import Path
 import pytest
 
 from support.cores import MIXED, dump_core
-from support.jdks import DEBIAN_JDK
+from support.jdks import DEBIAN_JDK, Jdk
 from support.paths import ROOT
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "epitaph/sysroot"
-JDK_PACKAGES = ["openjdk-17-jre-headless", "libc6", "libgcc-s1", "libstdc++6", "zlib1g"]
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+LIBRARIES = ["libc6", "libgcc-s1", "libstdc++6", "zlib1g"]
+JDK_PACKAGES = ["openjdk-17-jre-headless", *LIBRARIES]
 
 
-def download_packages(architecture, packages, with_dependencies, state):
+def download_packages(architecture, packages, with_dependencies, state, suite):
     """Uses an apt state of its own, so that the machine gains no foreign architecture."""
     Path(state, "lists/partial").mkdir(parents=True)
     Path(state, "archives/partial").mkdir(parents=True)
@@ -27,6 +29,12 @@ def download_packages(architecture, packages, with_dependencies, state):
         f"APT::Architecture={architecture}", f"APT::Architectures={architecture}",
         f"Dir::State::Lists={state}/lists", f"Dir::State::Status={state}/status",
         f"Dir::Cache={state}", "Acquire::Languages=none", "APT::Sandbox::User=root"]
+    if suite:
+        mirror = subprocess.check_output(
+            ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)",
+             "Release: bookworm"], text=True).split()[0]
+        Path(state, "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirror} {suite} main\n")
+        settings += [f"Dir::Etc::SourceList={state}/sources.list", "Dir::Etc::SourceParts=-"]
     apt = ["apt-get", "-qq", *(f"-o{setting}" for setting in settings)]
     subprocess.run([*apt, "update"], check=True)
     verb = ["install", "-d", "--no-install-recommends"] if with_dependencies else ["download"]
@@ -34,8 +42,11 @@ def download_packages(architecture, packages, with_dependencies, state):
     return list(Path(state).rglob("*.deb"))
 
 
-def sysroot(name, architecture, packages, with_dependencies=False):
-    """A directory with Debian packages unpacked in it, downloaded on first use."""
+def sysroot(name, architecture, packages, with_dependencies=False, suite=None):
+    """A directory with Debian packages unpacked in it, downloaded on first use.
+
+    They come from this machine's release of Debian, unless `suite` names another.
+    """
     root = CACHE / name
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(CACHE / f"{name}.lock", "w") as lock, tempfile.TemporaryDirectory() as state:
@@ -44,7 +55,7 @@ def sysroot(name, architecture, packages, with_dependencies=False):
             return root
         partial = root.with_suffix(".partial")
         shutil.rmtree(partial, ignore_errors=True)
-        for package in download_packages(architecture, packages, with_dependencies, state):
+        for package in download_packages(architecture, packages, with_dependencies, state, suite):
             subprocess.run(["dpkg-deb", "-x", package, partial], check=True)
         for link in list(partial.rglob("*")):
             if link.is_symlink() and (target := link.readlink()).is_absolute():
@@ -88,6 +99,18 @@ class Foreign:
         self.require()
         return sysroot(self.debian, self.debian, JDK_PACKAGES)
 
+    def jdk(self, major):
+        """JDK 17, or a later one from Debian 13."""
+        self.require()
+        root = self.jdk_root() if major == 17 else sysroot(
+            f"{self.debian}-jdk{major}", self.debian,
+            [f"openjdk-{major}-jre-headless", *LIBRARIES], suite="trixie")
+        if not (root / "lib").exists():
+            # Debian 13's packages take these links for granted.
+            for name in ("lib", "lib64"):
+                (root / name).symlink_to(f"usr/{name}")
+        return ForeignJdk(root / f"usr/lib/jvm/java-{major}-openjdk-{self.debian}", major, self, root)
+
     def jvm_crash(self, directory, options=(), program=None):
         """Crashes a JVM, and returns its core and its hs_err. Open the core with jdk_root().
 
@@ -102,6 +125,12 @@ class Foreign:
         java = root / f"usr/lib/jvm/java-17-openjdk-{self.debian}/bin/java"
         core = self.core([java, *options, *program], directory, root)
         return core, next(directory.glob("hs_err_pid*.log"))
+
+
+@dataclass(frozen=True)
+class ForeignJdk(Jdk):
+    cpu: Foreign
+    root: Path
 
 
 AARCH64 = Foreign("aarch64", "aarch64-linux-gnu", "arm64")

@@ -214,7 +214,7 @@ class Aarch64Decoding {
     if (swaps_pair && or_sp(16) < kLink) clobber(or_sp(16) + 1);
     if (swaps_pair || bit(23) || !bit(22)) return clobber(or_zero(16));  // old value, or status
     clobber(or_zero(0));
-    clobber(or_zero(10));
+    if (bit(21)) clobber(or_zero(10));
   }
 
   // HotSpot saves vector registers with these, moving the stack pointer as it goes.

@@ -86,7 +86,9 @@ std::optional<Activation> FrameRules::activation(const Link& frame, Address live
   const AddressRange code = method->bytecodes;
   if (code.contains(live_bcp)) return Activation{method, live_bcp - code.start};
   for (const int64_t slot : slots.bcp_slots) {
-    const Address bcp = stack_.pointer(fp + slot);
+    // Where a branch that lies ahead leads is unknown, but it stays in the method.
+    const auto future = stack_.load(fp + slot);
+    const Address bcp = future ? Address(*future) : vm_.peek.pointer(fp + slot);
     if (code.contains(bcp)) return Activation{method, bcp - code.start};
     if (!vm_.layout.bcp_is_overloaded) continue;
     if (bcp.value() < code.size()) return Activation{method, bcp.value()};

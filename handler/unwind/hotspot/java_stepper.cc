@@ -69,6 +69,12 @@ std::optional<Stop> JavaStepper::step(Position& position, Frames& frames) {
                           position);
   }
   if (at_call && blob->kind == Kind::kInterpreter) return kNoMethod;
+  if (!look_ahead_) look_ahead_.emplace(vm_, rules_, stack_);
+  // On aarch64 C1 has a stub return to another place than the one after the jump to it.
+  const bool returns_anywhere = at_call && vm_.jvm.cpu == Cpu::kAarch64 && blob->nmethod.scopes;
+  if (!position.interrupted && !returns_anywhere && !look_ahead_->is_return_address(pc)) {
+    return kNoCaller;
+  }
   return step_anywhere(*blob, position, frames);
 }
 
@@ -116,9 +122,7 @@ bool JavaStepper::add_code(const Blob& blob, bool in_body, const Position& posit
 std::optional<Stop> JavaStepper::step_anywhere(const Blob& blob, Position& position,
                                                Frames& frames) {
   const CpuLayout& cpu = vm_.layout.cpu;
-  if (!look_ahead_) look_ahead_.emplace(vm_, rules_, stack_);
   Registers start = position.registers;
-  if (!position.interrupted && !look_ahead_->is_return_address(start.pc())) return kNoCaller;
   if (!start.get(cpu.thread_register)) start.set(cpu.thread_register, thread_.value());
   const auto outlook = look_ahead_->from(start, blob);
   if (!outlook) return step_by_guess(blob, position, frames);

@@ -165,9 +165,20 @@ LookAhead::Turn LookAhead::jump_unseen(Path& path) {
   return is_interpreter(path.blob) ? walkable(path) : tail_call(path);
 }
 
+// C1 on aarch64 calls some stubs by setting the link register and jumping. Null for any other jump.
+Address LookAhead::return_address_set_by(const Path& path) {
+  const auto link = arch_of(vm_.jvm.cpu).link;
+  if (!link || !is_compiled_java(path.blob)) return {};
+  const Address back(path.machine.registers.get(*link).value_or(0));
+  return path.blob->code.contains(back) && !is_return_address(back) ? back : Address();
+}
+
 LookAhead::Turn LookAhead::go_to(Path& path, Address target) {
   const Blob* destination = vm_.code.find(target);
   if (!destination) return tail_call(path);
+  if (const Address back = return_address_set_by(path); back && destination != path.blob) {
+    return call(path, {.next = back, .flow = Flow::kCall});
+  }
   if (destination != path.blob) {
     if (is_nmethod(destination)) {
       return destination->nmethod.is_entry(target) ? tail_call(path) : leave_for(path, target);

@@ -55,6 +55,7 @@ class LookAhead {
   };
 
   Address target_of(const Path& path, const Instruction& instruction) const;
+  Address return_address_set_by(const Path& path);
   Turn advance(Path& path, const Instruction& instruction);
   Turn call(Path& path, const Instruction& instruction);
   Turn give_back(Path& path, const Instruction& instruction);

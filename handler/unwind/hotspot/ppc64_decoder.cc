@@ -13,6 +13,7 @@ using Op = Assignment::Op;
 constexpr uint8_t kSp = 1;
 constexpr uint8_t kLink = Registers::kPpc64Link;
 constexpr uint8_t kCounter = Registers::kPpc64Counter;
+constexpr uint32_t kNop = 0x60000000;
 constexpr uint32_t kAlwaysTraps = 31;
 
 // Under opcode 31 most instructions write RT. These write RA: logic, shifts, counts of bits, sign
@@ -49,6 +50,7 @@ class Ppc64Decoding {
   }
 
   void primary() {
+    if (code_ == kNop) return;
     const uint32_t opcode = bits(26, 6);
     switch (opcode) {
       case 0:

@@ -36,7 +36,7 @@ std::optional<Stop> BareFrames::step(Position& position) {
     if (take(caller_of_leaf(own), FoundBy::kInstructions)) return std::nullopt;
   }
   const Prologue& prologue = prologue_of(own.pc() - !position.interrupted);
-  if (position.interrupted && (own.pc() == prologue.start || is_return(own.pc())) &&
+  if (position.interrupted && (own.pc() == prologue.start || is_return(own.pc()) || is_in_plt(own.pc())) &&
       take(caller_of_leaf(own), FoundBy::kInstructions)) {
     return std::nullopt;
   }
@@ -93,6 +93,22 @@ bool BareFrames::follows_clone(Address pc) const {
            return (code == kClone || code == kClone3) &&
                   (distance == 0 || memory_.read<uint32_t>(pc - distance) == kTestAndBranch);
          });
+}
+
+// aarch64's linkers describe no PLT. An entry is adrp, ldr, add and a jump, all through x16 and x17.
+// The first one, for lazy binding, has a push before those.
+bool BareFrames::is_in_plt(Address pc) const {
+  constexpr uint32_t kJump = 0xd61f0220;
+  constexpr uint32_t kPush = 0xa9bf7bf0;
+  constexpr uint32_t kAdrpMask = 0x9f00001f;
+  constexpr uint32_t kAdrp = 0x90000010;
+  const auto code = [&](Address at) { return memory_.read<uint32_t>(cpu_, at).value_or(0); };
+  for (Address start = pc; cpu_ == Cpu::kAarch64 && pc - start < 16; start = start - 4) {
+    if ((code(start) & kAdrpMask) == kAdrp) {
+      return code(start + 12) == kJump && code(start - 4) != kPush;
+    }
+  }
+  return false;
 }
 
 bool BareFrames::is_return(Address pc) const {

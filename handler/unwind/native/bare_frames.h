@@ -32,6 +32,7 @@ class BareFrames {
   const Prologue& prologue_of(Address address);
   Address after_frame_setup(Address start) const;
   bool follows_clone(Address pc) const;
+  bool is_in_plt(Address pc) const;
   bool is_return(Address pc) const;
   std::optional<Registers> caller_of_leaf(const Registers& registers) const;
   std::optional<Registers> caller_by_frame_pointer(const Registers& registers) const;

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "handler/symbols/elf_file.h"
+#include "handler/unwind/native/dwarf_expression.h"
 
 namespace epitaph {
 namespace {
@@ -61,7 +62,7 @@ Rule rule_of(Cpu cpu, Dwarf_Frame* state) {
   size_t count = 0;
   if (pc.kind != Place::Kind::kSaved || dwarf_frame_cfa(state, &cfa, &count) != 0 || count != 1 ||
       cfa->atom != DW_OP_bregx || cfa->number >= Registers::kCount) {
-    return {};
+    return {Rule::Kind::kEvaluated};
   }
 
   Rule rule{Rule::Kind::kOffsets, static_cast<uint8_t>(cfa->number),
@@ -72,12 +73,28 @@ Rule rule_of(Cpu cpu, Dwarf_Frame* state) {
     const Place place = place_of(state, number);
     if (place.kind == Place::Kind::kSaved) {
       rule.saved.push_back({number, place.source, place.offset});
-    } else if (place.kind != Place::Kind::kComputed) {
+    } else if (place.kind == Place::Kind::kComputed) {
+      return {Rule::Kind::kEvaluated};
+    } else {
       // libdw 0.188 takes x86-64's rbx, where nothing mentions it, for undefined.
       rule.unchanged |= uint64_t{1} << number;
     }
   }
   return rule;
+}
+
+// The caller's value in a column. `own` is the value that it has now.
+std::optional<uint64_t> evaluate_column(Dwarf_Frame* state, int column, std::optional<uint64_t> own,
+                                        const Registers& registers, Memory& memory, uint64_t cfa) {
+  Dwarf_Op storage[3];
+  Dwarf_Op* first = nullptr;
+  size_t count = 0;
+  if (dwarf_frame_register(state, column, storage, &first, &count) != 0) return std::nullopt;
+  if (count == 0) return own;
+  const auto result = evaluate({first, count}, registers, memory, cfa);
+  const uint8_t last = first[count - 1].atom;
+  if (!result || last == DW_OP_stack_value || last == DW_OP_regx) return result;
+  return memory.read<uint64_t>(registers.cpu(), Address(*result));
 }
 
 }  // namespace
@@ -94,23 +111,52 @@ struct LibdwRules::Tables {
     }
     return dwarf ? dwarf_getcfi(dwarf.get()) : nullptr;
   }
+
+  FrameState find(uint64_t address) {
+    FrameState state = state_at(eh_frame.get(), address);
+    return state ? std::move(state) : state_at(debug_frame(), address);
+  }
 };
 
 LibdwRules::LibdwRules(Cpu cpu, Modules& modules) : cpu_(cpu), modules_(modules) {}
 
 LibdwRules::~LibdwRules() = default;
 
-Rule LibdwRules::find(const Module& module, Address address) {
+LibdwRules::Tables* LibdwRules::tables_of(const Module& module) {
   std::unique_ptr<Tables>& tables = tables_[&module];
-  if (!tables) {
-    ElfFile* file = modules_.file(module);
-    if (!file) return {};
-    tables.reset(new Tables{*file});
-  }
-  const uint64_t own = address.value() - module.load_bias;
-  FrameState state = state_at(tables->eh_frame.get(), own);
-  if (!state) state = state_at(tables->debug_frame(), own);
+  if (ElfFile* file = tables ? nullptr : modules_.file(module)) tables.reset(new Tables{*file});
+  return tables.get();
+}
+
+Rule LibdwRules::find(const Module& module, Address address) {
+  Tables* tables = tables_of(module);
+  if (!tables) return {};
+  const FrameState state = tables->find(address.value() - module.load_bias);
   return state ? rule_of(cpu_, state.get()) : Rule{};
+}
+
+bool LibdwRules::step(const Module& module, Address address, Memory& memory, Registers& registers) {
+  const FrameState state = tables_of(module)->find(address.value() - module.load_bias);
+  Dwarf_Op* ops = nullptr;
+  size_t count = 0;
+  if (!state || dwarf_frame_cfa(state.get(), &ops, &count) != 0) return false;
+  const auto cfa = evaluate({ops, count}, registers, memory);
+  if (!cfa) return false;
+
+  const Arch& arch = arch_of(cpu_);
+  const auto pc =
+      evaluate_column(state.get(), dwarf_frame_info(state.get(), nullptr, nullptr, nullptr),
+                      arch.link ? registers.get(*arch.link) : std::nullopt, registers, memory, *cfa);
+  if (!pc) return false;
+  Registers caller(cpu_, Address(*pc), Address(*cfa));
+  for (uint8_t number = 0; number < Registers::kCount; ++number) {
+    if (!(arch.callee_saved >> number & 1) || number == Registers::sp_number(cpu_)) continue;
+    const auto value =
+        evaluate_column(state.get(), number, registers.get(number), registers, memory, *cfa);
+    if (value) caller.set(number, *value);
+  }
+  registers = caller;
+  return true;
 }
 
 }  // namespace epitaph

@@ -18,8 +18,13 @@ class LibdwRules {
   // `address` is within the frame's current instruction. Never kComputed.
   Rule find(const Module& module, Address address);
 
+  // For a rule that is kEvaluated. Turns `registers` into the caller's, or fails and leaves them.
+  bool step(const Module& module, Address address, Memory& memory, Registers& registers);
+
  private:
   struct Tables;
+
+  Tables* tables_of(const Module& module);
 
   Cpu cpu_;
   Modules& modules_;

@@ -41,6 +41,9 @@ class RuleStepper final : public NativeStepper {
       case Rule::Kind::kComputed:
         stop = libunwind_.step(*modules_.find(address), address, registers);
         break;
+      case Rule::Kind::kEvaluated:
+        if (libdw_.step(*modules_.find(address), address, memory_, registers)) break;
+        [[fallthrough]];
       case Rule::Kind::kNone:
         stop = bare_.step(position);
         break;

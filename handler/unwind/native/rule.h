@@ -16,7 +16,8 @@ struct Rule {
     kNone,       // there is no call-frame information
     kOffsets,    // the fields below say it all
     kOutermost,  // there is no caller
-    kComputed,   // it takes a DWARF expression
+    kComputed,   // it takes a DWARF expression, in what libunwind read
+    kEvaluated,  // likewise, in what libdw read
     kSignal,     // a ucontext_t lies at the stack pointer plus cfa_offset
   };
   // A register's value in the caller.

@@ -59,6 +59,14 @@ def test_the_caller_of_a_null_pointer_is_in_the_link_register(cpu, victim, tmp_p
     assert functions(report["threads"][0])[:6] == [None, "call_null", *TO_MAIN]
 
 
+@on_cpus(AARCH64, PPC64LE)
+def test_a_frame_that_needs_dwarf_expressions(cpu, tmp_path):
+    program = cpu.compile(SOURCES / "realigned.c", tmp_path / "realigned")
+    [thread] = stack(cpu.core([program], tmp_path), "--sysroot", cpu.libc_root)["threads"]
+    assert functions(thread)[:3] == ["fault", "realigned", "main"]
+    assert thread["frames"][2]["found_by"] == "cfi" and thread["end"] == "complete"
+
+
 @pytest.mark.parametrize("options", [
     ["-mbranch-protection=standard"], ["-static", "-DSTATIC"], ["-no-pie"]], ids=lambda one: one[0])
 def test_signed_return_addresses_and_other_builds_on_aarch64(victim, tmp_path, options):

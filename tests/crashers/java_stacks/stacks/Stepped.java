@@ -342,7 +342,9 @@ public final class Stepped {
       }
     });
     safepoints.setDaemon(true);
-    safepoints.start();
+    if (!Boolean.getBoolean("alone")) {
+      safepoints.start();
+    }
     if (!VIRTUAL) {
       outermost(args);
       return;
