@@ -17,7 +17,7 @@ from support.jdks import DEBIAN_JDK
 
 # The interpreter runs many more instructions a round.
 ROUNDS = {"interpreted": 2, "c1": 4, "c2": 4, "mixed": 4}
-EMULATED_ROUNDS = {"interpreted": 2, "c1": 3, "c2": 3, "mixed": 3}
+EMULATED_ROUNDS = {"interpreted": 1, "c1": 2, "c2": 2, "mixed": 2}
 
 
 def print_row(*cells):

@@ -70,7 +70,7 @@ constexpr Arch kArm{.name = "aarch64",
 constexpr const char* kPpcNames[] = {"r0",  "r1",  "r2",  "r3",  "r4",  "r5",  "r6",  "r7",  "r8",
                                      "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "r16", "r17",
                                      "r18", "r19", "r20", "r21", "r22", "r23", "r24", "r25", "r26",
-                                     "r27", "r28", "r29", "r30", "r31", "lr", "ctr"};
+                                     "r27", "r28", "r29", "r30", "r31", "lr",  "ctr"};
 // addi r1, r1, 128; li r0, SYS_rt_sigreturn; sc. qemu-user has its own frame and lacks the first.
 constexpr auto kPpcReturn = "\x80\0\x21\x38\xac\0\0\x38\x02\0\0\x44"sv;
 constexpr Trampoline kPpcTrampolines[] = {{kPpcReturn, 0, 128},

@@ -1,7 +1,8 @@
 // Single-steps Stepped.java, walks its stack at each instruction and prints the scores as lines of
 // "KIND<tab>CHECKED<tab>WRONG<tab>UNRESOLVED". Standard input is the program's output. The program
-// waits on its own input, which is a pipe that this has as descriptor GO. With CPU and SOCKET it runs
-// in qemu-user. A sample of the walks is recorded in the file that STEP_RECORDING names, if any.
+// waits on its own input, which is a pipe that this has as descriptor GO. With CPU and SOCKET it
+// runs in qemu-user. A sample of the walks is recorded in the file that STEP_RECORDING names, if
+// any.
 //
 // Usage: step_check GO [CPU SOCKET]
 
@@ -103,8 +104,7 @@ Result<> check(int go, std::span<char*> arguments) {
     // The walk before this step may have been a while ago, but in the same call to native code.
     const auto caller =
         std::ranges::find_if(stack.frames, [](const auto& frame) { return frame.jvm; });
-    const bool long_call =
-        native_steps > patience || (native_steps > 0 && thread.at_reservation());
+    const bool long_call = native_steps > patience || (native_steps > 0 && thread.at_reservation());
     const bool skip = long_call && caller != stack.frames.end() && !caller->interrupted;
     if (!(skip ? thread.run_to(caller->pc) : thread.step()))
       return failure("the thread ended early");

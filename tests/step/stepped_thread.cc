@@ -17,7 +17,8 @@ Result<> SteppedThread::attach(pid_t tid) {
   mappings_ = parse_mappings(maps_);
   // qemu-user keeps a program's addresses and thread ids, but maps none of it as code.
   for (Mapping& mapping : mappings_) {
-    mapping.executable |= cpu() != kHostCpu && mapping.readable && !(mapping.is_file() && mapping.writable);
+    mapping.executable |=
+        cpu() != kHostCpu && mapping.readable && !(mapping.is_file() && mapping.writable);
   }
   return {};
 }

@@ -49,8 +49,8 @@ class SteppedThread : public Target, private Memory {
 // A thread of this machine, which is an x86-64.
 std::unique_ptr<SteppedThread> traced_thread();
 
-// A thread in qemu-user, whose gdb stub listens at `socket`. The program runs from here on, and this
-// returns once it has written to `output`.
+// A thread in qemu-user, whose gdb stub listens at `socket`. The program runs from here on, and
+// this returns once it has written to `output`.
 Result<std::unique_ptr<SteppedThread>> emulated_thread(Cpu cpu, const char* socket, int output);
 
 }  // namespace epitaph

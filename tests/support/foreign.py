@@ -109,7 +109,8 @@ class Foreign:
             # Debian 13's packages take these links for granted.
             for name in ("lib", "lib64"):
                 (root / name).symlink_to(f"usr/{name}")
-        return ForeignJdk(root / f"usr/lib/jvm/java-{major}-openjdk-{self.debian}", major, self, root)
+        home = root / f"usr/lib/jvm/java-{major}-openjdk-{self.debian}"
+        return ForeignJdk(home, major, self, root)
 
     def jvm_crash(self, directory, options=(), program=None):
         """Crashes a JVM, and returns its core and its hs_err. Open the core with jdk_root().
@@ -122,8 +123,7 @@ class Foreign:
                 ROOT / "tests/crashers/stacks/mixed.c", directory / "libmixed.so", "-shared",
                 "-fPIC")
             program = [*MIXED, library]
-        java = root / f"usr/lib/jvm/java-17-openjdk-{self.debian}/bin/java"
-        core = self.core([java, *options, *program], directory, root)
+        core = self.core([self.jdk(17).java, *options, *program], directory, root)
         return core, next(directory.glob("hs_err_pid*.log"))
 
 

@@ -38,11 +38,11 @@ MODES = {
     "mixed": (["-XX:+UseParallelGC", *EAGER_OSR, *INTERPRETED], 25000),
 }
 VIRTUAL = ["-Dvirtual=true", "-Djdk.virtualThreadScheduler.parallelism=1"]
-# qemu's stub serves one thread at a time, so no other may run Java code, and it takes a trap for its
-# own. Each step costs it time in proportion to the address space.
+# qemu's stub serves one thread at a time, so no other may run Java code, and it takes a trap for
+# its own. Each step costs it time in proportion to the address space.
 EMULATED = ["-Dalone=true", "-XX:+UnlockDiagnosticVMOptions", "-XX:+SafepointALot",
             "-XX:GuaranteedSafepointInterval=2000", "-Xmx32m", "-Xms32m", "-Xmn16m",
-            "-XX:CompressedClassSpaceSize=8m", "-XX:ActiveProcessorCount=1"]
+            "-XX:CompressedClassSpaceSize=16m", "-Xlog:disable", "-XX:ActiveProcessorCount=1"]
 EMULATORS = {
     "aarch64": (["-cpu", "neoverse-n1"], []),
     "ppc64le": (["-cpu", "power9"], ["-XX:-UseSIGTRAP", "-XX:ReservedCodeCacheSize=16m"]),

@@ -108,8 +108,9 @@ class Aarch64Decoding {
       case 0b110:
         if (opcode == 2 && bit(31) && bits(10, 6) < bits(16, 6)) {  // lsl, ubfiz
           const unsigned shift = 64 - bits(16, 6);
-          return compute(or_zero(0), Operand::shifted(or_zero(5), shift)
-                                         .masked(low_bits(bits(10, 6) + 1) << shift));
+          return compute(
+              or_zero(0),
+              Operand::shifted(or_zero(5), shift).masked(low_bits(bits(10, 6) + 1) << shift));
         }
         [[fallthrough]];
       default:

@@ -27,9 +27,9 @@ JavaHeap::JavaHeap(Peek peek, const VmTables& tables, const Layout& layout, cons
       methods_(methods),
       oops_{flag(peek, tables, "-XX:UseCompressedOops"), peek.pointer(layout.oop_base),
             peek.at<uint32_t>(layout.oop_shift)},
-      classes_{layout.classes_always_compressed ||
-                   flag(peek, tables, "-XX:UseCompressedClassPointers"),
-               peek.pointer(layout.class_base), peek.at<uint32_t>(layout.class_shift)},
+      classes_{
+          layout.classes_always_compressed || flag(peek, tables, "-XX:UseCompressedClassPointers"),
+          peek.pointer(layout.class_base), peek.at<uint32_t>(layout.class_shift)},
       compact_headers_(flag(peek, tables, "-XX:UseCompactObjectHeaders")),
       shenandoah_(flag(peek, tables, "-XX:UseShenandoahGC")) {
   if (flag(peek, tables, "-XX:UseZGC")) z_.emplace(peek, tables);

@@ -27,7 +27,8 @@ std::string standard_utf8(std::string text) {
     const auto ten_bits = [&](size_t index) {
       return static_cast<char16_t>((byte(index) & 0xf) << 6 | (byte(index + 1) & 0x3f));
     };
-    text.replace(at, kPairSize, to_utf8({char16_t(0xd800 | ten_bits(1)), char16_t(0xdc00 | ten_bits(4))}));
+    text.replace(at, kPairSize,
+                 to_utf8({char16_t(0xd800 | ten_bits(1)), char16_t(0xdc00 | ten_bits(4))}));
   }
   return text;
 }

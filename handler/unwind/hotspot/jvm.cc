@@ -36,10 +36,10 @@ void parse_banner(const std::string& banner, JvmFacts& facts) {
 std::string doubt_about(const Jvm& jvm) {
   std::string doubt = jvm.cpu == Cpu::kX86_64 ? x86_decoder_fault() : "";
   if (!jvm.layout.untested()) return doubt;
-  return fmt::format("they are from JDK {}, which is untested, and were read as JDK {}'s source says{}{}",
-                     jvm.layout.major,
-                     std::clamp(jvm.layout.major, Layout::kOldestJdk, Layout::kNewestJdk),
-                     doubt.empty() ? "" : "; ", doubt);
+  return fmt::format(
+      "they are from JDK {}, which is untested, and were read as JDK {}'s source says{}{}",
+      jvm.layout.major, std::clamp(jvm.layout.major, Layout::kOldestJdk, Layout::kNewestJdk),
+      doubt.empty() ? "" : "; ", doubt);
 }
 
 }  // namespace

@@ -61,7 +61,7 @@ CpuLayout cpu_layout(const VmTables& tables, Cpu cpu, int major) {
           .bcp_register = 14,
           .sender_sp_register = kNoRegister,
           .exception_pc_register = 4,
-          .saved_fp = saved_fp,
+          .saved_fp = saved_fp + kWord,
           .saved_sp = 0,
           .entry_saves = {{14, 18, locals + 32, 8}}};
 }

@@ -156,7 +156,8 @@ struct Layout {
   uint64_t codelet_description = need("InterpreterCodelet::_description");
 
   // Methods and classes
-  Address object_class{tables_["vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]"]};
+  Address object_class{
+      tables_["vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]"]};
   uint64_t method_const = need("Method::_constMethod");
   uint64_t method_access = need("Method::_access_flags");
   uint64_t method_code = need("Method::_code");

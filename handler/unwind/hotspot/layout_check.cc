@@ -30,8 +30,8 @@ bool reads_methods(const Jvm& jvm) {
   return hash_code->native && !equals->native && !equals->hidden &&
          equals->function == "java.lang.Object.equals" &&
          equals->signature == "(Ljava/lang/Object;)Z" && equals->file == "Object.java" &&
-         jvm.peek.at<uint8_t>(equals->bytecodes.start + 1) == kLoadArgument &&
-         kFirstLine < line && line < kLastLine;
+         jvm.peek.at<uint8_t>(equals->bytecodes.start + 1) == kLoadArgument && kFirstLine < line &&
+         line < kLastLine;
 }
 
 }  // namespace

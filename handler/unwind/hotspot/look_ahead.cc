@@ -47,8 +47,7 @@ std::optional<Outlook> LookAhead::from(const Registers& registers, const Blob& b
       const Instruction* instruction = vm_.decoder.at(path.machine.registers.pc());
       const Turn turn = instruction ? advance(path, *instruction) : Turn{};
       if (turn.arrival) return turn.arrival;
-      steady &= instruction && path.blob == &blob &&
-                path.machine.sp() == registers.sp().value();
+      steady &= instruction && path.blob == &blob && path.machine.sp() == registers.sp().value();
       if (!turn.goes_on) break;
     }
   }
@@ -134,8 +133,7 @@ LookAhead::Turn LookAhead::jump_indirectly(Path& path, const Instruction& instru
   const Address target = target_of(path, instruction);
   const Blob* destination = vm_.code.find(target);
   if (is_compiled_java(path.blob) && path.machine.registers.pc() < path.blob->nmethod.stubs &&
-      (!destination || destination == path.blob ||
-       instruction.target_is_loaded)) {
+      (!destination || destination == path.blob || instruction.target_is_loaded)) {
     return walkable(path);  // a switch
   }
   if (is_interpreter(path.blob) && instruction.target_is_loaded) {
@@ -162,7 +160,12 @@ LookAhead::Turn LookAhead::jump_unseen(Path& path) {
   if (path.machine.has_popped(holder) && is_return_address(thrown_at)) {
     return leave_for(path, thrown_at);
   }
-  return is_interpreter(path.blob) ? walkable(path) : tail_call(path);
+  // Or it is left in the link register, when the interpreter has given up its frame.
+  const bool keeps_frame =
+      is_interpreter(path.blob) &&
+      !(arch_of(vm_.jvm.cpu).link &&
+        vm_.jvm.stubs.codelet(path.machine.registers.pc()) == "exception handling");
+  return keeps_frame ? walkable(path) : tail_call(path);
 }
 
 // C1 on aarch64 calls some stubs by setting the link register and jumping. Null for any other jump.

@@ -36,7 +36,8 @@ std::optional<Stop> BareFrames::step(Position& position) {
     if (take(caller_of_leaf(own), FoundBy::kInstructions)) return std::nullopt;
   }
   const Prologue& prologue = prologue_of(own.pc() - !position.interrupted);
-  if (position.interrupted && (own.pc() == prologue.start || is_return(own.pc()) || is_in_plt(own.pc())) &&
+  if (position.interrupted &&
+      (own.pc() == prologue.start || is_return(own.pc()) || is_in_plt(own.pc())) &&
       take(caller_of_leaf(own), FoundBy::kInstructions)) {
     return std::nullopt;
   }
@@ -95,8 +96,8 @@ bool BareFrames::follows_clone(Address pc) const {
          });
 }
 
-// aarch64's linkers describe no PLT. An entry is adrp, ldr, add and a jump, all through x16 and x17.
-// The first one, for lazy binding, has a push before those.
+// aarch64's linkers describe no PLT. An entry is adrp, ldr, add and a jump, all through x16 and
+// x17. The first one, for lazy binding, has a push before those.
 bool BareFrames::is_in_plt(Address pc) const {
   constexpr uint32_t kJump = 0xd61f0220;
   constexpr uint32_t kPush = 0xa9bf7bf0;

@@ -69,7 +69,8 @@ std::optional<uint64_t> evaluate(std::span<const Dwarf_Op> expression, const Reg
     const auto among = [&](int first, int last) { return first <= op.atom && op.atom <= last; };
     if (among(DW_OP_lit0, DW_OP_lit31)) return op.atom - DW_OP_lit0;
     if (among(DW_OP_const1u, DW_OP_consts)) return op.number;
-    if (among(DW_OP_breg0, DW_OP_breg31)) return plus(in_register(op.atom - DW_OP_breg0), op.number);
+    if (among(DW_OP_breg0, DW_OP_breg31))
+      return plus(in_register(op.atom - DW_OP_breg0), op.number);
     if (op.atom == DW_OP_bregx) return plus(in_register(op.number), op.number2);
     if (op.atom == DW_OP_regx) return in_register(op.number);
     if (op.atom == DW_OP_call_frame_cfa) return cfa;

@@ -144,9 +144,9 @@ bool LibdwRules::step(const Module& module, Address address, Memory& memory, Reg
   if (!cfa) return false;
 
   const Arch& arch = arch_of(cpu_);
-  const auto pc =
-      evaluate_column(state.get(), dwarf_frame_info(state.get(), nullptr, nullptr, nullptr),
-                      arch.link ? registers.get(*arch.link) : std::nullopt, registers, memory, *cfa);
+  const auto pc = evaluate_column(
+      state.get(), dwarf_frame_info(state.get(), nullptr, nullptr, nullptr),
+      arch.link ? registers.get(*arch.link) : std::nullopt, registers, memory, *cfa);
   if (!pc) return false;
   Registers caller(cpu_, Address(*pc), Address(*cfa));
   for (uint8_t number = 0; number < Registers::kCount; ++number) {

@@ -37,9 +37,10 @@ def test_written_registers_and_branches(cpu, tmp_path):
     register, only_reads, unknown, flows = FACTS[cpu.name]
 
     def names(operands):
-        found = (re.fullmatch(register, word) for one in operands for word in re.findall(r"\w+", one))
-        return ["sp" if one[0].endswith("sp") else f"{register[1] if cpu is AARCH64 else 'r'}{one[1]}"
-                for one in found if one]
+        prefix = "x" if cpu is AARCH64 else "r"
+        words = re.findall(r"\w+", " ".join(operands))
+        found = filter(None, (re.fullmatch(register, word) for word in words))
+        return [f"{prefix}{one[1]}" if one[1] else "sp" for one in found]
 
     listed = [
         one for one in disassemble(cpu.name, path)

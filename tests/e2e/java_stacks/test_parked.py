@@ -119,7 +119,8 @@ def test_the_vms_own_threads_have_their_full_names(jdk):
     with parked(jdk.java, collector, "-XX:ParallelGCThreads=2") as (jvm, _):
         dump = subprocess.check_output([jdk.tool("jcmd"), str(jvm.pid), "Thread.print"], text=True)
         names = {thread["tid"]: thread["name"] for thread in stack(jvm.pid)["threads"]}
-    own = {int(tid, 0): name for name, tid in re.findall(r'^"(.*)" os_prio.* nid=(\w+)', dump, re.M)}
+    listed = re.findall(r'^"(.*)" os_prio.* nid=(\w+)', dump, re.M)
+    own = {int(tid, 0): name for name, tid in listed}
     assert "VM Periodic Task Thread" in own.values()
     assert {tid: names[tid] for tid in own} == own
 
