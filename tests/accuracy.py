@@ -51,7 +51,8 @@ def steps(names):
             for kind, score in by_kind.items():
                 scores[kind][name] += score
                 scores["~**All**"][name] += score
-        if jdk.major >= 21:
+        # A virtual thread has other threads run Java code, which qemu's stub cannot bear.
+        if jdk.major >= 21 and not isinstance(jdk, ForeignJdk):
             by_kind, _ = stepping.step(jdk, "mixed", 2, stepping.VIRTUAL)
             scores["~~A virtual thread that yields, in a run of its own"][name] = sum(
                 by_kind.values(), Counter()

@@ -100,14 +100,17 @@ Result<> check(int go, std::span<char*> arguments) {
   WalkedStack stack;
   std::unordered_set<Address> native_seen;
   Address last_bad;
+  Result<> outcome;
   for (size_t native_steps = 0;;) {
     // The walk before this step may have been a while ago, but in the same call to native code.
     const auto caller =
         std::ranges::find_if(stack.frames, [](const auto& frame) { return frame.jvm; });
     const bool long_call = native_steps > patience || (native_steps > 0 && thread.at_reservation());
     const bool skip = long_call && caller != stack.frames.end() && !caller->interrupted;
-    if (!(skip ? thread.run_to(caller->pc) : thread.step()))
-      return failure("the thread ended early");
+    if (!(skip ? thread.run_to(caller->pc) : thread.step())) {
+      outcome = failure("the thread ended early");
+      break;
+    }
     const Registers registers = thread.registers();
     native_steps = modules.find(registers.pc()) ? native_steps + 1 : 0;
     if (native_steps > 1 && !native_seen.insert(registers.pc()).second) continue;
@@ -126,7 +129,7 @@ Result<> check(int go, std::span<char*> arguments) {
   for (const auto& [kind, score] : shadow.scores()) {
     fmt::print("{}\t{}\t{}\t{}\n", kind, score.checked, score.wrong, score.unresolved);
   }
-  return {};
+  return outcome;
 }
 
 }  // namespace

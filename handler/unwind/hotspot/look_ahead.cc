@@ -160,12 +160,16 @@ LookAhead::Turn LookAhead::jump_unseen(Path& path) {
   if (path.machine.has_popped(holder) && is_return_address(thrown_at)) {
     return leave_for(path, thrown_at);
   }
+  if (!is_interpreter(path.blob)) return tail_call(path);
   // Or it is left in the link register, when the interpreter has given up its frame.
-  const bool keeps_frame =
-      is_interpreter(path.blob) &&
-      !(arch_of(vm_.jvm.cpu).link &&
-        vm_.jvm.stubs.codelet(path.machine.registers.pc()) == "exception handling");
-  return keeps_frame ? walkable(path) : tail_call(path);
+  const auto link = arch_of(vm_.jvm.cpu).link;
+  if (link && path.machine.has_popped(*link)) {
+    const Address caller(path.machine.registers.get(*link).value_or(0));
+    const bool is_caller =
+        path.blob->code.contains(caller) ? is_return_entry(caller) : is_return_address(caller);
+    if (is_caller) return tail_call(path);
+  }
+  return walkable(path);
 }
 
 // C1 on aarch64 calls some stubs by setting the link register and jumping. Null for any other jump.
@@ -227,6 +231,10 @@ LookAhead::Turn LookAhead::leave_for(Path& path, Address target) {
   if (!path.machine.sp()) return {};
   path.machine.registers.set_pc(target);
   const bool returns = !destination || is_return_address(target);
+  // It says nothing about the next frame's caller.
+  if (const auto link = arch_of(vm_.jvm.cpu).link; link && returns) {
+    path.machine.registers.forget(*link);
+  }
   return {.arrival = Outlook{returns ? Outlook::Kind::kReturns : Outlook::Kind::kResumes,
                              path.machine.registers, destination}};
 }
