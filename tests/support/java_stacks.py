@@ -95,5 +95,5 @@ def is_whole(thread):
 
 
 def named(report, name):
-    [thread] = [thread for thread in report["threads"] if thread["name"] == name]
+    [thread] = [thread for thread in report["threads"] if thread.get("name") == name]
     return thread

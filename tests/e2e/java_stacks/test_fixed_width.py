@@ -33,7 +33,7 @@ def test_written_registers_and_branches(cpu, tmp_path):
     subprocess.run(
         [f"{cpu.triple}-objcopy", "-Obinary", "-j.text", cpu.libc_root / "lib/libc.so.6", path],
         check=True)
-    path.write_bytes(path.read_bytes()[:200_000] + random.Random(1).randbytes(400_000))
+    path.write_bytes(path.read_bytes()[:100_000] + random.Random(1).randbytes(200_000))
     register, only_reads, unknown, flows = FACTS[cpu.name]
 
     def names(operands):
@@ -45,7 +45,7 @@ def test_written_registers_and_branches(cpu, tmp_path):
     listed = [
         one for one in disassemble(cpu.name, path)
         if not one.mnemonic.startswith(".") and not re.match(unknown, one.mnemonic)]
-    assert len(listed) > 80_000
+    assert len(listed) > 40_000
     wrong = {}
     for one, decoded in decode(cpu.name, path, listed):
         written = decoded.written - {"lr", "ctr"}

@@ -2,6 +2,7 @@
 
 import json
 import re
+import struct
 
 from support.cores import MIXED, dump_core, functions, stack
 from support.jdks import DEBIAN_JDK
@@ -41,6 +42,20 @@ def test_on_a_jvm_core(tmp_path):
     crashed, *others = map(functions, report["threads"])
     assert "abort" in crashed
     assert [crashed[crashed.index("mixed_fault"):], *others] == [*map(functions, direct["threads"])]
+
+
+def test_a_core_with_registers_that_gdb_cannot_read(tmp_path):
+    """The note of extended state is made to claim AVX-512, whatever room it has."""
+    program = CRASHERS / "stacks_victim"
+    core = dump_core([program, "write_to_null"], tmp_path)
+    data = bytearray(core.read_bytes())
+    for note in re.finditer(struct.pack("I", 0x202) + b"LINUX\0\0\0", bytes(data)):
+        features = note.end() + 464
+        data[features] |= 0xe7
+        data[features + 1] |= 0x02
+    core.write_bytes(data)
+    (report,) = reports(gdb(SOURCE, "pns json", target=[program, core]))
+    assert functions(report["threads"][0]) == functions(stack(core)["threads"][0])
 
 
 def test_attached_to_a_native_process(start):
