@@ -122,6 +122,9 @@ struct Capture::State {
       if (!thread.name().empty()) continue;
       thread.set_name(valid_utf8(target.thread_name(
           thread.crashed() ? index_of(thread.tid()) : order[at] - target.threads().data())));
+      const auto& registers = order[at]->registers;
+      if (unwinder && registers && !deadline.passed())
+        unwinder->complete_name(thread, registers->sp());
     }
     return unwalked;
   }

@@ -27,8 +27,6 @@ struct Module {
   Address dynamic;
   Mapping header;  // the mapping that holds its start
   Address segment_table;
-  // It stays loaded for as long as its Modules is used.
-  bool permanent = true;
 
   std::string_view file_name() const;
 };

@@ -1,6 +1,7 @@
 #include "epitaph/v1/report.pb.h"
 #include "handler/symbols/modules.h"
 #include "handler/unwind/hotspot/java_stepper.h"
+#include "handler/unwind/hotspot/vm_threads.h"
 #include "handler/unwind/runtime.h"
 #include "schema/text/text.h"
 
@@ -54,10 +55,13 @@ class HotSpotRuntime final : public Runtime {
     jvm.set_command(valid_utf8(facts.command));
     for (const std::string& option : facts.options) jvm.add_options(valid_utf8(option));
     jvm.set_max_heap_bytes(facts.max_heap_bytes);
-    if (facts.unwalkable.empty()) return;
-    v1::Missing& missing = *report.add_missing();
-    missing.set_what("Java frames");
-    missing.set_why(valid_utf8(facts.unwalkable));
+    for (const auto& [what, why] : {std::pair("Java frames", facts.unwalkable),
+                                    std::pair("certainty of Java frames", facts.doubt)}) {
+      if (why.empty()) continue;
+      v1::Missing& missing = *report.add_missing();
+      missing.set_what(what);
+      missing.set_why(valid_utf8(why));
+    }
   }
 
   void describe_thread(v1::Thread& thread) override {
@@ -68,6 +72,13 @@ class HotSpotRuntime final : public Runtime {
     thread.set_vm_state(facts->vm_state);
     if (!facts->compiling.empty()) thread.set_compiling(valid_utf8(facts->compiling));
     if (facts->virtual_thread) thread.set_virtual_thread(valid_utf8(*facts->virtual_thread));
+  }
+
+  void complete_name(v1::Thread& thread, Address sp) override {
+    if (!java_ || thread.name().empty() || java_->threads().find(thread.tid())) return;
+    for (const std::string& name : hotspot::vm_thread_names(jvm_, thread.tid(), sp)) {
+      if (name.starts_with(thread.name())) return thread.set_name(valid_utf8(name));
+    }
   }
 
   void target_has_run() override {

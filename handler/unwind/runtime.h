@@ -33,6 +33,8 @@ class Runtime : public Stepper {
 
   virtual void describe_process(v1::Report& /*report*/) {}
   virtual void describe_thread(v1::Thread& /*thread*/) {}
+  // The thread has only the kernel's name, which may be cut short. `sp` is in its stack, or null.
+  virtual void complete_name(v1::Thread& /*thread*/, Address /*sp*/) {}
 
   // Forgets what may have changed. Frames of earlier walks become invalid.
   virtual void target_has_run() = 0;

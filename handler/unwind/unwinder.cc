@@ -76,6 +76,10 @@ void Unwinder::describe_thread(v1::Thread& thread) {
   for (const auto& runtime : runtimes_) runtime->describe_thread(thread);
 }
 
+void Unwinder::complete_name(v1::Thread& thread, Address sp) {
+  for (const auto& runtime : runtimes_) runtime->complete_name(thread, sp);
+}
+
 void Unwinder::target_has_run() {
   for (const auto& runtime : runtimes_) runtime->target_has_run();
 }

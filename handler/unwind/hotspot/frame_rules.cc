@@ -51,6 +51,10 @@ Link FrameRules::caller(const Blob& blob, const Link& frame) const {
   return above(frame.sp + blob.frame_size, frame.sp + blob.frame_size);
 }
 
+Address FrameRules::unextended_sp(const Blob& blob, const Link& frame) const {
+  return vm_.layout.cpu.back_chain ? frame_pointer(frame) - blob.frame_size : frame.sp;
+}
+
 Link FrameRules::linked_caller(const Link& frame) const {
   if (vm_.layout.cpu.back_chain) return above(frame_pointer(frame), {});
   return above(frame.fp + kLinkageSize, frame.fp + kLinkageSize);
@@ -82,7 +86,9 @@ std::optional<Activation> FrameRules::activation(const Link& frame, Address live
   const AddressRange code = method->bytecodes;
   if (code.contains(live_bcp)) return Activation{method, live_bcp - code.start};
   for (const int64_t slot : slots.bcp_slots) {
-    const Address bcp = stack_.pointer(fp + slot);
+    // Where a branch that lies ahead leads is unknown, but it stays in the method.
+    const auto future = stack_.load(fp + slot);
+    const Address bcp = future ? Address(*future) : vm_.peek.pointer(fp + slot);
     if (code.contains(bcp)) return Activation{method, bcp - code.start};
     if (!vm_.layout.bcp_is_overloaded) continue;
     if (bcp.value() < code.size()) return Activation{method, bcp.value()};

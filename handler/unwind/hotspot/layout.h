@@ -17,6 +17,15 @@ struct CpuLayout {
   // to something else.
   int64_t bcp_slots[2];
   int64_t call_wrapper_slot;
+  int64_t locals_slot;
+  // Registers that generated code gives a meaning.
+  uint8_t thread_register;
+  uint8_t bcp_register;
+  uint8_t sender_sp_register;     // on entry to the interpreter, unless the back chain serves
+  uint8_t exception_pc_register;  // on entry to an exception handler
+  // Where a `frame` structure keeps its frame pointer and its unextended stack pointer.
+  uint64_t saved_fp;
+  uint64_t saved_sp;
   // Where the call stub keeps its native caller's registers, in runs of DWARF numbers.
   struct SavedRun {
     unsigned first;
@@ -31,7 +40,8 @@ struct CpuLayout {
 // A member is kAbsent when the JDK lacks it.
 struct Layout {
   static constexpr int kOldestJdk = 8;
-  static constexpr int kNewestJdk = 25;
+  static constexpr int kNewestTestedJdk = 25;
+  static constexpr int kNewestJdk = 27;  // whose source this follows
 
   Layout(const VmTables& tables, Peek peek, Cpu cpu);
 
@@ -44,6 +54,9 @@ struct Layout {
   std::string fault;
   int major;
   CpuLayout cpu;
+
+  // Such a JDK is read like the nearest known one, if that passes check_layout().
+  bool untested() const { return major < kOldestJdk || major > kNewestTestedJdk; }
 
   // Threads
   Address first_thread{tables_["Threads::_thread_list"]};
@@ -63,6 +76,7 @@ struct Layout {
   uint64_t anchor_pc = need("JavaFrameAnchor::_last_Java_pc");
   uint64_t anchor_fp = tables_["JavaFrameAnchor::_last_Java_fp"];
   uint64_t call_wrapper_anchor = need("JavaCallWrapper::_anchor");
+  uint64_t vm_thread_name = tables_["NamedThread::_name"];
   uint64_t compiler_env = tables_["CompilerThread::_env"];
   uint64_t env_task = tables_["ciEnv::_task"];
   uint64_t task_method = tables_["CompileTask::_method"];
@@ -71,7 +85,7 @@ struct Layout {
   uint64_t thread_unpacking = tables_["JavaThread::_vframe_array_head"];
   uint64_t unpack_count = tables_["vframeArray::_frames"];
   uint64_t unpack_caller = tables_["vframeArray::_caller"];
-  uint64_t frame_record_size = unpack_caller - tables_["vframeArray::_original"];
+  uint64_t unpack_original = tables_["vframeArray::_original"];
   uint64_t unpack_element_size = tables_["sizeof vframeArrayElement"];
   uint64_t unpack_elements = tables_["sizeof vframeArray"] - unpack_element_size;
   uint64_t unpack_method = tables_["vframeArrayElement::_method"];
@@ -104,10 +118,13 @@ struct Layout {
   Part blob_code = part("CodeBlob::_code_begin", "CodeBlob::_code_offset");
   Part scopes = part("CompiledMethod::_scopes_data_begin", "nmethod::_scopes_data_offset");
   Part deopt_handler = part("CompiledMethod::_deopt_handler_begin",
-                            "nmethod::_deoptimize_offset|nmethod::_deopt_handler_offset");
+                            "nmethod::_deoptimize_offset|nmethod::_deopt_handler_offset|"
+                            "nmethod::_deopt_handler_entry_offset");
+  // From JDK 26 one handler serves for calls of method handles too.
   Part deopt_handle_handler =
       part("CompiledMethod::_deopt_mh_handler_begin",
-           "nmethod::_deoptimize_mh_offset|nmethod::_deopt_mh_handler_offset");
+           "nmethod::_deoptimize_mh_offset|nmethod::_deopt_mh_handler_offset|"
+           "nmethod::_deopt_handler_entry_offset");
   Part entry = part("nmethod::_entry_point", "nmethod::_entry_offset", Part::kShortOffset);
   Part verified_entry =
       part("nmethod::_verified_entry_point", "nmethod::_verified_entry_offset", Part::kShortOffset);
@@ -139,6 +156,8 @@ struct Layout {
   uint64_t codelet_description = need("InterpreterCodelet::_description");
 
   // Methods and classes
+  Address object_class{
+      tables_["vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]"]};
   uint64_t method_const = need("Method::_constMethod");
   uint64_t method_access = need("Method::_access_flags");
   uint64_t method_code = need("Method::_code");
@@ -184,6 +203,8 @@ struct Layout {
 
   // Objects
   bool handles_are_indirect = tables_["OopHandle::_obj"] != kAbsent;
+  // JDK 27 has no flag for it.
+  bool classes_always_compressed = tables_["-XX:UseCompressedClassPointers"] == kAbsent;
   uint64_t array_alignment = major >= 23 ? 4 : 8;
   uint64_t mark_class_shift = tables_["markWord::klass_shift"];
   Address oop_base{

@@ -41,6 +41,9 @@ class RuleStepper final : public NativeStepper {
       case Rule::Kind::kComputed:
         stop = libunwind_.step(*modules_.find(address), address, registers);
         break;
+      case Rule::Kind::kEvaluated:
+        if (libdw_.step(*modules_.find(address), address, memory_, registers)) break;
+        [[fallthrough]];
       case Rule::Kind::kNone:
         stop = bare_.step(position);
         break;
@@ -51,7 +54,7 @@ class RuleStepper final : public NativeStepper {
 
   void target_has_run() override {
     for (auto& rules : rules_) {
-      std::erase_if(rules, [](const auto& entry) { return !entry.second.permanent; });
+      std::erase_if(rules, [](const auto& entry) { return !entry.second.in_module; });
     }
     bare_.forget();
     last_code_ = {};
@@ -60,7 +63,7 @@ class RuleStepper final : public NativeStepper {
  private:
   struct KnownRule {
     Rule rule;
-    bool permanent = false;
+    bool in_module = false;
   };
 
   const Rule& rule_at(Address pc, bool interrupted) {
@@ -68,7 +71,7 @@ class RuleStepper final : public NativeStepper {
     if (added) {
       const Address address = pc - !interrupted;
       const Module* module = modules_.find(address);
-      entry->second = {find_rule(module, pc, address), module && module->permanent};
+      entry->second = {find_rule(module, pc, address), module != nullptr};
     }
     return entry->second.rule;
   }

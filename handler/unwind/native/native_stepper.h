@@ -11,7 +11,7 @@ class Modules;
 
 class NativeStepper : public Stepper {
  public:
-  // Forgets all but what it knows of permanent modules.
+  // Forgets all but what it knows of modules.
   virtual void target_has_run() = 0;
 };
 
