@@ -9,7 +9,6 @@
 #include "handler/symbols/symbolize.h"
 #include "schema/base/files.h"
 #include "schema/base/unique_fd.h"
-#include "schema/text/text.h"
 
 namespace epitaph {
 namespace {
@@ -17,8 +16,6 @@ namespace {
 constexpr size_t kOpenFiles = 16;
 constexpr size_t kRememberedSymbols = 30'000;
 constexpr std::chrono::seconds kLookupTime{20};
-
-using Symbols = std::map<uint64_t, Symbol>;
 
 // Copies the pieces to a file without a name, which libelf can map.
 Result<UniqueFd> assemble(Store& store, const std::string& upload) {
@@ -33,51 +30,6 @@ Result<UniqueFd> assemble(Store& store, const std::string& upload) {
   });
   if (!read) return read.error();
   return file;
-}
-
-uint64_t file_address(const v1::Report& report, const v1::Frame& frame) {
-  return frame.address() - !frame.interrupted() - report.modules(frame.module()).load_bias();
-}
-
-// Appends the calls that were inlined at the frame, and then the frame itself.
-void append_symbolized(const v1::Frame& frame, const Symbol& symbol, v1::Report& report) {
-  for (const SourceFrame& source : symbol.frames) {
-    v1::Frame& out = *report.add_frames() = frame;
-    out.set_inlined(&source != &symbol.frames.back());
-    if (&source != &symbol.frames.front()) out.clear_gap();
-    if (out.inlined() || !source.function.empty()) out.set_function(valid_utf8(source.function));
-    out.set_file(valid_utf8(source.file));
-    out.set_line(source.line);
-    if (out.inlined()) {
-      out.clear_function_offset();
-    } else if (symbol.function_start) {
-      out.set_function_offset(frame.address() - report.modules(frame.module()).load_bias() -
-                              *symbol.function_start);
-    }
-  }
-}
-
-void rewrite_frames(const std::map<uint32_t, Symbols>& by_module, v1::Report& report) {
-  google::protobuf::RepeatedPtrField<v1::Frame> old;
-  old.Swap(report.mutable_frames());
-  std::vector<uint32_t> starts;
-  for (const v1::Frame& frame : old) {
-    starts.push_back(report.frames_size());
-    const auto symbols = frame.has_module() ? by_module.find(frame.module()) : by_module.end();
-    if (symbols == by_module.end() || frame.inlined()) {
-      *report.add_frames() = frame;
-    } else {
-      append_symbolized(frame, symbols->second.at(file_address(report, frame)), report);
-    }
-  }
-  starts.push_back(report.frames_size());
-  for (v1::Stack& stack : *report.mutable_stacks()) {
-    google::protobuf::RepeatedField<uint32_t> frames;
-    for (const uint32_t index : stack.frames()) {
-      for (uint32_t added = starts[index]; added < starts[index + 1]; ++added) frames.Add(added);
-    }
-    stack.mutable_frames()->Swap(&frames);
-  }
 }
 
 }  // namespace
@@ -101,17 +53,18 @@ class DebugFiles::Lookups {
  public:
   explicit Lookups(Store& store) : store_(store) {}
 
-  // Fills in the symbols, or returns false if the file cannot be had.
-  bool find(const std::string& upload, Symbols& wanted) {
-    const std::shared_ptr<File> file = file_of(upload);
+  // Nothing if the file cannot be had.
+  std::optional<ModuleSymbols> find(const Stored& stored, std::span<const uint64_t> addresses) {
+    const std::shared_ptr<File> file = file_of(stored.upload);
     const std::lock_guard lock(file->mutex);
     std::vector<uint64_t> unknown;
-    for (const auto& [address, symbol] : wanted) {
+    for (const uint64_t address : addresses) {
       if (!file->symbols.contains(address)) unknown.push_back(address);
     }
-    if (!unknown.empty() && !look_up(upload, unknown, *file)) return false;
-    for (auto& [address, symbol] : wanted) symbol = file->symbols.at(address);
-    return true;
+    if (!unknown.empty() && !look_up(stored.upload, unknown, *file)) return std::nullopt;
+    ModuleSymbols found{static_cast<ModuleSymbols::Source>(stored.level), {}, file->problem};
+    for (const uint64_t address : addresses) found.symbols.push_back(file->symbols.at(address));
+    return found;
   }
 
  private:
@@ -119,7 +72,8 @@ class DebugFiles::Lookups {
   struct File {
     std::mutex mutex;
     UniqueFd content;
-    Symbols symbols;
+    std::map<uint64_t, Symbol> symbols;
+    std::string problem;
   };
 
   std::shared_ptr<File> file_of(const std::string& upload) {
@@ -142,8 +96,11 @@ class DebugFiles::Lookups {
     // Mapped for this call only, so that large files do not stay in memory.
     const auto elf = ElfFile::open(file.content.get());
     if (!elf) return false;
-    auto found = epitaph::symbolize(*elf, {}, addresses, Deadline::after(kLookupTime)).symbols;
-    for (size_t i = 0; i < addresses.size(); ++i) file.symbols[addresses[i]] = std::move(found[i]);
+    auto found = epitaph::symbolize(*elf, {}, addresses, Deadline::after(kLookupTime));
+    for (size_t i = 0; i < addresses.size(); ++i) {
+      file.symbols[addresses[i]] = std::move(found.symbols[i]);
+    }
+    if (!found.problem.empty()) file.problem = std::move(found.problem);
     remembered_ += addresses.size();
     return true;
   }
@@ -165,30 +122,14 @@ DebugFiles::~DebugFiles() = default;
 std::set<std::string> DebugFiles::symbolize(v1::Report& report) const {
   std::set<std::string> used;
   if (by_build_id_.empty()) return used;
-  const auto stored_for = [&](uint32_t index) -> const Stored* {
+  epitaph::symbolize(report, [&](uint32_t index, std::span<const uint64_t> addresses) {
     const v1::Module& module = report.modules(static_cast<int>(index));
-    const auto found = by_build_id_.find(module.build_id());
-    const bool says_more = found != by_build_id_.end() && found->second.level > module.symbols();
-    return says_more ? &found->second : nullptr;
-  };
-  std::map<uint32_t, Symbols> by_module;
-  for (const v1::Frame& frame : report.frames()) {
-    if (frame.has_module() && stored_for(frame.module())) {
-      by_module[frame.module()].try_emplace(file_address(report, frame));
-    }
-  }
-  for (auto entry = by_module.begin(); entry != by_module.end();) {
-    const Stored& stored = *stored_for(entry->first);
-    if (!lookups_->find(stored.upload, entry->second)) {
-      entry = by_module.erase(entry);
-      continue;
-    }
-    report.mutable_modules(static_cast<int>(entry->first))
-        ->set_symbols(static_cast<v1::Module::Symbols>(stored.level));
-    used.insert(report.modules(static_cast<int>(entry->first)).build_id());
-    ++entry;
-  }
-  if (!by_module.empty()) rewrite_frames(by_module, report);
+    const auto stored = by_build_id_.find(module.build_id());
+    const bool says_more = stored != by_build_id_.end() && stored->second.level > module.symbols();
+    auto found = says_more ? lookups_->find(stored->second, addresses) : std::nullopt;
+    if (found) used.insert(module.build_id());
+    return found;
+  });
   return used;
 }
 

@@ -10,7 +10,7 @@
 namespace epitaph {
 
 Status answer(Reader&, const v1::ListReportsRequest&, v1::ListReportsResponse&);
-// Leaves out `signature_frames`, which takes the grouping rules.
+// Leaves out `signature_frames` and `noise_frames`, which take the grouping rules.
 Status answer(Reader&, const v1::GetReportRequest&, v1::GetReportResponse&);
 Status answer(Reader&, const v1::ListGroupsRequest&, v1::ListGroupsResponse&);
 Status answer(Reader&, const v1::GetGroupRequest&, v1::GetGroupResponse&);

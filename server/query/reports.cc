@@ -131,7 +131,7 @@ Status answer(Reader& reader, const v1::GetReportRequest& request,
   }
   auto report = decode_report_file(*body);
   if (!report) return {Status::Code::kInternal, report.error().message};
-  response.set_title(report_title(*report));
+  response.set_title(response.group().title());
   if (const auto cause = likely_cause(*report)) {
     v1::LikelyCause& out = *response.mutable_cause();
     out.set_name(valid_utf8(cause->name));

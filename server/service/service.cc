@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "schema/signature/frames.h"
 #include "server/admin/admin.h"
 #include "server/admin/transactions.h"
 #include "server/ingest/ingest.h"
@@ -75,8 +76,14 @@ class Service::Handlers {
   // Adds what the query layer does not know.
   void complete(Reader&, Message&) {}
   void complete(Reader& reader, v1::GetReportResponse& response) {
-    const auto frames = signature_of(response.report(), processors_.of(reader)->rules()).frames;
+    const v1::Report& report = response.report();
+    const auto processor = processors_.of(reader);
+    const auto frames = signature_of(report, processor->rules()).frames;
     response.mutable_signature_frames()->Add(frames.begin(), frames.end());
+    for (int index = 0; index < report.frames_size(); ++index) {
+      if (is_noise(report, report.frames(index), processor->rules()))
+        response.add_noise_frames(index);
+    }
   }
   void complete(Reader&, v1::GetStatusResponse& response) {
     const std::lock_guard lock(mutex_);

@@ -45,6 +45,7 @@ export interface FoundReport {
   group?: Partial<Group>;
   title?: string;
   signature_frames?: number[];
+  noise_frames?: number[];
   cause?: LikelyCause;
 }
 

@@ -54,7 +54,7 @@ function Body({ found }: { found: FoundReport }) {
       name: "threads",
       label: "Threads",
       size: report.threads?.length ?? 0,
-      view: <Threads report={report} />,
+      view: <Threads found={found} />,
     },
     {
       name: "modules",
@@ -76,7 +76,7 @@ function Body({ found }: { found: FoundReport }) {
     <div class="stacked">
       <header class="heading">
         <div>
-          <h1>{group?.title ?? found.title}</h1>
+          <h1>{found.title}</h1>
           <p class="faint">
             <Badges group={group ?? {}} />
             {where && <span>{where} · </span>}
@@ -122,7 +122,7 @@ function Body({ found }: { found: FoundReport }) {
 
 export function ReportPage({ id }: { id: string }): JSX.Element {
   const answer = useCall("GetReport", { id }, false);
-  useTitle(answer.data?.group?.title ?? answer.data?.title);
+  useTitle(answer.data?.title);
   return (
     <Loaded answer={answer} lines={14}>
       {(found) => <Body found={found} />}

@@ -1,5 +1,5 @@
 import type { ComponentChildren, JSX } from "preact";
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import type { FoundReport } from "../api/methods";
 import { Card } from "../components/parts";
 import { joined } from "../format";
@@ -14,6 +14,7 @@ export function CrashedThread({
 }): JSX.Element {
   const [unfolded, setUnfolded] = useState(false);
   const { report, signature_frames: signature } = found;
+  const noise = useMemo(() => new Set(found.noise_frames), [found]);
   const thread = report.threads?.find((each) => each.crashed);
   if (!thread) {
     return (
@@ -35,7 +36,7 @@ export function CrashedThread({
   );
   return (
     <Card title={title} extra={extra}>
-      <StackView report={report} thread={thread} marks={{ signature, unfolded }} />
+      <StackView report={report} thread={thread} marks={{ noise, signature, unfolded }} />
       <footer class="legend">
         <span class="java">
           <span class="letter">J</span> Java (j: interpreted)

@@ -2,12 +2,11 @@
 import type { Frame, Report, Thread } from "../api/report";
 import { fileName, hex } from "../format";
 
-const RUNTIME_MODULE =
-  /^(libc|libpthread|libjli|libjava|libstdc\+\+|libgcc_s|libffi|libjnidispatch|ld)[.-]/;
-const RUNTIME_METHOD =
-  /^(java\.lang\.(invoke|reflect)|jdk\.internal\.reflect|sun\.reflect|com\.sun\.jna)\./;
 const LONGEST_RECURSION = 64;
 const FEWEST_FOLDED = 3;
+
+/** The indexes of the frames that the server's grouping rules pass over. */
+export type Noise = ReadonlySet<number>;
 
 export interface Placed {
   frame: Frame;
@@ -39,15 +38,6 @@ export function frameName(report: Report, frame: Frame): string {
   return frame.function ?? moduleOffset(report, frame);
 }
 
-export function isRuntime(report: Report, frame: Frame): boolean {
-  if (isJava(frame)) return frame.hidden === true || RUNTIME_METHOD.test(frame.function ?? "");
-  return (
-    frame.kind !== "NATIVE" ||
-    frame.function === "_start" ||
-    RUNTIME_MODULE.test(moduleName(report, frame))
-  );
-}
-
 export function frameIndexes(report: Report, thread: Thread): number[] {
   return report.stacks?.[thread.stack ?? -1]?.frames ?? [];
 }
@@ -72,6 +62,7 @@ function recursionAt(indexes: number[], start: number): { period: number; times:
 export function foldStack(
   report: Report,
   indexes: number[],
+  noise: Noise,
   keep: (placed: Placed) => boolean,
 ): Run[] {
   const place = (position: number) => ({
@@ -94,7 +85,7 @@ export function foldStack(
       keep(placed) ||
       frame.gap ||
       frame.found_by === "GUESS" ||
-      !isRuntime(report, frame)
+      !noise.has(indexes[position] ?? -1)
     ) {
       runs.push({ kind: "plain", frames: [placed] });
     } else if (last?.kind === "runtime") {

@@ -4,13 +4,13 @@ import type { Frame, Report, Thread } from "../api/report";
 import { Gradual } from "../components/parts";
 import { count, fileName, hex, joined, plural, words } from "../format";
 import {
+  type Noise,
   type Placed,
   type Run,
   foldStack,
   frameIndexes,
   frameName,
   isJava,
-  isRuntime,
   moduleName,
   moduleOffset,
 } from "./frames";
@@ -25,6 +25,7 @@ const KINDS = {
 const UNKNOWN = { letter: "?", family: "vm", name: "Unknown" };
 
 interface Marks {
+  noise: Noise;
   /** The positions that made the group's signature. */
   signature?: number[];
   /** Lower-case text whose frames stand out. */
@@ -146,14 +147,14 @@ export function StackView({
   const runs = useMemo(() => {
     const indexes = frameIndexes(report, thread);
     // In a thread of the JVM's own, the runtime is the story.
-    const allRuntime = indexes.every((index) => isRuntime(report, report.frames?.[index] ?? {}));
+    const allRuntime = indexes.every((index) => marks.noise.has(index));
     const keep = ({ frame, position }: Placed) =>
       allRuntime ||
       position === 0 ||
       marks.signature?.includes(position) === true ||
       matches(report, frame, marks.sought);
-    return foldStack(report, indexes, keep);
-  }, [report, thread, marks.sought]);
+    return foldStack(report, indexes, marks.noise, keep);
+  }, [report, thread, marks.noise, marks.sought]);
   const cutShort =
     stack?.end !== "COMPLETE" && joined([stack?.end && words(stack.end), stack?.end_detail], ": ");
   return (

@@ -1,11 +1,12 @@
 import type { JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
+import type { FoundReport } from "../api/methods";
 import type { Report, Thread } from "../api/report";
 import { Card, Gradual } from "../components/parts";
 import { Notice } from "../components/states";
 import { count, joined, plural } from "../format";
 import { here, navigate, parameter } from "../location";
-import { frameIndexes, frameName, isJava, isRuntime } from "./frames";
+import { type Noise, frameIndexes, frameName, isJava } from "./frames";
 import { StackView, threadState } from "./stack";
 
 const NAMES_SHOWN = 40;
@@ -39,12 +40,13 @@ function foldThreads(report: Report, sought: string): Alike[] {
 }
 
 /** The innermost frame that says what a thread is doing. */
-function whereabouts(report: Report, thread: Thread): string {
-  const frames = frameIndexes(report, thread).flatMap((index) => report.frames?.[index] ?? []);
+function whereabouts(report: Report, thread: Thread, noise: Noise): string {
+  const framesAt = (indexes: number[]) => indexes.flatMap((index) => report.frames?.[index] ?? []);
+  const indexes = frameIndexes(report, thread);
+  const frames = framesAt(indexes);
   const telling =
-    frames.find(
-      (frame) =>
-        !isRuntime(report, frame) && frame.function && !/^(java|jdk|sun)\./.test(frame.function),
+    framesAt(indexes.filter((index) => !noise.has(index))).find(
+      (frame) => frame.kind !== "VM" && frame.function,
     ) ??
     frames.find(isJava) ??
     frames.find(
@@ -58,10 +60,12 @@ function whereabouts(report: Report, thread: Thread): string {
 function ThreadGroup({
   report,
   threads,
+  noise,
   sought,
 }: {
   report: Report;
   threads: Alike;
+  noise: Noise;
   sought: string;
 }) {
   const [first] = threads;
@@ -81,7 +85,7 @@ function ThreadGroup({
             <span class="badge regressed">crashed</span>
           )}
         </span>
-        <code class="clip">{whereabouts(report, first)}</code>
+        <code class="clip">{whereabouts(report, first, noise)}</code>
         <span class="clip faint">{threadState(first)}</span>
       </button>
       {open && (
@@ -90,14 +94,16 @@ function ThreadGroup({
             {names.join(", ")}
             {threads.length > NAMES_SHOWN && ` and ${count(threads.length - NAMES_SHOWN)} more`}
           </p>
-          <StackView report={report} thread={first} marks={{ sought }} />
+          <StackView report={report} thread={first} marks={{ noise, sought }} />
         </>
       )}
     </div>
   );
 }
 
-export function Threads({ report }: { report: Report }): JSX.Element {
+export function Threads({ found }: { found: FoundReport }): JSX.Element {
+  const { report } = found;
+  const noise = useMemo(() => new Set(found.noise_frames), [found]);
   const sought = parameter("find").trim().toLowerCase();
   const folded = useMemo(() => foldThreads(report, sought), [report, sought]);
   const total = folded.reduce((sum, threads) => sum + threads.length, 0);
@@ -123,7 +129,9 @@ export function Threads({ report }: { report: Report }): JSX.Element {
     >
       {folded.length === 0 && <Notice title="No thread matches" />}
       <Gradual key={sought} items={folded} step={60}>
-        {(threads) => <ThreadGroup report={report} threads={threads} sought={sought} />}
+        {(threads) => (
+          <ThreadGroup report={report} threads={threads} noise={noise} sought={sought} />
+        )}
       </Gradual>
     </Card>
   );
