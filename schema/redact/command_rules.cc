@@ -24,6 +24,8 @@ constexpr std::array kPasswordFlags = std::to_array<PasswordFlag>({
     {"mysqladmin", "-p", Form::kAttached},
     {"mysqldump", "-p", Form::kAttached},
     {"mariadb", "-p", Form::kAttached},
+    {"mariadb-admin", "-p", Form::kAttached},
+    {"mariadb-dump", "-p", Form::kAttached},
     {"mongo", "-p", Form::kSeparate},
     {"mongosh", "-p", Form::kSeparate},
     {"mongodump", "-p", Form::kSeparate},
@@ -33,6 +35,10 @@ constexpr std::array kPasswordFlags = std::to_array<PasswordFlag>({
     {"login", "-p", Form::kSeparate},
     {"sqlcmd", "-P", Form::kSeparate},
     {"redis-cli", "-a", Form::kSeparate},
+    {"redis-benchmark", "-a", Form::kSeparate},
+    {"valkey-cli", "-a", Form::kSeparate},
+    {"valkey-benchmark", "-a", Form::kSeparate},
+    {"keydb-cli", "-a", Form::kSeparate},
     {"ldapsearch", "-w", Form::kSeparate},
     {"ssh-keygen", "-N", Form::kSeparate},
     {"unzip", "-P", Form::kSeparate},
@@ -55,6 +61,8 @@ constexpr std::array kOptionWords = std::to_array<std::string_view>(
      "force",  "batch",    "ssl",    "tls",     "insecure", "all",      "output",
      "file",   "url",      "server", "timeout", "h",        "p",        "u",
      "v",      "d",        "f",      "e",       "jar",      "cp"});
+
+constexpr size_t kLongestUser = 100;
 
 constexpr std::array kGroups =
     std::to_array<std::string_view>({"nogroup", "staff", "users", "wheel", "www-data"});
@@ -103,8 +111,7 @@ Finding after_program(const Source& source, const PasswordFlag& known, size_t fr
     const size_t next = next_argument(source, begin);
     // A lone -p of mysql asks at the terminal.
     if (known.form == Form::kAttached && next > begin && source.skip_quote(begin) == begin) break;
-    std::string_view value =
-        value_at(source, known.form == Form::kAttached ? begin : next, Setting::kArgument);
+    std::string_view value = argument_at(source, known.form == Form::kAttached ? begin : next);
     if (known.form == Form::kAfterPercent) {
       const size_t sign = value.substr(0, kReach).find('%');
       value.remove_prefix(sign == kNowhere ? value.size() : sign + 1);
@@ -135,12 +142,21 @@ Finding flag_value(const Source& source, const Word& word) {
   return {value, secrecy_after_flag(word.text, value)};
 }
 
+Finding login_password(std::string_view login) {
+  const size_t colon = login.substr(0, kLongestUser).find(':');
+  if (colon == kNowhere) return {};
+  const std::string_view password = login.substr(colon + 1);
+  // Some services take a key as the user.
+  return password.empty() ? judged(NameKind::kVague, login.substr(0, colon))
+                          : judged(NameKind::kPassword, password);
+}
+
 Finding user_flag(const Source& source, const Word& word) {
   if (word.text != "-u" && !(word.text.starts_with("--") && word.text.ends_with("user"))) return {};
   const size_t begin = source.at(word.end) == '=' ? word.end + 1 : next_argument(source, word.end);
   if (begin == word.end) return {};
-  const std::string_view login = value_at(source, begin, Setting::kArgument);
-  const size_t colon = login.substr(0, 100).find(':');
+  const std::string_view login = argument_at(source, begin);
+  const size_t colon = login.substr(0, kLongestUser).find(':');
   if (colon == kNowhere) return {};
   const std::string_view user = login.substr(0, colon);
   const std::string_view password = login.substr(colon + 1);
@@ -149,12 +165,33 @@ Finding user_flag(const Source& source, const Word& word) {
   if (password.starts_with("//") || user == "jdbc" || is_id || password == user ||
       among(password, kGroups))
     return {};
-  // Some services take a key as the user.
-  return password.empty() ? judged(NameKind::kVague, user) : judged(NameKind::kPassword, password);
+  return login_password(login);
+}
+
+Finding curl_flag(const Source& source, const Word& word) {
+  // Headers make its commands long.
+  constexpr size_t kReach = 8 << 10;
+  // Options without a value can share a dash with one that has a value.
+  const size_t letter = word.text.find_first_not_of("0123469BfgGiIjJklLnNOpqRsSvZ", 1);
+  if (letter == kNowhere || !is_one_of(word.text[letter], "uUb") ||
+      !starts_argument(source, word) ||
+      source.find(Stop::kCurl, word.start - std::min(word.start, kReach)) > word.start) {
+    return {};
+  }
+  const size_t end = word.start + letter + 1;
+  const size_t begin = next_argument(source, end);
+  const bool is_joined =
+      begin == end && source.skip_quote(end) == end && !is_quote(source.at(word.start - 1));
+  std::string_view value = argument_at(source, is_joined ? word.start : begin);
+  if (is_joined) value.remove_prefix(std::min(letter + 1, value.size()));
+  if (word.text[letter] != 'b') return login_password(value);
+  // Without a sign, it names a file of cookies.
+  return value.substr(0, kLongestUser).find('=') == kNowhere ? Finding()
+                                                             : judged(NameKind::kSecret, value);
 }
 
 Finding program_password(const Source& source, const Word& word) {
-  if (word.text.size() < 4 || word.text.size() > 10 || !is_lower(word.text[0])) return {};
+  if (word.text.size() < 4 || word.text.size() > 16 || !is_lower(word.text[0])) return {};
   const auto* known = std::ranges::find(kPasswordFlags, word.text, &PasswordFlag::program);
   if (known == kPasswordFlags.end() || next_argument(source, word.end) == word.end) return {};
   return after_program(source, *known, word.end);

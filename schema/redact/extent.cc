@@ -17,8 +17,7 @@ std::optional<std::string_view> pem_at(const Source& source, size_t begin) {
 std::optional<std::string_view> quoted_at(const Source& source, size_t begin) {
   if (source.has(begin, "&quot;"))
     return source.part(begin + 6, source.find(Stop::kEntity, begin + 6));
-  // Python's b'...', and SQL's N'...'.
-  if (is_one_of(source.at(begin), "burEN") && is_quote(source.at(begin + 1))) ++begin;
+  begin = skip_string_type(source, begin);
   const size_t inside = source.skip_quote(begin);
   if (inside == begin) return std::nullopt;
   // The quote closes a string that ends in "password=".
@@ -91,6 +90,27 @@ std::string_view value_at(const Source& source, size_t begin, Setting setting) {
     if (const auto value = read(source, begin)) return *value;
   }
   return bare_at(source, begin, setting);
+}
+
+size_t skip_string_type(const Source& source, size_t i) {
+  // Python's b'...', and SQL's N'...'.
+  if (is_one_of(source.at(i), "burEN") && is_quote(source.at(i + 1))) return i + 1;
+  // Erlang's binary, and what PHP's var_dump, Xdebug and serialize write. A length may part each.
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kTypes = {
+      {{"<<", ""}, {"string(", ") "}, {"string ", ""}, {"s:", ":"}}};
+  for (const auto& [start, end] : kTypes) {
+    if (!source.has(i, start)) continue;
+    const size_t after = end.empty() ? i + start.size() : source.skip(i + start.size(), is_digit);
+    const size_t quote = after + end.size();
+    if (source.part(after, quote) == end && source.skip_quote(quote) > quote) return quote;
+  }
+  return i;
+}
+
+std::string_view argument_at(const Source& source, size_t begin) {
+  const bool is_whole = !source.is_prose() && begin > 0 && source.at(begin - 1) == '\0';
+  return is_whole ? source.part(begin, source.find(Stop::kLineEnd, begin))
+                  : value_at(source, begin, Setting::kArgument);
 }
 
 std::string_view without_punctuation(std::string_view value) {

@@ -20,6 +20,12 @@ enum class Setting {
 // The value at `begin`, without its quotes or the brackets around it. It may be empty.
 std::string_view value_at(const Source& source, size_t begin, Setting setting);
 
+// Past what gives the type of the string at `i`, and at its quote. Otherwise `i`.
+size_t skip_string_type(const Source& source, size_t i);
+
+// The argument at `begin`. It may hold spaces if NULs part the arguments.
+std::string_view argument_at(const Source& source, size_t begin);
+
 // Without the punctuation of the sentence or list that it ends.
 std::string_view without_punctuation(std::string_view value);
 

@@ -24,13 +24,33 @@ struct Sign {
   bool name_is_quoted = false;
 };
 
+// Past what PHP adds to a field's name: ["password":"User":private] or [password:protected].
+size_t skip_visibility(const Source& source, size_t i) {
+  if (source.at(i) != ':') return i;
+  const size_t end = source.skip(i, [](char c) { return in_name(c) || is_one_of(c, ":\"\\"); });
+  const std::string_view added = source.part(i, end);
+  return source.at(end) == ']' && (added.ends_with(":private") || added == ":protected") ? end : i;
+}
+
+// Past the quote that closes a name, if it has one.
+size_t skip_name_quote(const Source& source, size_t i) {
+  if (source.has(i, "&quot;")) return i + 6;
+  const size_t after = source.skip_quote(i);
+  // Erlang's <<"password">>.
+  return after > i && source.has(after, ">>") ? after + 2 : after;
+}
+
 std::optional<Sign> sign_after(const Source& source, const Word& name) {
   size_t i = name.end;
   // HikariCP pads a name with dots.
   if (ends_with(name.text, "...") && is_quote(source.at(i))) return Sign{i};
   if (source.at(i) == '[' && in_name(source.at(i + 1))) i = source.skip(i + 1, in_name) + 1;
-  const size_t after_quote = source.has(i, "&quot;") ? i + 6 : source.skip_quote(i);
+  size_t after_quote = skip_name_quote(source, i);
   const bool quoted = after_quote > i;
+  // PHP serializes an array as s:8:"password";s:1:"a", and a session as password|s:1:"a".
+  if (source.has(after_quote, quoted ? ";s:" : "|s:"))
+    return Sign{.value = after_quote + 1, .name_is_quoted = true};
+  after_quote = skip_visibility(source, after_quote);
   // env["token"] and Key (token)=(a).
   const char closer = source.at(after_quote);
   const size_t after_name = after_quote + (closer == ']' || source.has(after_quote, ")=("));
@@ -49,6 +69,11 @@ std::optional<Sign> sign_after(const Source& source, const Word& name) {
   }
   const size_t end = i + length;
   size_t value = source.skip(end, is_space);
+  // PHP's var_dump and Erlang's printer can put the value on the next line.
+  if (const size_t below = source.skip(value, is_blank);
+      length == 2 && skip_string_type(source, below) > below) {
+    value = below;
+  }
   // In "password= user=app" there is none.
   if (c == '=' && length == 1 && !padded && source.at(source.skip(value, in_name)) == '=')
     value = end;
@@ -148,6 +173,11 @@ NameKind kind_of_assigned(const Source& source, const Word& name, const Sign& si
     return NameKind::kSecret;
   // The private parts of a JSON web key.
   if (sign.name_is_quoted && among(name.text, kKeyParts)) return NameKind::kVague;
+  // Docker's login, in base64. An object of that name has fields that speak for themselves.
+  if (sign.name_is_quoted && name.text == "auth" && !is_one_of(source.at(sign.value), "{[") &&
+      looks_like_credential(value_at(source, sign.value, Setting::kWord))) {
+    return NameKind::kSecret;
+  }
   // The end of a path or the user of a URL, but not the option " /password:".
   if (sign.is_colon && before == '/' && !is_blank(source.at(name.start - 2)))
     return NameKind::kPlain;
@@ -159,6 +189,13 @@ NameKind kind_of_assigned(const Source& source, const Word& name, const Sign& si
   const NameKind kind = kind_in_sentence(source, name, is_setting);
   // A part of an ARN, or of a key in Redis.
   return !is_pair && before == ':' ? std::min(kind, NameKind::kVague) : kind;
+}
+
+// Whether a name and a tab start a line, and one more column ends it.
+bool is_row(const Source& source, const Word& name, size_t value) {
+  const std::string_view column = source.token_at(value);
+  return source.at(name.end) == '\t' && ends_line(source.at(name.start - 1)) &&
+         ends_line(source.at(value + column.size())) && !starts_message(column);
 }
 
 }  // namespace
@@ -204,15 +241,24 @@ Finding pair_or_call(const Source& source, const Word& word) {
     return judged(sets ? kind : std::min(kind, NameKind::kVague),
                   value_at(source, word.end + 1, Setting::kWord));
   }
-  const size_t comma = source.skip_quote(word.end);
-  const size_t open = word.start - 1 - (comma - word.end);
-  const bool is_array = source.at(open) == '[' && comma > word.end;
-  if (source.at(comma) != ',' || (source.at(open) != '(' && !is_array)) return {};
+  const size_t comma = skip_name_quote(source, word.end);
+  if (source.at(comma) != ',') return {};
+  const bool name_is_quoted = comma > word.end;
+  size_t open = word.start - 1 - (comma - word.end);
+  // Python's b'password', and Elixir's :password.
+  if (name_is_quoted ? skip_string_type(source, open) == open + 1 : source.at(open) == ':') --open;
+  const size_t begin = source.skip(comma + 1, is_space);
+  const size_t quote = skip_string_type(source, begin);
+  const bool quoted = source.skip_quote(quote) > quote;
+  // Erlang's tuple. In other languages, strings in braces are an array or a set.
+  const bool is_tuple =
+      source.at(open) == '{' && quoted && (!name_is_quoted || source.has(begin, "<<"));
+  const bool is_array = is_one_of(source.at(open), "[{") && name_is_quoted && !is_tuple &&
+                        (quoted || source.at(open) == '[');
+  if (source.at(open) != '(' && !is_tuple && !is_array) return {};
   const bool is_setting = is_written_as_setting(word.text);
   const NameKind kind = kind_of(word.text, is_setting);
   if (kind == NameKind::kPlain) return {};
-  const size_t begin = source.skip(comma + 1, is_space);
-  const bool quoted = source.skip_quote(begin) > begin;
   std::string_view value = quoted
                                ? value_at(source, begin, Setting::kWord)
                                : source.part(begin, std::min(source.closing_bracket(open),
@@ -226,13 +272,14 @@ Finding pair_or_call(const Source& source, const Word& word) {
 }
 
 Finding mention(const Source& source, const Word& word) {
-  if (source.at(word.end) != ' ' || word.text.starts_with('-')) return {};
+  if (word.text.starts_with('-')) return {};
   size_t begin = source.skip(word.end, is_space);
   if (source.has(begin, "is ") || source.has(begin, "to ")) begin += 3;
   const bool enclosed =
       source.skip_quote(begin) > begin || source.at(begin) == '[' || source.has(begin, "E'");
   if (source.has(begin + enclosed, "0x")) return {};
-  if (!enclosed) {
+  if (!enclosed &&
+      !(is_row(source, word, begin) && kind_of(word.text, false) == NameKind::kPassword)) {
     // The word must look the part, and not be the next name or a place in the source.
     const Word next = source.word_at(begin);
     if (is_one_of(source.at(next.end), ":(") ||
@@ -245,8 +292,8 @@ Finding mention(const Source& source, const Word& word) {
   if (kind < NameKind::kSecret) return {};
   // In a sentence, a secret "db" is the name of one. SQL has its words in capitals.
   const bool is_keyword = enclosed && std::ranges::none_of(word.text, is_lower);
-  if (kind != NameKind::kPassword && !is_keyword && is_plain_word(word.text) &&
-      kind_of(word.text, false) == kind) {
+  if (kind != NameKind::kPassword && !is_keyword && source.at(word.end) == ' ' &&
+      is_plain_word(word.text) && kind_of(word.text, false) == kind) {
     kind = NameKind::kVague;
   }
   // Spring prints an object as "AuthenticationToken [Principal=bob]".

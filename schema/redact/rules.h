@@ -22,12 +22,23 @@ Finding sql_column(const Source& source, const Word& word);  // (password) VALUE
 // command_rules.cc
 Finding flag_value(const Source& source, const Word& word);        // --password a
 Finding user_flag(const Source& source, const Word& word);         // -u app:a
+Finding curl_flag(const Source& source, const Word& word);         // curl -sSuapp:a -b sid=a
 Finding program_password(const Source& source, const Word& word);  // mysql -pa
+
+// The secret of "user:password".
+Finding login_password(std::string_view login);
+
+// server_rules.cc
+Finding redis_auth(const Source& source, const Word& word);     // "AUTH" "a"
+Finding redis_field(const Source& source, const Word& word);    // "HSET" "k" "password" "a"
+Finding redis_user(const Source& source, const Word& word);     // ACL SETUSER app >a
+Finding haproxy_login(const Source& source, const Word& word);  // stats auth app:a
 
 // shape_rules.cc
 Finding known_token(const Source& source, const Word& word);   // ghp_a, Bearer a, a webhook's URL
 Finding private_key(const Source& source, const Word& word);   // the body of a PEM block
 Finding url_password(const Source& source, const Word& word);  // scheme://app:a@host
+Finding cut_url_password(const Source& source, const Word& word);  // scheme://app:a, and no more
 
 inline Finding judged(NameKind name, std::string_view value) {
   return {value, secrecy_of(name, value)};

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdint>
 
+#include "schema/redact/percent.h"
 #include "schema/redact/rules.h"
 
 namespace epitaph::redaction {
@@ -18,24 +19,30 @@ struct Rule {
 constexpr std::string_view kGap(" \t\0,\"'\\", 7);
 
 constexpr std::array kRules = std::to_array<Rule>({
-    {assignment, "", "=: \t\"'\\[])&%"},
+    {assignment, "", "=: \t\"'\\[])&%|"},
     {pair_or_call, "", "(,\"'\\"},
-    {mention, "", " "},
+    {mention, "", " \t"},
     {element, "", "> \"'&"},
     {named_value, "", "=:> \t[\"'\\"},
     {sql_login, "iIrRpP", " \t\r\n"},
     {sql_column, "", ",)`\""},
     {flag_value, "-", kGap},
     {user_flag, "-", ""},
+    {curl_flag, "-", ""},
     {program_password, "", kGap},
+    {redis_auth, "aA", kGap},
+    {redis_field, "", "\"'\\"},
+    {redis_user, "sSu", kGap},
+    {haproxy_login, "s", " \t"},
     {known_token, "", ""},
     {private_key, "", kGap},
     {url_password, "", ":/"},
+    {cut_url_password, "", ":"},
 });
 
 // For each character, a bit for each rule that allows it.
 constexpr auto rules_by(std::string_view Rule::* allowed) {
-  std::array<uint16_t, 256> bits{};
+  std::array<uint32_t, 256> bits{};
   for (size_t rule = 0; rule < kRules.size(); ++rule) {
     const std::string_view set = kRules[rule].*allowed;
     for (size_t c = 0; c < bits.size(); ++c)
@@ -56,9 +63,7 @@ bool is_figure(const Source& source, const Word& word) {
          word.text.size() <= kLongestAddress;
 }
 
-}  // namespace
-
-std::vector<Finding> scan(std::string_view text, Syntax syntax) {
+std::vector<Finding> ask_rules(std::string_view text, Syntax syntax) {
   const Source source(text, syntax);
   std::vector<Finding> findings;
   for (size_t end = 0; end < text.size(); ++end) {
@@ -74,6 +79,29 @@ std::vector<Finding> scan(std::string_view text, Syntax syntax) {
       if (finding.secrecy != Secrecy::kNone && !finding.value.empty()) findings.push_back(finding);
     }
   }
+  return findings;
+}
+
+// The rules read what a URL escapes as they read any text, so that none has to know of escapes.
+// NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it.
+void add_escaped(std::string_view text, int depth, std::vector<Finding>& findings) {
+  for (size_t from = 0; const auto part = UnescapedPart::next(text, from);) {
+    std::vector<Finding> inner = ask_rules(part->text(), Syntax::kProse);
+    if (depth > 1) add_escaped(part->text(), depth - 1, inner);
+    for (const auto& [value, secrecy] : inner) {
+      if (const std::string_view original = part->original(value); !original.empty())
+        findings.push_back({original, secrecy});
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Finding> scan(std::string_view text, Syntax syntax) {
+  // A URL in a parameter of a URL in a parameter.
+  constexpr int kDeepestEscape = 2;
+  std::vector<Finding> findings = ask_rules(text, syntax);
+  add_escaped(text, kDeepestEscape, findings);
   std::ranges::stable_sort(findings, {}, [](const Finding& each) { return each.value.data(); });
   return findings;
 }

@@ -21,6 +21,9 @@ constexpr std::array kWebhooks = {"hooks.slack.com/"sv, "discord.com/api/webhook
 constexpr std::array kSchemesWithNames = {"abfs"sv,  "abfss"sv, "wasb"sv,
                                           "wasbs"sv, "spark"sv, "akka.tcp"sv};
 
+// What these have after a colon is an image's tag, or a path on a drive.
+constexpr std::array kSchemesWithoutLogins = {"docker"sv, "docker-pullable"sv, "oci"sv, "file"sv};
+
 Finding certain(std::string_view value) {
   return {value, value == "***" ? Secrecy::kNone : Secrecy::kCertain};
 }
@@ -90,6 +93,30 @@ Finding before_host(const Source& source, const Word& user) {
   return judged(NameKind::kPassword, rest.substr(0, end));
 }
 
+// Past the "://" at `i`, whose slashes JSON may escape. Otherwise `i`.
+size_t skip_slashes(const Source& source, size_t i) {
+  return i + (source.has(i, "://") ? 3 : source.has(i, R"(:\/\/)") ? 5 : 0);
+}
+
+bool is_oracle_driver(const Source& source, const Word& word) {
+  return (word.text == "thin" || word.text == "oci") && source.at(word.end) == ':';
+}
+
+// "8080/path", or what stands for a port in a template or where a program had none.
+bool starts_with_port(const Source& source, size_t i) {
+  constexpr size_t kLongestPort = 5;
+  const size_t end = source.skip(i, is_digit);
+  if (end > i) {
+    return end - i <= kLongestPort &&
+           (is_blank(source.at(end)) || is_one_of(source.at(end), "/?#&|;,.:)]}<>`'\"\\"));
+  }
+  const Word word = source.word_at(i);
+  return word.is("port") || word.text.ends_with("_PORT") ||
+         among(word.text, std::array{"null"sv, "None"sv, "undefined"sv, "NaN"sv, "-1"sv}) ||
+         is_one_of(source.at(i), "/{<") || source.has(i, "${") || source.has(i, "$PORT") ||
+         source.has(i, "%d") || source.has(i, "%s");
+}
+
 }  // namespace
 
 Finding known_token(const Source& source, const Word& word) {
@@ -148,17 +175,39 @@ Finding url_password(const Source& source, const Word& word) {
       source.find(Stop::kAtSign, word.end) - word.end > kLongestAuthority) {
     return {};
   }
-  if (source.has(word.end, "://")) return after_scheme(word.text, source.token_at(word.end + 3));
-  // JSON may escape slashes.
-  if (source.has(word.end, R"(:\/\/)"))
-    return after_scheme(word.text, source.token_at(word.end + 5));
-  if ((word.text != "thin" && word.text != "oci") || next != ':') return before_host(source, word);
+  if (const size_t user = skip_slashes(source, word.end); user > word.end)
+    return after_scheme(word.text, source.token_at(user));
+  if (!is_oracle_driver(source, word)) return before_host(source, word);
   // jdbc:oracle:thin:user/password@host, where the password may be in quotes.
   const std::string_view rest =
       source.part(word.end + 1, source.skip(word.end + 1, std::not_fn(is_blank)));
   const size_t mark = rest.find_first_of("/@");
   if (mark == kNowhere || rest[mark] != '/' || rest.find('@') == kNowhere) return {};
   return password_in(rest, mark);
+}
+
+// Any text may have been cut, by the application too, so no flag is asked.
+Finding cut_url_password(const Source& source, const Word& word) {
+  size_t start = skip_slashes(source, word.end);
+  const bool is_url = start > word.end;
+  if (!source.is_prose() || !(is_url || is_oracle_driver(source, word))) return {};
+  if (!is_url) ++start;
+  const size_t mark = source.skip(start, [](char c) { return in_name(c) || is_one_of(c, "%+@$"); });
+  if (source.at(mark) != (is_url ? ':' : '/') || among(word.text, kSchemesWithoutLogins) ||
+      source.find(Stop::kArgumentEnd, mark) < source.size() ||
+      source.find(Stop::kAtSign, mark) < source.size() || starts_with_port(source, mark + 1)) {
+    return {};
+  }
+  const std::string_view password = source.part(mark + 1, source.size());
+  const bool is_telling = looks_like_password(password);
+  // Rather a host, as in ssh://git@git.example:shop/cart2.
+  if (source.part(start, mark).find_first_of(".@") != kNowhere &&
+      (!is_telling || source.token_at(mark).find('/') != kNowhere)) {
+    return {};
+  }
+  // The first letters of a password make no secret of the word that they spell.
+  return {password, std::min(secrecy_of(NameKind::kPassword, password),
+                             is_telling ? Secrecy::kCertain : Secrecy::kPossible)};
 }
 
 }  // namespace epitaph::redaction

@@ -88,6 +88,9 @@ size_t Source::find(Stop stop, size_t i) const {
       return first([&](size_t j) {
         return !in_name(text_[j]) && !is_blank(text_[j]) && !is_one_of(text_[j], "+/=\\:,%");
       });
+    case Stop::kCurl:
+      return first(
+          [&](size_t j) { return has(j, "curl") && !in_name(at(j - 1)) && !in_name(at(j + 4)); });
     case Stop::kCount:
       break;
   }

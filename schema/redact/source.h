@@ -72,6 +72,7 @@ enum class Stop {
   kEntity,  // a quote or the start of a tag, in XML that is itself escaped
   kPemFooter,
   kNotPem,
+  kCurl,  // the program's name
   kCount,
 };
 

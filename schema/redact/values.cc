@@ -166,6 +166,13 @@ bool looks_like_password(std::string_view value) {
          std::ranges::any_of(value, is_letter);
 }
 
+bool looks_like_credential(std::string_view value) {
+  constexpr int kFewestCapitals = 4;
+  value = value.substr(0, kLongestRead);
+  return std::ranges::any_of(value, is_lower) && !among(lower_case(value), kMechanisms) &&
+         (looks_like_password(value) || std::ranges::count_if(value, is_upper) >= kFewestCapitals);
+}
+
 bool is_plain_word(std::string_view value) {
   constexpr size_t kLongest = 15;
   if (value.empty() || value.size() > kLongest || !is_letter(value[0])) return false;

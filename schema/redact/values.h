@@ -22,6 +22,9 @@ bool looks_generated(std::string_view value);
 // With both a letter and a digit, and long enough for a password.
 bool looks_like_password(std::string_view value);
 
+// Like a password or a short piece of base64, and unlike "failed", "ApiKey" or "CRAM-MD5".
+bool looks_like_credential(std::string_view value);
+
 // "denied", "Can't" or "HTTP".
 bool is_plain_word(std::string_view value);
 

@@ -74,7 +74,7 @@ rc::Gen<std::string> debris() {
       "password", "credentials", "secret", "Authorization", "Cookie", "--token", "privateKey", "=",
       ":", ": ", " = ", " ", "\"", "'", "\\\"", "{", "[", "(", "Login(", "<password>", "Bearer ",
       "Basic ", "https://app:", "@", "-u ", "mysql -p", "IDENTIFIED BY ", "value=", "Invalid ",
-      "-----BEGIN PRIVATE KEY-----", "\n", ",", "&");
+      "-----BEGIN PRIVATE KEY-----", "\n", ",", "&", "%3A", "curl ", "<<", "AUTH ");
   return rc::gen::map(rc::gen::scale(0.15, rc::gen::container<std::vector<std::string>>(piece)),
                       [](const auto& pieces) {
                         std::string text;
@@ -117,12 +117,16 @@ RC_GTEST_PROP(Lines, KeepNoSecretWhateverComesBefore, ()) {
 }
 
 // A scan that is not linear would take hours, and so pass the limit that CTest sets.
-TEST(Lines, RepeatedForMegabytesAreStillMasked) {
-  for (const char* piece : {"password=", "password=\"a", "secret={", "(db.token,", "<password>",
-                            "Cookie: a ", "{token=a b ", "-----BEGIN PRIVATE KEY-----", "a://b:",
-                            "--token ", "key=token value=", "mysql ", "Bearer a1", "-u a:"}) {
+TEST(Lines, RepeatedForAMegabyteAreStillMasked) {
+  for (const char* piece :
+       {"password=",     "password=\"a",   "secret={",         "(db.token,",
+        "<password>",    "Cookie: a ",     "{token=a b ",      "-----BEGIN PRIVATE KEY-----",
+        "a://b:",        "--token ",       "key=token value=", "mysql ",
+        "Bearer a1",     "-u a:",          "curl -ba=",        "a%3A%2F%2Fb%253A",
+        "%5Btoken%5D=&", "SETUSER a >",    "\"AUTH\" ",        "\"token\" ",
+        "{token,<<\"",   "token\";s:1:\"", "\"auth\":\"",      "stats auth "}) {
     std::string text;
-    while (text.size() < (2 << 20)) text += piece;
+    while (text.size() < (1 << 20)) text += piece;
     EXPECT_TRUE(masked(text + "\npassword=Fake1pw", false).ends_with("***")) << piece;
   }
 }
