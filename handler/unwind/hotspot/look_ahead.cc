@@ -12,6 +12,7 @@ using Flow = Instruction::Flow;
 constexpr size_t kMaxInstructions = 8192;
 // A stub may push arguments and align the stack after it has recorded its frame.
 constexpr uint64_t kMaxArgumentSpace = 128;
+constexpr uint64_t kPpc64LongCall = 28;
 
 bool is_interpreter(const Blob* blob) { return blob && blob->kind == Blob::Kind::kInterpreter; }
 bool is_nmethod(const Blob* blob) { return blob && blob->kind == Blob::Kind::kNmethod; }
@@ -107,6 +108,12 @@ LookAhead::Turn LookAhead::call(Path& path, const Instruction& instruction) {
   machine.run(instruction);
   if (is_compiled_java(path.blob)) {
     if (rules_.walkable_at(*path.blob, instruction.next)) return walkable(path);
+    // ppc64's deoptimization handler is one long call, and the frame is known by its start.
+    for (const Address handler : path.blob->nmethod.deopt_handlers) {
+      if (layout.cpu.back_chain && instruction.next - handler == kPpc64LongCall) {
+        return leave_for(path, handler);
+      }
+    }
   } else if (path.blob->frame_size != 0 && machine.sp()) {
     // A stub or a wrapper that calls into the VM records its frame in the thread.
     const auto recorded = machine.value_of(
