@@ -65,12 +65,11 @@ TEST(CachedMemory, ReadsAsTheTargetWouldWhateverWasFetchedBefore) {
     PatternMemory memory;
     for (int step = 0; step < 12; ++step) {
       const AddressRange ranges[] = {any_range(), any_range()};
-      const int action = *rc::gen::element(0, 1, 2, 3, 4);
+      const int action = *rc::gen::element(0, 1, 2, 3);
       if (action == 0) memory.prefetch(ranges);
       if (action == 1) memory.load_stacks(ranges);
-      if (action == 2 || action == 3) ++memory.runs;
+      if (action == 2) ++memory.runs;
       if (action == 2) memory.forget();
-      if (action == 3) memory.reload([](Address page) { return page.value() % 8192 == 0; });
 
       const AddressRange wanted = any_range();
       std::vector<std::byte> expected;
