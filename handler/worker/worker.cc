@@ -19,6 +19,7 @@
 #include "handler/spool/trim.h"
 #include "handler/worker/checkpoint.h"
 #include "handler/worker/client_capture.h"
+#include "handler/worker/giving_way.h"
 #include "handler/worker/job.h"
 #include "handler/worker/labels.h"
 #include "handler/worker/memory_reaper.h"
@@ -67,6 +68,7 @@ class Worker {
     redactor_.redact(report_);
     add_labels(subject_, settings_, report_);
     trim_report(report_);
+    giving_way_.reset();
     const auto spool = Spool::open(settings_.directory);
     const Result<Filed> filed = spool ? file(*spool) : spool.error();
     if (!filed) rescue(filed.error());
@@ -104,6 +106,7 @@ class Worker {
       advance(Release::Event::kCaptured);
     }
     end_after(0);
+    if (dying_) giving_way_.emplace(subject_.descriptor(handoff::kPidfd));
     capture.name_frames();
   }
 
@@ -113,6 +116,7 @@ class Worker {
     if (job_.client_has_left && event == Release::Event::kCaptured) return;
     if (action == Release::Action::kLetRun) region_.release();
     if (action != Release::Action::kLetDie) return;
+    dying_ = true;
     reaper_ = release_to_die(region_, subject_, report_.memory().resident_bytes());
   }
 
@@ -154,6 +158,8 @@ class Worker {
   Release release_;
   Redactor redactor_;
   v1::Report report_;
+  bool dying_ = false;
+  std::optional<GivingWay> giving_way_;
   std::jthread reaper_;
 };
 
