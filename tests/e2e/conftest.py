@@ -1,3 +1,4 @@
+import ctypes
 import os
 import signal
 
@@ -8,7 +9,7 @@ from support.sites import Site
 # A run in the background, or under nohup, ignores these, and so would every program under test.
 for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
-        signal.signal(number, signal.SIG_DFL)
+        ctypes.CDLL(None).signal(number, None)  # a worker of xdist may not be the main thread
 
 
 @pytest.fixture
