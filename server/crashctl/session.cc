@@ -155,7 +155,8 @@ int32_t local_utc_offset() {
   return static_cast<int32_t>(local.tm_gmtoff);
 }
 
-// TZ may also hold rules, such as "JST-9", which have no name.
+// TZ may also hold rules, which have no name. The offset says all of "JST-9". Rules with summer
+// time go as they are, so that the server refuses a date that it would get wrong.
 std::string local_time_zone() {
   const std::filesystem::path zones = "/usr/share/zoneinfo";
   std::string_view setting = std::getenv("TZ") ? std::getenv("TZ") : "/etc/localtime";
@@ -163,7 +164,9 @@ std::string local_time_zone() {
   std::error_code error;
   const auto file = std::filesystem::canonical(zones / setting, error);
   const std::string name = file.lexically_relative(zones);
-  return error || name.starts_with('.') ? "" : valid_utf8(name);
+  if (!error && !name.starts_with('.')) return valid_utf8(name);
+  tzset();
+  return daylight != 0 ? valid_utf8(setting) : "";
 }
 
 }  // namespace epitaph

@@ -111,7 +111,8 @@ class Compiler {
       return word.negated ? !found : found;
     }
     if (word.value.text.empty()) {
-      return bad_value(word, fmt::format("it needs a value: {}", key->description));
+      return bad_value(
+          word, fmt::format("it needs a value: {}; in quotes it would be text", key->description));
     }
     if (word.value.text.starts_with('(') && query_[word.value_start] == '(' &&
         key->has_one_value()) {
@@ -142,7 +143,9 @@ class Compiler {
     const std::string suggestion = word.separator == ":" && !word.value.text.empty()
                                        ? nearest(word.key, key_names(reader_))
                                        : "";
+    // A pasted line may go on, as in "Failed to connect to redis:6379".
     const bool is_name =
+        !word.follows_pasted_line &&
         word.key.find_first_not_of("abcdefghijklmnopqrstuvwxyz_-") == word.key.npos;
     const bool is_key =
         word.separator == ":" && (word.negated || (is_name && !word.value.text.empty() &&
@@ -250,9 +253,10 @@ class Compiler {
       return 0;
     }
     if (period->is_local && !search_.clock.is_zone_known) {
-      bad_value(word,
-                "the server does not know your time zone; install tzdata there, or give an offset, "
-                "as in 2025-11-19T00:00+01:00");
+      bad_value(
+          word,
+          "the server does not know your time zone; set TZ to a name in its tzdata, or give an "
+          "offset, as in 2025-11-19T00:00+01:00");
     }
     return key.type == Key::kUntil ? period->end_us : period->start_us;
   }

@@ -27,6 +27,7 @@ struct QueryWord {
 
   Type type = kTerm;
   bool negated = false;
+  bool follows_pasted_line = false;
   std::string key;             // in lower case; empty for free text
   std::string_view separator;  // what follows the key: ":", "=", "==" or "!="
   QueryValue value;

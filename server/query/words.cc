@@ -81,6 +81,8 @@ class Splitter {
     } else if (RE2::Consume(&ahead, kKeyed)) {
       in_pasted_line_ = false;
     }
+    has_pasted_line_ |= in_pasted_line_;
+    word.follows_pasted_line = has_pasted_line_;
     word.start = word.value_start = at_;
     if (closes_bracket() || (!in_pasted_line_ && rest()[0] == ')' && open_in_text_ == 0)) {
       word.type = QueryWord::kClose;
@@ -187,6 +189,7 @@ class Splitter {
   int open_in_text_ = 0;
   // Up to the next key, nothing in it is syntax: "Index -1 out of bounds" negates nothing.
   bool in_pasted_line_ = false;
+  bool has_pasted_line_ = false;
   ParsedQuery parsed_;
 };
 

@@ -1,6 +1,5 @@
 """Programs and runtimes with signal handlers of their own, set before or after the client's."""
 
-import shutil
 import subprocess
 import sys
 from signal import SIGABRT, SIGSEGV
@@ -13,7 +12,7 @@ from support.runs import NATIVE_LOADINGS, functions
 HANDLERS = CRASHERS / "client_handlers"
 RUST = """
 #[allow(unconditional_recursion)]
-fn recurse(depth: u64) -> u64 { std::hint::black_box(recurse(depth + 1)) + 1 }
+fn recurse(depth: u64) -> u64 { unsafe { std::ptr::read_volatile(&recurse(depth + 1)) + 1 } }
 fn main() {
     match std::env::args().nth(1).unwrap().as_str() {
         "main" => { recurse(0); }
@@ -96,10 +95,8 @@ def test_a_runtime_that_asks_first_still_sets_its_handler(runs):
 
 @pytest.fixture(scope="module")
 def rust_program(tmp_path_factory):
-    if not shutil.which("rustc") or subprocess.run(["rustc", "-V"], capture_output=True).returncode:
-        pytest.skip("rustc is not installed")
     program = tmp_path_factory.mktemp("rust") / "program"
-    subprocess.run(["rustc", "-", "-o", program], input=RUST, text=True, check=True)
+    subprocess.run(["/usr/bin/rustc", "-", "-o", program], input=RUST, text=True, check=True)
     return program
 
 

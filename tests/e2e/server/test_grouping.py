@@ -10,7 +10,7 @@ import uuid
 import pytest
 
 from support.jdks import DEBIAN_JDK, OTHER_JDKS
-from support.paths import CRASHERS
+from support.paths import CRASHERS, ROOT
 from support.rpc import Api
 from support.runs import Runs
 from support.server import Crashctl, Server
@@ -78,6 +78,20 @@ def test_native_bugs_across_builds_threads_and_depths(tmp_path):
     assert "SIGSEGV < copy_header < descend < serve" in crashctl(
         "show", "--last", "release:copy_header"
     )
+
+
+@pytest.mark.parametrize("mangling", [[], ["-C", "symbol-mangling-version=v0"]])
+def test_rust_panics_are_grouped_by_the_programs_own_frames(tmp_path, mangling):
+    program = tmp_path / "panics"
+    subprocess.run(["/usr/bin/rustc", "-g", "-O", "-C", "panic=abort", *mangling,
+                    ROOT / "tests/crashers/stacks/panics.rs", "-o", program], check=True)
+    runs = Runs(tmp_path)
+    bugs = ["price", "parse_header", "unwrap_none", "close"]
+    for bug in bugs:
+        crash(runs, bug, [program, bug])
+    signatures = check_groups(Crashctl(EPITAPH_DIR=runs.state), bugs)
+    assert {bug: names[1] for bug, names in signatures.items()} == {
+        bug: f"panics::{bug}" for bug in bugs}
 
 
 def test_bugs_without_symbols_stay_apart_and_join_their_groups_once_symbols_come(tmp_path):

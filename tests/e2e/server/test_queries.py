@@ -201,6 +201,8 @@ def test_a_date_is_taken_by_the_zones_rules_for_that_date(server, api):
     assert api.ListGroups(query="before:1h", time_zone="Mars/Olympus").count == 2
     with pytest.raises(grpc.RpcError, match="does not know your time zone"):
         api.ListGroups(query="since:today", time_zone="Mars/Olympus")
+    unnamed = Crashctl(EPITAPH_SERVER=server.address, TZ="CET-1CEST,M3.5.0,M10.5.0/3")
+    assert "set TZ to a name" in unnamed.error("list", "since:2025-07-01")
 
 
 def titles(server, *query):
@@ -227,7 +229,8 @@ def test_a_group_is_new_in_its_first_release_or_time(server, api):
 def test_causes_pasted_exceptions_and_virtual_threads_are_found(api):
     null, thrown, virtual = reports = [
         report(["a"]), report(["b"], exception_type="java.lang.IndexOutOfBoundsException",
-                              message="Index -1 out of bounds for length=3 (Cart.java:42)"),
+                              message="Index -1 out of bounds for length=3 (Cart.java:42) "
+                                      "from redis:6379 at localhost:80"),
         report(["c"], annotations={"virtual-31/Request": "r1", "virtual-32/request": "r2"})]
     null.signal.number, null.signal.code_name, null.signal.fault_address = 11, "SEGV_MAPERR", 8
     api.upload(*reports)

@@ -1,7 +1,6 @@
 """Names and lines from each place where tools put them, against addr2line on the plain build."""
 
 import os
-import shutil
 import subprocess
 
 import pytest
@@ -126,10 +125,8 @@ def test_no_file_is_read_that_the_process_could_not_read(
 
 @pytest.mark.parametrize("mangling", [[], ["-C", "symbol-mangling-version=v0"]])
 def test_rust_frames_are_demangled(start, tmp_path, mangling):
-    if not shutil.which("rustc"):
-        pytest.skip("there is no rustc")
-    subprocess.run(["rustc", "-g", *mangling, ROOT / "tests/crashers/stacks/till.rs", "-o",
-                    tmp_path / "till"], check=True)
+    subprocess.run(["/usr/bin/rustc", "-g", *mangling, ROOT / "tests/crashers/stacks/till.rs",
+                    "-o", tmp_path / "till"], check=True)
     names = functions(snapshot(start, tmp_path / "till")["threads"][0])
     at = names.index("till::main")
     assert names[at - 1].startswith("<till::Till<") and names[at - 1].endswith("till::Wait>::wait")
