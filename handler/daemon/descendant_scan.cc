@@ -24,10 +24,18 @@ void add_children(int directory, std::deque<pid_t>& pids) {
   }
 }
 
+// Whether the kernel and the loader have come far enough to show that a library is absent. The
+// kernel maps the vDSO last, and the loader maps libc after any preloaded library.
+bool is_loaded(std::string_view maps) {
+  const auto has = [&](std::string_view text) { return maps.find(text) != maps.npos; };
+  const bool has_loader = has("/ld-linux") || has("/ld64.so") || has("/ld-2.");
+  return has("[vdso]") && has("[stack]") && (!has_loader || has("/libc.so") || has("/libc-2."));
+}
+
 void read_maps(int directory, const ScanRequest& request, Descendant& descendant) {
   const std::string maps = read_text(directory, "maps");
-  // What we may not read is taken to have inherited the client.
-  descendant.has_client = maps.empty();
+  // What we may not read, or caught in an exec, is taken to have inherited the client.
+  descendant.has_client = !is_loaded(maps);
   descendant.is_worker = false;
   for (const Mapping& mapping : parse_mappings(maps)) {
     descendant.has_client |= mapping.path.ends_with("/libepitaph.so");
