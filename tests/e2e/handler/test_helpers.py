@@ -65,6 +65,14 @@ def test_a_thousand_crashes_give_a_thousand_reports(site, launch, busy_cores):
     assert counts == {"SIGSEGV in crash_here": 1000}
 
 
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("launch", ["run"], indirect=True)
+def test_a_wrapper_seen_within_its_exec_adds_no_record(site, launch, busy_cores):
+    script = 'for _ in {1..400}; do timeout 100 "$0" crash; done 2>/dev/null; true'
+    assert launch("bash", "-c", script, site.victim).wait(800) == 0
+    assert {row["title"] for row in site.rows()} == {"SIGSEGV in crash_here"}
+
+
 def test_programs_that_start_while_the_handler_is_stopped(site, launch):
     script = 'for n in $(seq 20); do "$0" wait crash <&3 & done 3<&0; echo started; wait'
     process = launch("bash", "-c", 'echo ready $$; read go; exec bash -c "$@"', "bash", script,
