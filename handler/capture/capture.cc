@@ -12,6 +12,7 @@
 #include "handler/capture/stack_writer.h"
 #include "handler/symbols/symbolize.h"
 #include "handler/unwind/unwinder.h"
+#include "schema/fields/missing.h"
 #include "schema/text/text.h"
 
 namespace epitaph {
@@ -139,14 +140,15 @@ Capture::Capture(Target& target, const std::optional<Fault>& fault, Deadline dea
   }
   if (fault) state.describe_fault(fault->dumped ? state.look_into_dump(*fault) : *fault);
   const size_t unwalked = state.add_threads(deadline);
+  if (state.options.heap && state.unwinder) state.unwinder->describe_heap(report, deadline);
   for (const WalkedFrame* frame : state.table.frames()) {
     if (const Module* module = module_of(state.modules, *frame)) state.modules.hold(*module);
   }
   state.facts = target.facts();
   add_memory(state.facts.memory, report);
-  for (const Lack& lack : target.lacks()) add_lack(lack, report);
+  for (const Lack& lack : target.lacks()) add_missing(report, lack.what, lack.why);
   if (unwalked > 0) {
-    add_lack({fmt::format("stacks of {} threads", unwalked), "time ran out"}, report);
+    add_missing(report, fmt::format("stacks of {} threads", unwalked), "time ran out");
   }
 }
 
@@ -167,7 +169,7 @@ void Capture::finish() {
     }
   }
   write_stacks(state.table, state.modules, report);
-  for (const Lack& lack : state.modules.lacks()) add_lack(lack, report);
+  for (const Lack& lack : state.modules.lacks()) add_missing(report, lack.what, lack.why);
 }
 
 SymbolLookup Capture::symbols(Deadline deadline) {

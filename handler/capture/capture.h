@@ -33,6 +33,8 @@ struct CaptureOptions {
   std::string sysroot;  // what separate debug files are under, if not /
   // Whether the target ran on this machine, which the report then describes.
   bool local = true;
+  // Whether to say what fills the Java heap.
+  bool heap = false;
   // If set, it walks each thread that has registers, and the runtimes are never asked.
   std::function<void(const Thread&, Deadline, WalkedStack&)> walker;
 };

@@ -8,6 +8,7 @@
 
 #include "epitaph/v1/report.pb.h"
 #include "handler/arch/arch.h"
+#include "schema/fields/missing.h"
 #include "schema/text/text.h"
 
 namespace epitaph {
@@ -77,7 +78,7 @@ void add_process(const ProcessFacts& facts, v1::Report& report) {
     bytes += argument.size() + 1;
     // Never a part of one: a secret that is cut short may no longer be recognised.
     if (bytes > kMaxArgumentBytes) {
-      add_lack({"the last arguments", "the command line is longer than 256 KiB"}, report);
+      add_missing(report, "the last arguments", "the command line is longer than 256 KiB");
       break;
     }
     process.add_arguments(valid_utf8(argument));
@@ -98,12 +99,6 @@ void add_memory(const MemoryFacts& facts, v1::Report& report) {
   memory.set_cgroup_peak_bytes(facts.cgroup_peak_bytes);
   memory.set_cgroup_limit_bytes(facts.cgroup_limit_bytes);
   memory.set_cgroup_oom_kills(facts.cgroup_oom_kills);
-}
-
-void add_lack(const Lack& lack, v1::Report& report) {
-  v1::Missing& missing = *report.add_missing();
-  missing.set_what(valid_utf8(lack.what));
-  missing.set_why(valid_utf8(lack.why));
 }
 
 void add_signal(const SignalInfo& info, int32_t tid, v1::Signal& signal) {

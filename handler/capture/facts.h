@@ -25,7 +25,6 @@ void add_host(v1::Report& report);
 void add_process(const ProcessFacts& facts, v1::Report& report);
 void add_memory(const MemoryFacts& facts, v1::Report& report);
 
-void add_lack(const Lack& lack, v1::Report& report);
 void add_signal(const SignalInfo& info, int32_t tid, v1::Signal& signal);
 void add_registers(const Registers& registers, v1::Thread& thread);
 

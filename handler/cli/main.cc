@@ -63,6 +63,7 @@ void add_stack_options(CLI::App& command, StackOptions& options) {
   command.add_option("target", options.target, "A pid, a core file, or - for a core on stdin")
       ->required();
   command.add_flag("--json", options.json, "Print JSON");
+  command.add_flag("--memory", options.memory, "Also say what fills the memory and the Java heap");
   command.add_option("--exe", options.exe, "The core's program, if it has moved")
       ->option_text("FILE");
   command.add_option("--sysroot", options.sysroot, "Where the core's files are")

@@ -52,7 +52,8 @@ Result<> capture_process(pid_t pid, const StackOptions& options, v1::Report& rep
   report.set_source(v1::Report::LIVE);
   process.stop({}, Deadline::after(kStopTime));
   if (process.threads().empty()) return failure("process {} has ended", pid);
-  Capture capture(process, std::nullopt, Deadline::after(kUnwindTime), report);
+  Capture capture(process, std::nullopt, Deadline::after(kUnwindTime), report,
+                  {.heap = options.memory});
   report.set_pause_us(process.release());
   complete(capture, report);
   return {};
@@ -82,7 +83,7 @@ Result<> capture_dump(const StackOptions& options, v1::Report& report) {
   if (!target) return target.error();
 
   Capture capture(**target, fault, Deadline::after(kUnwindTime), report,
-                  {.sysroot = options.sysroot, .local = false});
+                  {.sysroot = options.sysroot, .local = false, .heap = options.memory});
   complete(capture, report);
   return {};
 }

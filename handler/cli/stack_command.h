@@ -9,6 +9,7 @@ struct StackOptions {
   std::string exe;
   std::string sysroot;
   bool json = false;
+  bool memory = false;
   bool save = false;
   // The target is a debugger's socket, and the debugger serves memory and registers.
   bool debugger = false;

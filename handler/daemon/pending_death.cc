@@ -8,6 +8,7 @@
 #include "handler/process/packet.h"
 #include "handler/spool/filing.h"
 #include "handler/worker/labels.h"
+#include "schema/fields/missing.h"
 #include "schema/redact/redact.h"
 
 namespace epitaph {
@@ -44,10 +45,9 @@ Result<> PendingDeath::write(const HandlerSettings& settings, const Subject& sub
   report.set_kind(v1::Report::VANISHED);
   add_host(report);
   add_process(subject.facts, report);
-  add_lack({"stacks, annotations and the time of death",
-            "the process ended with its handler or after it, by a kill or by a signal that it "
-            "did not catch, and a later handler found it gone"},
-           report);
+  add_missing(report, "stacks, annotations and the time of death",
+              "the process ended with its handler or after it, by a kill or by a signal that it "
+              "did not catch, and a later handler found it gone");
   Redactor().redact(report);
   add_labels(subject, settings, report);
   return list_.describe(report, start_tick(subject.descriptor(handoff::kProc)), certain);

@@ -1,1 +1,1 @@
-epitaph_layer(region PUBLIC epitaph_base epitaph_handoff epitaph_target PRIVATE epitaph_report epitaph_text)
+epitaph_layer(region PUBLIC epitaph_base epitaph_handoff epitaph_target PRIVATE epitaph_fields epitaph_report epitaph_text)

@@ -11,6 +11,7 @@
 #include "handler/region/pieces.h"
 #include "handler/region/vm_message.h"
 #include "handler/target/memory.h"
+#include "schema/fields/missing.h"
 #include "schema/handoff/messages.h"
 #include "schema/text/text.h"
 
@@ -48,12 +49,6 @@ std::string text_of(const handoff::Text<N>& text) {
 template <uint32_t N>
 std::string name_of(const handoff::Text<N>& text) {
   return text_of(text) + (cut(text) ? "..." : "");
-}
-
-void add_missing(v1::Report& report, const std::string& what, const std::string& why) {
-  v1::Missing& missing = *report.add_missing();
-  missing.set_what(what);
-  missing.set_why(why);
 }
 
 // Calls `add` on each used slot; it returns false for one that is damaged.
@@ -103,16 +98,16 @@ bool add_annotation(const handoff::Annotation& slot, v1::Report& report) {
 
 void add_scoped_annotations(const State& state, v1::Report& report) {
   std::map<std::pair<int32_t, std::string>, handoff::ScopedAnnotation> innermost;
-  add_slots(state.scoped, load(state.scoped_count), "thread annotations", report,
-            [&](const handoff::ScopedAnnotation& slot) {
-              const auto copy = copy_if_in_use(slot);
-              if (!copy) return load(slot.version) % 4 != 3;
-              if (!sound(copy->key) || !sound(copy->value) || copy->tid < 0) return false;
-              auto& known =
-                  innermost.try_emplace({copy->tid, name_of(copy->key)}, *copy).first->second;
-              if (static_cast<int32_t>(copy->order - known.order) > 0) known = *copy;
-              return true;
-            });
+  add_slots(
+      state.scoped, load(state.scoped_count), "thread annotations", report,
+      [&](const handoff::ScopedAnnotation& slot) {
+        const auto copy = copy_if_in_use(slot);
+        if (!copy) return load(slot.version) % 4 != 3;
+        if (!sound(copy->key) || !sound(copy->value) || copy->tid < 0) return false;
+        auto& known = innermost.try_emplace({copy->tid, name_of(copy->key)}, *copy).first->second;
+        if (static_cast<int32_t>(copy->order - known.order) > 0) known = *copy;
+        return true;
+      });
   if (innermost.empty()) return;
 
   std::map<int32_t, v1::Thread*> threads;

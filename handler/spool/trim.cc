@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "epitaph/v1/report.pb.h"
+#include "schema/fields/missing.h"
 
 namespace epitaph {
 namespace {
@@ -29,9 +30,7 @@ void cut_ends(Items& items, size_t bytes) {
 
 void keep_first_thread(v1::Report& report) {
   if (report.threads_size() < 2) return;
-  v1::Missing& missing = *report.add_missing();
-  missing.set_what("other threads");
-  missing.set_why("the report was past its size limit");
+  add_missing(report, "other threads", "the report was past its size limit");
   report.mutable_threads()->DeleteSubrange(1, report.threads_size() - 1);
 
   v1::Report old;
@@ -72,9 +71,8 @@ void limit_stacks(v1::Report& report, size_t limit) {
     thread.clear_stack();
     ++bare;
   }
-  v1::Missing& missing = *report.add_missing();
-  missing.set_what("stacks of " + std::to_string(bare) + " threads");
-  missing.set_why("the others fill the report's " + std::to_string(limit) + " bytes");
+  add_missing(report, "stacks of " + std::to_string(bare) + " threads",
+              "the others fill the report's " + std::to_string(limit) + " bytes");
 }
 
 void trim_report(v1::Report& report, size_t limit) {

@@ -1,5 +1,5 @@
 epitaph_layer(unwind PUBLIC epitaph_target
-              PRIVATE epitaph_arch epitaph_symbols PkgConfig::libdw)
+              PRIVATE epitaph_fields epitaph_arch epitaph_symbols PkgConfig::libdw)
 # Zydis is loaded at run time, by the name of the version whose headers these are.
 find_path(EPITAPH_ZYDIS_HEADERS Zydis/Zydis.h REQUIRED)
 file(STRINGS ${EPITAPH_ZYDIS_HEADERS}/Zydis/Zydis.h version REGEX "define ZYDIS_VERSION ")

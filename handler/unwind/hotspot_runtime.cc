@@ -1,8 +1,10 @@
 #include "epitaph/v1/report.pb.h"
 #include "handler/symbols/modules.h"
+#include "handler/unwind/hotspot/heap_classes.h"
 #include "handler/unwind/hotspot/java_stepper.h"
 #include "handler/unwind/hotspot/vm_threads.h"
 #include "handler/unwind/runtime.h"
+#include "schema/fields/missing.h"
 #include "schema/text/text.h"
 
 namespace epitaph {
@@ -57,11 +59,12 @@ class HotSpotRuntime final : public Runtime {
     jvm.set_max_heap_bytes(facts.max_heap_bytes);
     for (const auto& [what, why] : {std::pair("Java frames", facts.unwalkable),
                                     std::pair("certainty of Java frames", facts.doubt)}) {
-      if (why.empty()) continue;
-      v1::Missing& missing = *report.add_missing();
-      missing.set_what(what);
-      missing.set_why(valid_utf8(why));
+      if (!why.empty()) add_missing(report, what, why);
     }
+  }
+
+  void describe_heap(v1::Report& report, Deadline deadline) override {
+    if (java_) hotspot::add_heap_classes(java_->vm(), deadline, report);
   }
 
   void describe_thread(v1::Thread& thread) override {

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "handler/unwind/stepper.h"
+#include "schema/base/deadline.h"
 
 namespace epitaph {
 
@@ -32,6 +33,8 @@ class Runtime : public Stepper {
   virtual bool resume(Position& /*position*/, Address /*sp*/, Stop /*stop*/) { return false; }
 
   virtual void describe_process(v1::Report& /*report*/) {}
+  // What fills its heap. That takes far longer than the stacks, so few reports ask.
+  virtual void describe_heap(v1::Report& /*report*/, Deadline /*deadline*/) {}
   virtual void describe_thread(v1::Thread& /*thread*/) {}
   // The thread has only the kernel's name, which may be cut short. `sp` is in its stack, or null.
   virtual void complete_name(v1::Thread& /*thread*/, Address /*sp*/) {}

@@ -72,6 +72,10 @@ void Unwinder::describe_process(v1::Report& report) {
   for (const auto& runtime : runtimes_) runtime->describe_process(report);
 }
 
+void Unwinder::describe_heap(v1::Report& report, Deadline deadline) {
+  for (const auto& runtime : runtimes_) runtime->describe_heap(report, deadline);
+}
+
 void Unwinder::describe_thread(v1::Thread& thread) {
   for (const auto& runtime : runtimes_) runtime->describe_thread(thread);
 }

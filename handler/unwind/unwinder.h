@@ -22,8 +22,9 @@ class Unwinder {
   void walk(int32_t tid, const Registers& registers, bool interrupted, Deadline deadline,
             WalkedStack& stack);
 
-  // These four go to every runtime. The thread has its tid.
+  // These go to every runtime. The thread has its tid.
   void describe_process(v1::Report& report);
+  void describe_heap(v1::Report& report, Deadline deadline);
   void describe_thread(v1::Thread& thread);
   void complete_name(v1::Thread& thread, Address sp);
   void target_has_run();

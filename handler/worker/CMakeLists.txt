@@ -1,6 +1,6 @@
 epitaph_layer(worker
   PUBLIC epitaph_region epitaph_spool epitaph_target
-  PRIVATE epitaph_arch epitaph_capture epitaph_live epitaph_process epitaph_redact epitaph_report
+  PRIVATE epitaph_fields epitaph_arch epitaph_capture epitaph_live epitaph_process epitaph_redact epitaph_report
           epitaph_text epitaph_unwind)
 
 protobuf_generate(TARGET epitaph_worker PROTOS job.proto)

@@ -11,6 +11,7 @@
 #include "handler/region/contents.h"
 #include "handler/worker/checkpoint.h"
 #include "handler/worker/fallback_walk.h"
+#include "schema/fields/missing.h"
 
 namespace epitaph {
 namespace {
@@ -81,7 +82,7 @@ ClientCapture::ClientCapture(const Job& job, const Subject& subject, SharedRegio
                              std::unique_ptr<Tracer> tracer, v1::Report& report)
     : job_(job), subject_(subject), region_(region), report_(report) {
   if (job.method == Job::Method::kCheckpoint && read_checkpoint(job.checkpoint.get(), report)) {
-    add_lack({"names of native frames", job.earlier_failure}, report);
+    add_missing(report, "names of native frames", job.earlier_failure);
     return;
   }
   start_report(job.id, report);
@@ -119,9 +120,8 @@ Result<> ClientCapture::capture_process(const ClientRequest& request,
     fault.registers = request.registers;
     fault.interrupted = request.interrupted();
     options.walker = std::bind_front(walk_with_libunwind, std::ref(*process_));
-    add_lack(
-        {"Java frames, and native ones that libunwind-ptrace cannot find", job_.earlier_failure},
-        report_);
+    add_missing(report_, "Java frames, and native ones that libunwind-ptrace cannot find",
+                job_.earlier_failure);
   } else if (!process_->refusal().empty()) {
     park_threads(*process_, region_, std::move(waiting));
   }
@@ -145,7 +145,7 @@ void ClientCapture::describe_request(const ClientRequest& request,
   v1::Stack& stack = *report_.add_stacks();
   stack.add_frames(0);
   stack.set_end(v1::Stack::UNREADABLE_MEMORY);
-  add_lack({"stacks", why_no_stacks}, report_);
+  add_missing(report_, "stacks", why_no_stacks);
   add_remembered_facts();
 }
 
@@ -157,7 +157,7 @@ void ClientCapture::describe_death() {
   }
   const auto say = [&](v1::Report::Kind kind, const char* why) {
     report_.set_kind(kind);
-    add_lack({"stacks", why}, report_);
+    add_missing(report_, "stacks", why);
   };
   switch (event.death) {
     case Death::kSignal:

@@ -1,1 +1,1 @@
-epitaph_layer(redact PUBLIC epitaph_report PRIVATE epitaph_text fmt::fmt)
+epitaph_layer(redact PUBLIC epitaph_report PRIVATE epitaph_fields epitaph_text fmt::fmt)

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "epitaph/v1/report.pb.h"
+#include "schema/fields/missing.h"
 #include "schema/redact/hs_err_filter.h"
 #include "schema/redact/names.h"
 #include "schema/redact/scanner.h"
@@ -241,9 +242,7 @@ void drop_secret_registers(v1::Report& report, const std::vector<std::string>& s
         ++next;
         continue;
       }
-      v1::Missing& missing = *report.add_missing();
-      missing.set_what("register " + next->name());
-      missing.set_why("it held a part of a secret");
+      add_missing(report, "register " + next->name(), "it held a part of a secret");
       next = registers.erase(next);
     }
   }

@@ -1,1 +1,1 @@
-epitaph_layer(render PUBLIC epitaph_base epitaph_report epitaph_signature PRIVATE epitaph_text)
+epitaph_layer(render PUBLIC epitaph_base epitaph_report epitaph_signature PRIVATE epitaph_fields epitaph_text)

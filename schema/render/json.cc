@@ -4,6 +4,7 @@
 #include <set>
 
 #include "schema/render/json_writer.h"
+#include "schema/render/memory.h"
 #include "schema/render/names.h"
 #include "schema/render/output.h"
 #include "schema/render/render.h"
@@ -16,30 +17,14 @@ using Annotations = google::protobuf::RepeatedPtrField<v1::Annotation>;
 
 std::string hex(uint64_t value) { return fmt::format("{:#x}", value); }
 
-void put_flag(JsonWriter& json, std::string_view name, bool value) {
-  if (value) json.key(name).raw("true");
-}
-
 void put_enum(JsonWriter& json, std::string_view name, const std::string& value) {
   if (!value.ends_with("UNSPECIFIED")) json.field(name, lower_case(value));
-}
-
-void put_time(JsonWriter& json, const std::string& name, int64_t time_us) {
-  if (time_us == 0) return;
-  json.field(name, rfc3339(time_us));
-  json.field(name + "_us", time_us);
 }
 
 void put_texts(JsonWriter& json, std::string_view name, const auto& texts) {
   if (texts.empty()) return;
   json.key(name).array([&] {
     for (const std::string& text : texts) json.text(text);
-  });
-}
-
-void put_objects(JsonWriter& json, std::string_view name, const auto& items, auto put_members) {
-  json.key(name).array([&] {
-    for (const auto& item : items) json.object([&] { put_members(item); });
   });
 }
 
@@ -66,7 +51,7 @@ void put_signal(JsonWriter& json, const v1::Signal& signal) {
   if (signal.has_sender_pid()) json.key("sender_pid").number(signal.sender_pid());
   if (signal.has_sender_uid()) json.key("sender_uid").number(signal.sender_uid());
   json.field("tid", signal.tid());
-  put_flag(json, "stack_overflow", signal.stack_overflow());
+  json.flag("stack_overflow", signal.stack_overflow());
   json.field("instruction", signal.instruction());
   if (!signal.has_fault_mapping()) return;
   const v1::Mapping& mapping = signal.fault_mapping();
@@ -82,7 +67,8 @@ void put_signal(JsonWriter& json, const v1::Signal& signal) {
 
 void put_summary(JsonWriter& json, const v1::Report& report, const Triage& triage) {
   json.field("id", report.id());
-  put_time(json, "time", report.time_us());
+  json.time("time", report.time_us());
+  json.time("stacks_time", report.stacks_time_us());
   json.field("kind", kind_name(report.kind()));
   json.field("title", triage.title.empty() ? report_title(report) : triage.title);
   json.field("service", report.service());
@@ -127,7 +113,7 @@ void put_process(JsonWriter& json, const v1::Process& process) {
     for (const auto& [name, value] : sorted) json.key(name).text(value);
   });
   if (process.has_uid()) json.key("uid").number(process.uid());
-  put_time(json, "start_time", process.start_time_us());
+  json.time("start_time", process.start_time_us());
   if (process.has_exit_code()) json.key("exit_code").number(process.exit_code());
 }
 
@@ -138,49 +124,45 @@ void put_jvm(JsonWriter& json, const v1::Jvm& jvm) {
   json.field("command", jvm.command());
   put_texts(json, "options", jvm.options());
   json.field("max_heap_bytes", jvm.max_heap_bytes());
-}
-
-void put_memory(JsonWriter& json, const v1::MemoryUse& memory) {
-  json.field("resident_bytes", memory.resident_bytes());
-  json.field("cgroup_usage_bytes", memory.cgroup_usage_bytes());
-  json.field("cgroup_peak_bytes", memory.cgroup_peak_bytes());
-  json.field("cgroup_limit_bytes", memory.cgroup_limit_bytes());
-  json.field("cgroup_oom_kills", memory.cgroup_oom_kills());
-  json.field("host_total_bytes", memory.host_total_bytes());
+  json.field("max_metaspace_bytes", jvm.max_metaspace_bytes());
+  json.field("max_direct_bytes", jvm.max_direct_bytes());
+  json.field("thread_stack_bytes", jvm.thread_stack_bytes());
+  json.field("heap_dump", jvm.heap_dump());
+  json.field("flight_recording", jvm.flight_recording());
 }
 
 void put_circumstances(JsonWriter& json, const v1::Report& report) {
   if (report.has_signal())
     json.key("signal_info").object([&] { put_signal(json, report.signal()); });
   if (!report.later_signals().empty()) {
-    put_objects(json, "later_signals", report.later_signals(),
-                [&](const v1::Signal& signal) { put_signal(json, signal); });
+    json.objects("later_signals", report.later_signals(),
+                 [&](const v1::Signal& signal) { put_signal(json, signal); });
   }
   if (report.has_host()) json.key("host_info").object([&] { put_host(json, report.host()); });
   if (report.has_process())
     json.key("process").object([&] { put_process(json, report.process()); });
   if (report.has_jvm()) json.key("jvm").object([&] { put_jvm(json, report.jvm()); });
   if (report.has_memory()) json.key("memory").object([&] { put_memory(json, report.memory()); });
-  put_objects(json, "modules", report.modules(), [&](const v1::Module& module) {
+  json.objects("modules", report.modules(), [&](const v1::Module& module) {
     json.field("path", module.path());
     json.field("build_id", module.build_id());
     json.field("start", hex(module.start()));
     json.field("end", hex(module.end()));
     json.field("load_bias", hex(module.load_bias()));
     put_enum(json, "symbols", v1::Module::Symbols_Name(module.symbols()));
-    put_flag(json, "deleted", module.deleted());
+    json.flag("deleted", module.deleted());
   });
 }
 
 void put_application_data(JsonWriter& json, const v1::Report& report) {
   put_annotations(json, report.annotations());
-  put_objects(json, "breadcrumbs", report.breadcrumbs(), [&](const v1::Breadcrumb& breadcrumb) {
-    put_time(json, "time", breadcrumb.time_us());
+  json.objects("breadcrumbs", report.breadcrumbs(), [&](const v1::Breadcrumb& breadcrumb) {
+    json.time("time", breadcrumb.time_us());
     json.key("text").text(breadcrumb.text());
     json.field("tid", breadcrumb.tid());
-    put_flag(json, "truncated", breadcrumb.truncated());
+    json.flag("truncated", breadcrumb.truncated());
   });
-  put_objects(json, "blobs", report.blobs(), [&](const v1::Blob& blob) {
+  json.objects("blobs", report.blobs(), [&](const v1::Blob& blob) {
     json.key("name").text(blob.name());
     json.key("size").number(blob.data().size());
     if (is_text(blob.data())) {
@@ -189,15 +171,15 @@ void put_application_data(JsonWriter& json, const v1::Report& report) {
       const std::vector<uint8_t> bytes(blob.data().begin(), blob.data().end());
       json.field("hex", fmt::format("{:02x}", fmt::join(bytes, "")));
     }
-    put_flag(json, "truncated", blob.truncated());
+    json.flag("truncated", blob.truncated());
     json.field("failure", blob.failure());
   });
-  put_objects(json, "attachments", report.attachments(), [&](const v1::Attachment& attachment) {
+  json.objects("attachments", report.attachments(), [&](const v1::Attachment& attachment) {
     json.key("name").text(attachment.name());
     json.key("size").number(attachment.data().size());
-    put_flag(json, "truncated", attachment.truncated());
+    json.flag("truncated", attachment.truncated());
   });
-  put_objects(json, "missing", report.missing(), [&](const v1::Missing& missing) {
+  json.objects("missing", report.missing(), [&](const v1::Missing& missing) {
     json.key("what").text(missing.what());
     json.key("why").text(missing.why());
   });
@@ -221,15 +203,15 @@ std::string frame_json(const v1::Report& report, const v1::Frame& frame) {
     json.field("line", frame.line());
     json.key("inlined").raw(frame.inlined() ? "true" : "false");
     put_enum(json, "found_by", v1::Frame::FoundBy_Name(frame.found_by()));
-    put_flag(json, "interrupted", frame.interrupted());
+    json.flag("interrupted", frame.interrupted());
     json.field("gap", frame.gap());
     json.field("signature", frame.signature());
     if (frame.has_bci()) json.key("bci").number(frame.bci());
     json.field("compiler", frame.compiler());
-    put_flag(json, "native_method", frame.native_method());
-    put_flag(json, "hidden", frame.hidden());
-    put_flag(json, "osr", frame.osr());
-    put_flag(json, "deoptimized", frame.deoptimized());
+    json.flag("native_method", frame.native_method());
+    json.flag("hidden", frame.hidden());
+    json.flag("osr", frame.osr());
+    json.flag("deoptimized", frame.deoptimized());
   });
   return out;
 }
@@ -253,7 +235,7 @@ void put_thread_facts(JsonWriter& json, const v1::Thread& thread) {
 void put_threads(JsonWriter& json, const v1::Report& report, BufferedSink& output) {
   RenderedFrames frames(report.frames_size(),
                         [&](uint32_t index) { return frame_json(report, report.frames(index)); });
-  put_objects(json, "threads", report.threads(), [&](const v1::Thread& thread) {
+  json.objects("threads", report.threads(), [&](const v1::Thread& thread) {
     put_thread_facts(json, thread);
     const v1::Stack* found = stack_of(report, thread);
     const v1::Stack& stack = found && output.drain() ? *found : v1::Stack::default_instance();

@@ -1,5 +1,6 @@
 #include "schema/render/json_writer.h"
 
+#include "schema/render/names.h"
 #include "schema/text/text.h"
 
 namespace epitaph {
@@ -15,6 +16,12 @@ void JsonWriter::text(std::string_view value) {
   raw("\"");
   append_json_escaped(out_, value);
   out_ += '"';
+}
+
+void JsonWriter::time(const std::string& name, int64_t time_us) {
+  if (time_us == 0) return;
+  field(name, rfc3339(time_us));
+  field(name + "_us", time_us);
 }
 
 void JsonWriter::raw(std::string_view json) {

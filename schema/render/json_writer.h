@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <concepts>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -29,6 +30,17 @@ class JsonWriter {
   }
   void field(std::string_view name, std::integral auto value) {
     if (value) key(name).number(value);
+  }
+  void flag(std::string_view name, bool value) {
+    if (value) key(name).raw("true");
+  }
+  // Both NAME, as text, and NAME_us.
+  void time(const std::string& name, int64_t time_us);
+
+  void objects(std::string_view name, const auto& items, auto put_members) {
+    key(name).array([&] {
+      for (const auto& item : items) object([&] { put_members(item); });
+    });
   }
 
  private:

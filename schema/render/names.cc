@@ -33,6 +33,17 @@ std::string byte_size(uint64_t bytes) {
   return fmt::format("{:.1f} {}iB", size, *unit);
 }
 
+std::string duration_text(double seconds) {
+  if (seconds < 120) return fmt::format("{:.1f} s", seconds);
+  if (seconds < 2 * 3600) return fmt::format("{:.0f} min", seconds / 60);
+  if (seconds < 48 * 3600) return fmt::format("{:.1f} h", seconds / 3600);
+  return fmt::format("{:.1f} days", seconds / 86400);
+}
+
+double seconds_between(int64_t start_us, int64_t end_us) {
+  return (static_cast<double>(end_us) - static_cast<double>(start_us)) / 1e6;
+}
+
 std::string report_title(const v1::Report& report) {
   return CrashSite(report, Rules::built_in()).title();
 }

@@ -19,4 +19,8 @@ std::string rfc3339(int64_t time_us);
 // "1.5 GiB"
 std::string byte_size(uint64_t bytes);
 
+// "4 min"
+std::string duration_text(double seconds);
+double seconds_between(int64_t start_us, int64_t end_us);
+
 }  // namespace epitaph

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "schema/render/memory.h"
 #include "schema/render/names.h"
 #include "schema/render/page.h"
 #include "schema/render/render.h"
@@ -33,17 +34,6 @@ std::string sized(std::string_view label, uint64_t bytes) {
   return bytes ? labelled(label, byte_size(bytes)) : "";
 }
 
-std::string duration(double seconds) {
-  if (seconds < 120) return fmt::format("{:.1f} s", seconds);
-  if (seconds < 2 * 3600) return fmt::format("{:.0f} min", seconds / 60);
-  if (seconds < 48 * 3600) return fmt::format("{:.1f} h", seconds / 3600);
-  return fmt::format("{:.1f} days", seconds / 86400);
-}
-
-double seconds_between(int64_t start_us, int64_t end_us) {
-  return (static_cast<double>(end_us) - static_cast<double>(start_us)) / 1e6;
-}
-
 std::string signal_text(const v1::Signal& signal, int32_t pid) {
   std::string text = signal.name();
   if (!signal.code_name().empty()) text += fmt::format(" ({})", signal.code_name());
@@ -67,7 +57,8 @@ std::string time_text(const v1::Report& report) {
   std::string text = fmt::format("{} {} UTC", time.substr(0, 10), time.substr(11, 8));
   const int64_t start = report.process().start_time_us();
   if (start > 0 && start <= report.time_us()) {
-    text += fmt::format(", {} after start", duration(seconds_between(start, report.time_us())));
+    text +=
+        fmt::format(", {} after start", duration_text(seconds_between(start, report.time_us())));
   }
   return text;
 }
@@ -108,6 +99,13 @@ void print_facts(Page& page, const v1::Report& report, const Triage& triage) {
                          sized("peak", memory.cgroup_peak_bytes()),
                          sized("limit", memory.cgroup_limit_bytes()),
                          sized("host", memory.host_total_bytes())}));
+  fact("Heap dump", jvm.heap_dump());
+  fact("Recording", jvm.flight_recording());
+  if (report.stacks_time_us() != 0) {
+    fact("Stacks",
+         fmt::format("taken {} before the death",
+                     duration_text(seconds_between(report.stacks_time_us(), report.time_us()))));
+  }
   if (report.suppressed() != 0) {
     fact("Crash loop",
          fmt::format("{} more like this were counted but not kept", report.suppressed()));
@@ -221,6 +219,7 @@ Result<> write_text(const v1::Report& report, const Triage& triage, TextOptions 
                         triage.title.empty() ? report_title(report) : triage.title));
   print_facts(page, report, triage);
   if (triage.cause) print_cause(page, *triage.cause);
+  print_memory(page, report);
   if (crashed) threads.print_crashed(*crashed);
   for (const v1::Blob& blob : report.blobs()) print_blob(page, blob);
   print_annotations(page, report);

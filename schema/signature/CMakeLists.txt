@@ -1,4 +1,4 @@
-epitaph_layer(signature PUBLIC epitaph_base epitaph_report PRIVATE epitaph_text PkgConfig::re2)
+epitaph_layer(signature PUBLIC epitaph_base epitaph_report PRIVATE epitaph_fields epitaph_text PkgConfig::re2)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS built_in.rules)
 file(READ built_in.rules rules)

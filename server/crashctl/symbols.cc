@@ -57,11 +57,6 @@ std::string json_of(const v1::DebugFile& file) {
   return text;
 }
 
-std::string size_text(uint64_t bytes) {
-  if (bytes < 1'000'000) return fmt::format("{} KB", (bytes + 999) / 1000);
-  return fmt::format("{:.1f} MB", static_cast<double>(bytes) / 1e6);
-}
-
 }  // namespace
 
 Result<> upload_symbols(Session& session, const Arguments& arguments) {
@@ -97,7 +92,7 @@ Result<> list_symbols(Session& session, const Arguments& arguments) {
     if (page->files().empty() && !arguments.json) warn("there are no debug files");
     for (const v1::DebugFile& file : page->files()) {
       arguments.json ? array.add(json_of(file))
-                     : table.add({file.build_id(), size_text(file.bytes()),
+                     : table.add({file.build_id(), byte_size(file.bytes()),
                                   file.has_lines() ? "lines" : "names", age(file.uploaded_us()),
                                   age(file.used_us()), file.name()});
     }
@@ -115,7 +110,7 @@ Result<> delete_symbols(Session& session, const Arguments& arguments) {
     const auto response = session.ask<v1::DeleteSymbolsResponse>(request);
     if (!response) return response.error();
     print_line(fmt::format("Deleted the debug file of build {}, {}", response->file().build_id(),
-                           size_text(response->file().bytes())));
+                           byte_size(response->file().bytes())));
   }
   return {};
 }

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "schema/fields/missing.h"
 #include "schema/redact/redact.h"
 #include "schema/text/text.h"
 #include "server/hs_err/sections.h"
@@ -57,9 +58,9 @@ std::optional<v1::Report> parse_one(std::string text, int64_t fallback_time_us) 
   hs_err::read_modules(log, report);
   hs_err::read_threads(log, *site, report);
   if (log.from("END.").empty() && log.from("elapsed time:").empty())
-    hs_err::note_missing(report, "the end of the log", "it was cut off");
+    add_missing(report, "the end of the log", "it was cut off");
   if (report.threads_size() > 1)
-    hs_err::note_missing(report, "the other threads' stacks", "an hs_err log does not have them");
+    add_missing(report, "the other threads' stacks", "an hs_err log does not have them");
 
   v1::Attachment& attachment = *report.add_attachments();
   attachment.set_name("hs_err");

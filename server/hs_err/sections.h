@@ -18,12 +18,6 @@ struct ErrorSite {
   std::string_view frame;
 };
 
-inline void note_missing(v1::Report& report, const char* what, const std::string& why) {
-  v1::Missing& missing = *report.add_missing();
-  missing.set_what(what);
-  missing.set_why(why);
-}
-
 // The kind, message, signal and pid. Nothing if the header names no error.
 std::optional<ErrorSite> read_error(const Log& log, v1::Report& report);
 void read_time(const Log& log, int64_t fallback_time_us, v1::Report& report);

@@ -4,6 +4,7 @@
 #include <array>
 #include <ctime>
 
+#include "schema/fields/missing.h"
 #include "schema/text/text.h"
 #include "server/hs_err/pattern.h"
 #include "server/hs_err/sections.h"
@@ -54,7 +55,7 @@ void read_time(const Log& log, int64_t fallback_time_us, v1::Report& report) {
   const char* rest = strptime(text.c_str(), "%a %b %d %H:%M:%S %Y", &local);
   if (!rest) {
     report.set_time_us(fallback_time_us);
-    note_missing(report, "time", "the log states none, so this is the file's");
+    add_missing(report, "time", "the log states none, so this is the file's");
     return;
   }
   std::string_view zone = rest;
@@ -62,11 +63,11 @@ void read_time(const Log& log, int64_t fallback_time_us, v1::Report& report) {
       summary.empty() ? log.value("timezone:") : trimmed(zone.substr(0, zone.find("elapsed time")));
   const std::optional<int> offset = minutes_east(zone);
   if (!offset) {
-    note_missing(report, "time zone",
-                 fmt::format("the log's local time is taken as UTC, since {}",
-                             zone.empty() ? "it names no zone"
-                                          : fmt::format("\"{}\" gives no certain offset",
-                                                        valid_utf8(zone))));
+    add_missing(report, "time zone",
+                fmt::format("the log's local time is taken as UTC, since {}",
+                            zone.empty()
+                                ? "it names no zone"
+                                : fmt::format("\"{}\" gives no certain offset", valid_utf8(zone))));
   }
   report.set_time_us((timegm(&local) - offset.value_or(0) * int64_t{60}) * 1'000'000);
 

@@ -28,6 +28,7 @@ class JavaStepper final : public Stepper {
   // for `reason`. False when there is none.
   bool resume(Position& position, Address sp, const char* reason);
 
+  StoppedJvm& vm() { return vm_; }
   JavaThreads& threads() { return vm_.threads; }
 
  private:

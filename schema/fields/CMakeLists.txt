@@ -1,0 +1,1 @@
+epitaph_layer(fields PUBLIC epitaph_report PRIVATE epitaph_text)
