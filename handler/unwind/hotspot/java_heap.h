@@ -31,10 +31,10 @@ class JavaHeap {
   std::optional<std::string> text(Address string);
 
   Address class_of(Address object) const;
+  std::optional<uint32_t> find_offset(Address klass, const Field& field) const;
 
  private:
   std::optional<Address> slot(Address object, const Field& field);
-  std::optional<uint32_t> find_offset(Address klass, const Field& field) const;
   std::optional<uint32_t> declared_offset(Address klass, std::string_view name) const;
   Address follow(uint64_t reference) const;
 

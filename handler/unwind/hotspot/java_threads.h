@@ -22,8 +22,10 @@ class JavaThreads {
 
   std::optional<JavaThreadFacts> facts(int32_t tid);
 
- private:
+  // Every JavaThread structure.
   std::vector<Address> list() const;
+
+ private:
   void prefetch(const std::vector<Address>& starts, uint64_t from, uint64_t to) const;
   void prefetch_objects();
 
