@@ -35,6 +35,7 @@ Placement epitaph_place_signal(int signal, siginfo_t* info, ucontext_t* context,
 void epitaph_vm_write();
 void epitaph_vm_exit();
 void epitaph_vm_exit_now();
+void epitaph_vm_fill_in();
 }
 
 namespace epitaph::client {

@@ -350,7 +350,8 @@
   with_caller epitaph_vm_write, epitaph_vm_write_from
   with_caller epitaph_vm_exit, epitaph_vm_exit_from
   with_caller epitaph_vm_exit_now, epitaph_vm_exit_now_from
-  .hidden epitaph_vm_write, epitaph_vm_exit, epitaph_vm_exit_now
+  with_caller epitaph_vm_fill_in, epitaph_vm_fill_in_from
+  .hidden epitaph_vm_write, epitaph_vm_exit, epitaph_vm_exit_now, epitaph_vm_fill_in
   .hidden epitaph_call_on_stack, epitaph_forwarders, epitaph_signal_stubs
 
   .section .note.GNU-stack, "", %progbits

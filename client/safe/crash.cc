@@ -114,4 +114,14 @@ int report_snapshot(const char* reason, const handoff::Context& caller) {
   return result;
 }
 
+bool report_oom_error(const char* message, const handoff::Context& caller) {
+  const KeepErrno keep_errno;
+  const BlockSignals blocked;
+  // The VM gives its message only once.
+  const LinkLock lock(message != nullptr ? settings.timeout_ms : 0);
+  if (!lock || !is_service() || crash_reported()) return false;
+  hand_off({.cause = handoff::Cause::kOomError, .context = &caller, .message = message});
+  return true;
+}
+
 }  // namespace epitaph::client

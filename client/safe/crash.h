@@ -22,4 +22,7 @@ void yield_to_crash();
 
 int report_snapshot(const char* reason, const handoff::Context& caller);
 
+// The process runs on. `message` may be null. Returns whether a handler was asked.
+bool report_oom_error(const char* message, const handoff::Context& caller);
+
 }  // namespace epitaph::client

@@ -24,11 +24,12 @@ int send_hello(int socket, handoff::Role role, int region) {
   const int live = lacks_memory ? thread.get() : proc.get();
   const ScopedFd memory(open_at(live, "mem", O_RDONLY));
   const ScopedFd maps(open_at(live, "maps", O_RDONLY));
+  const ScopedFd page_map(role == handoff::Role::kHelper ? -1 : open_at(live, "pagemap", O_RDONLY));
   const ScopedFd root(open_at(AT_FDCWD, "/", O_PATH));
   const ScopedFd pidfd(sys(kPidfdOpen, hello.pid, 0));
   const ScopedFd procfs(open_at(AT_FDCWD, "/proc", O_PATH));
 
-  int fds[] = {region,     share_state(), memory.get(), maps.get(),
+  int fds[] = {region,     share_state(), memory.get(), maps.get(), page_map.get(),
                proc.get(), root.get(),    pidfd.get(),  procfs.get()};
   static_assert(sizeof fds / sizeof *fds == handoff::kLifeline);
   size_t count = 0;

@@ -11,6 +11,7 @@
 #include "client/safe/settings.h"
 #include "client/safe/state_memory.h"
 #include "client/safe/text.h"
+#include "client/safe/oom_errors.h"
 
 namespace epitaph::client {
 namespace {
@@ -90,6 +91,7 @@ void fill_request(const Incident& incident, const Link& link) {
   request.environment = address_of(environ);
   set_text(request.exception_type, incident.exception_type);
   set_text(request.message, incident.message);
+  set_text(request.heap_dump, heap_dump_path());
   if (request.has_callbacks != 0) mapped_state->blob_count = 0;
 }
 

@@ -16,6 +16,13 @@ const char* after(const char* text, const char* start, size_t size) {
   return text;
 }
 
+bool contains(const char* text, const char* part) {
+  for (; text != nullptr && *text != '\0'; ++text) {
+    if (*text == *part && after(text, part) != nullptr) return true;
+  }
+  return false;
+}
+
 bool equal(const char* one, const char* other) {
   const char* rest = after(one, other);
   return rest != nullptr && *rest == '\0';

@@ -10,6 +10,8 @@ namespace epitaph::client {
 
 // The rest of `text` if it starts with `start` within `size` bytes, or null.
 const char* after(const char* text, const char* start, size_t size = SIZE_MAX);
+// `text` may be null.
+bool contains(const char* text, const char* part);
 bool equal(const char* one, const char* other);
 // Skips the digits that `text` starts with, and returns their value, or `limit` if that is less.
 uint64_t take_number(const char*& text, uint64_t limit);

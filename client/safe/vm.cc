@@ -8,6 +8,7 @@
 #include "client/safe/fault.h"
 #include "client/safe/service.h"
 #include "client/safe/text.h"
+#include "client/safe/oom_errors.h"
 
 namespace epitaph::client {
 namespace {
@@ -114,6 +115,7 @@ void note_vm_handlers() {
   if (!vm.code.contains(reinterpret_cast<uintptr_t>(handler))) return;
   vm.signal_handler = handler;
   signals_of_vm = kVmSignals;
+  await_oom_error();
 }
 
 const char* vm_last_words() {
@@ -127,6 +129,7 @@ int vm_sigaction(int signal, const struct sigaction* action, struct sigaction* b
   if ((bit & ~signals_of_vm) != 0 && load(reporter_tid) == 0) {
     signals_of_vm |= bit;
     if (signal == SIGSEGV) vm.signal_handler = action->sa_handler;
+    await_oom_error();
     // libjsig would chain to the stub that it finds.
     uncatch_signals(bit);
   }
@@ -143,6 +146,8 @@ extern "C" ssize_t epitaph_vm_write_from(int fd, const char* text, size_t size,
   } else if (fd <= STDERR_FILENO && starts_with_any(text, size, kFatalLines) &&
              compare_and_swap(speaker_tid, 0, current_tid())) {
     keep_words(text, size);
+  } else if (fd <= STDERR_FILENO && hear_oom_error(fd, text, size, caller)) {
+    return static_cast<ssize_t>(size);
   }
   return vm.write(fd, text, size);
 }

@@ -15,6 +15,7 @@
 #include "client/setup/modules.h"
 #include "client/setup/start.h"
 #include "client/setup/vm_flags.h"
+#include "client/safe/oom_errors.h"
 
 namespace epitaph::client {
 namespace {
@@ -52,13 +53,21 @@ void note_cxx_runtime(const Module& module) {
 void hook_vm(const Module& libjvm, void* handle_signal) {
   vm.code = libjvm.span();
   vm.handle_signal = reinterpret_cast<decltype(vm.handle_signal)>(handle_signal);
+  find_vm_flags(libjvm);
   note_vm_handlers();
-  record_inlining(libjvm);
+  oom_hooks.find_boot_class = reinterpret_cast<decltype(oom_hooks.find_boot_class)>(libjvm.find("JVM_FindClassFromBootLoader"));
+  oom_hooks.fill_in_stack_trace = reinterpret_cast<decltype(oom_hooks.fill_in_stack_trace)>(libjvm.find("JVM_FillInStackTrace"));
   const Rebinding imports[] = {rebinding("sigaction", vm.set_action, vm_sigaction),
                                rebinding("write", vm.write, epitaph_vm_write),
                                rebinding("exit", vm.exit, epitaph_vm_exit),
                                rebinding("_exit", vm.exit_now, epitaph_vm_exit_now)};
   libjvm.rebind(imports, sizeof imports / sizeof *imports);
+}
+
+void hook_libjava(const Module& libjava) {
+  const Rebinding import = {"JVM_FillInStackTrace", reinterpret_cast<void*>(oom_hooks.fill_in_stack_trace),
+                            reinterpret_cast<void*>(epitaph_vm_fill_in)};
+  if (oom_hooks.find_boot_class != nullptr) libjava.rebind(&import, 1);
 }
 
 // bash takes a close-on-exec descriptor for one of its own, and undoes `exec 49>file` to keep it.
@@ -92,6 +101,7 @@ void look_at(const Module& module) {
   void* vm_handler = module.find("JVM_handle_linux_signal");
   if (vm_handler == nullptr) note_cxx_runtime(module);
   if (vm_handler != nullptr && !vm_present()) hook_vm(module, vm_handler);
+  if (module.find("Java_java_lang_Throwable_fillInStackTrace") != nullptr) hook_libjava(module);
   if (!is_interposed()) rebind_to_hooks(module);
 }
 

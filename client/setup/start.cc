@@ -37,13 +37,6 @@ bool libc_has_started;
 // As they were at epitaph_start or epitaph_reinstall.
 sighandler_t known_handlers[32];
 
-bool contains(const char* text, const char* part) {
-  for (; text != nullptr && *text != '\0'; ++text) {
-    if (*text == *part && after(text, part) != nullptr) return true;
-  }
-  return false;
-}
-
 // valgrind runs the program on a CPU of its own, and reports a crash itself.
 bool is_under_valgrind(char** environment) {
   return contains(variable(environment, "LD_PRELOAD="), "vgpreload_core");

@@ -1,6 +1,7 @@
 #include "client/setup/vm_flags.h"
 
 #include <string.h>
+#include "client/safe/oom_errors.h"
 
 namespace epitaph::client {
 namespace {
@@ -16,7 +17,7 @@ constexpr uintptr_t kOriginBits = 0xf;
 
 }  // namespace
 
-void record_inlining(const Module& libjvm) {
+void find_vm_flags(const Module& libjvm) {
   const auto* exported = static_cast<const VmStruct* const*>(libjvm.find("gHotSpotVMStructs"));
   if (exported == nullptr) return;
   const Span span = libjvm.span();
@@ -30,11 +31,15 @@ void record_inlining(const Module& libjvm) {
   const bool old = span.contains(flag[2]);
   const size_t words = !old ? 3 : (span.contains(flag[4]) ? 4 : 5);
   for (; span.contains(flag[1]); flag += words) {
-    if (strcmp(flag[1], "DebugNonSafepoints") != 0) continue;
     char* value = flag[old ? 2 : 0];
+    const auto is = [&](const char* name) { return strcmp(flag[1], name) == 0 && span.contains(value); };
     const bool by_default = (reinterpret_cast<uintptr_t>(flag[old ? 3 : 2]) & kOriginBits) == 0;
-    if (by_default && span.contains(value)) *value = 1;
-    return;
+    const auto* set = reinterpret_cast<const bool*>(value);
+    if (is("DebugNonSafepoints") && by_default) *value = 1;
+    if (is("OnOutOfMemoryError")) oom_hooks.command = reinterpret_cast<const char**>(value);
+    if (is("ExitOnOutOfMemoryError")) oom_hooks.exits = set;
+    if (is("CrashOnOutOfMemoryError")) oom_hooks.crashes = set;
+    if (is("DisplayVMOutput")) oom_hooks.displays_output = set;
   }
 }
 

@@ -14,6 +14,10 @@
 #include "handler/unwind/unwinder.h"
 #include "schema/fields/missing.h"
 #include "schema/text/text.h"
+#include "handler/capture/memory_use.h"
+#include "handler/capture/running_stacks.h"
+#include <map>
+#include <ranges>
 
 namespace epitaph {
 namespace {
@@ -46,6 +50,15 @@ struct Capture::State {
     const size_t index = index_of(fault.tid);
     if (index == target.threads().size()) return fault;
     return original_fault(target, modules, target.threads()[index], fault);
+  }
+
+  Fault find_failed_thread(const Fault& fault) {
+    const size_t index = index_of(fault.tid);
+    if (!unwinder || index == target.threads().size()) return fault;
+    const auto& registers = target.threads()[index].registers;
+    const auto tid =
+        registers ? unwinder->thread_out_of_memory(*registers, fault.announces) : std::nullopt;
+    return tid ? Fault{.tid = *tid} : fault;
   }
 
   void describe_fault(const Fault& fault) {
@@ -129,6 +142,24 @@ struct Capture::State {
     }
     return unwalked;
   }
+
+  void add_running_threads(Deadline deadline) {
+    std::map<int32_t, size_t> indexes;
+    for (const Thread& thread : target.threads()) indexes.emplace(thread.tid, indexes.size());
+    for (const int32_t tid : unwinder->recorded_threads()) indexes.emplace(tid, SIZE_MAX);
+    const auto keys = std::views::keys(indexes);
+    const std::vector<int32_t> tids(keys.begin(), keys.end());
+    walk_running_threads(target, *unwinder, tids, deadline, [&](int32_t tid, const auto& stack) {
+      v1::Thread& out = *report.add_threads();
+      out.set_tid(tid);
+      out.set_stack(table.add(stack));
+      if (deadline.passed()) return;
+      unwinder->describe_thread(out);
+      if (out.name().empty() && indexes[tid] != SIZE_MAX) {
+        out.set_name(valid_utf8(target.thread_name(indexes[tid])));
+      }
+    });
+  }
 };
 
 Capture::Capture(Target& target, const std::optional<Fault>& fault, Deadline deadline,
@@ -138,8 +169,19 @@ Capture::Capture(Target& target, const std::optional<Fault>& fault, Deadline dea
   if (!state.options.walker) {
     state.unwinder.emplace(target.cpu(), target.memory(), state.modules).describe_process(report);
   }
-  if (fault) state.describe_fault(fault->dumped ? state.look_into_dump(*fault) : *fault);
-  const size_t unwalked = state.add_threads(deadline);
+  if (fault) {
+    state.describe_fault(fault->dumped               ? state.look_into_dump(*fault)
+                         : !fault->announces.empty() ? state.find_failed_thread(*fault)
+                                                     : *fault);
+  }
+  using Threads = CaptureOptions::Threads;
+  const size_t unwalked =
+      state.options.threads == Threads::kStopped ? state.add_threads(deadline) : 0;
+  if (state.options.memory && state.unwinder) {
+    const MemoryLayout layout = state.unwinder->locate_memory(deadline);
+    add_memory_parts(target, state.modules, layout, target.memory_facts(), report);
+  }
+  if (state.options.threads == Threads::kRunning) state.add_running_threads(deadline);
   if (state.options.heap && state.unwinder) state.unwinder->describe_heap(report, deadline);
   for (const WalkedFrame* frame : state.table.frames()) {
     if (const Module* module = module_of(state.modules, *frame)) state.modules.hold(*module);

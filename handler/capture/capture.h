@@ -27,14 +27,18 @@ struct Fault {
   bool interrupted = true;  // false when their pc is a return address
   // It is from a core, so an earlier fault may lie under a signal frame.
   bool dumped = false;
+  // If set, the thread is the VM's own, and announces this OutOfMemoryError for another.
+  std::string announces;
 };
 
 struct CaptureOptions {
   std::string sysroot;  // what separate debug files are under, if not /
   // Whether the target ran on this machine, which the report then describes.
   bool local = true;
-  // Whether to say what fills the Java heap.
+  // Whether to divide the resident memory into parts, and to say what fills the Java heap.
+  bool memory = false;
   bool heap = false;
+  enum class Threads : uint8_t { kStopped, kRunning, kLeftOut } threads = Threads::kStopped;
   // If set, it walks each thread that has registers, and the runtimes are never asked.
   std::function<void(const Thread&, Deadline, WalkedStack&)> walker;
 };

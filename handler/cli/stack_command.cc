@@ -53,7 +53,7 @@ Result<> capture_process(pid_t pid, const StackOptions& options, v1::Report& rep
   process.stop({}, Deadline::after(kStopTime));
   if (process.threads().empty()) return failure("process {} has ended", pid);
   Capture capture(process, std::nullopt, Deadline::after(kUnwindTime), report,
-                  {.heap = options.memory});
+                  {.memory = options.memory, .heap = options.memory});
   report.set_pause_us(process.release());
   complete(capture, report);
   return {};
@@ -83,7 +83,7 @@ Result<> capture_dump(const StackOptions& options, v1::Report& report) {
   if (!target) return target.error();
 
   Capture capture(**target, fault, Deadline::after(kUnwindTime), report,
-                  {.sysroot = options.sysroot, .local = false, .heap = options.memory});
+                  {.sysroot = options.sysroot, .local = false, .memory = options.memory, .heap = options.memory});
   complete(capture, report);
   return {};
 }

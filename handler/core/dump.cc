@@ -8,6 +8,8 @@
 
 #include "handler/core/initial_stack.h"
 #include "handler/core/loaded_files.h"
+#include <array>
+#include <cstring>
 
 namespace epitaph {
 namespace {
@@ -69,6 +71,24 @@ class DumpTarget final : public Target {
   ProcessFacts facts() override { return dump_.facts; }
   std::vector<Lack> lacks() const override { return dump_.lacks; }
   void load_stacks(std::span<const AddressRange> stacks) override { memory_.load_stacks(stacks); }
+
+  // A page that was never touched is dumped as zeros.
+  std::optional<uint64_t> resident_bytes(AddressRange range) override {
+    constexpr size_t kPage = 4096;
+    static constexpr std::array<std::byte, kPage> kZeros{};
+    std::vector<std::byte> piece(std::min<uint64_t>(range.size(), 64 * kPage));
+    uint64_t present = 0;
+    for (Address at = range.start; at < range.end;) {
+      const auto room = std::span(piece).first(std::min(piece.size(), range.end - at));
+      const size_t size = dump_.reader->read(at, room).value_or(0);
+      if (size == 0) break;
+      for (size_t page = 0; page + kPage <= size; page += kPage) {
+        if (std::memcmp(&piece[page], kZeros.data(), kPage) != 0) present += kPage;
+      }
+      at += size;
+    }
+    return present;
+  }
 
   std::string thread_name(size_t index) override {
     const auto found = dump_.names.find(dump_.threads[index].tid);

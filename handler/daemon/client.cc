@@ -8,6 +8,7 @@
 
 #include "handler/daemon/process_table.h"
 #include "handler/live/proc_files.h"
+#include <tuple>
 
 namespace epitaph {
 namespace {
@@ -46,7 +47,7 @@ Result<std::shared_ptr<Client>> Client::from_hello(Packet& packet) {
     if (next == packet.descriptors.end()) return failure("a hello without its descriptors");
     subject.descriptors[which] = std::move(*next++);
   }
-  for (const auto which : {handoff::kMemory, handoff::kMaps, handoff::kProc, handoff::kProcfs}) {
+  for (const auto which : {handoff::kMemory, handoff::kMaps, handoff::kPageMap, handoff::kProc, handoff::kProcfs}) {
     if (!is_in_procfs(subject.descriptor(which))) subject.descriptors[which].reset();
   }
   auto region = SharedRegion::open(subject.descriptor(handoff::kRegion));
@@ -100,6 +101,7 @@ void Client::learn(Observation seen) {
   // Its count of kills is older, and a kill may have been counted since.
   if (seen.cgroup_name == seen_.cgroup_name && seen_.cgroup) return;
   seen_ = std::move(seen);
+  last_memory_ = {};
   oom_watch.reset();
 }
 
@@ -139,7 +141,23 @@ std::optional<int> Client::wait_status() const {
   return exit_status(pidfd(), subject_.descriptor(handoff::kProc));
 }
 
-MemoryFacts Client::memory() const { return seen_.cgroup ? seen_.cgroup->read() : MemoryFacts(); }
+MemoryFacts Client::memory() {
+  const MemoryFacts now = seen_.cgroup ? seen_.cgroup->read() : MemoryFacts();
+  const uint64_t kills = std::max(last_memory_.cgroup_oom_kills, now.cgroup_oom_kills);
+  cgroup_is_gone_ = now.cgroup_limit_bytes == 0 && now.cgroup_peak_bytes == 0 && now.cgroup_usage_bytes == 0;
+  if (!cgroup_is_gone_) last_memory_ = now;
+  note_oom_kills(kills);
+  return last_memory_;
+}
+
+void Client::note_oom_kills(uint64_t count) {
+  last_memory_.cgroup_oom_kills = std::max(last_memory_.cgroup_oom_kills, count);
+}
+
+bool Client::ended_for_memory(const MemoryFacts& now) const {
+  return may_be_oom_victim(now) ||
+         (cgroup_is_gone_ && memory_watch && memory_watch->kill_is_imminent());
+}
 
 void Client::discount_oom_kill(const Client& victim, const MemoryFacts& now) {
   if (this != &victim && seen_.cgroup_name == victim.seen_.cgroup_name && may_be_oom_victim(now)) {
@@ -165,10 +183,15 @@ Result<> Client::make_pending_death(const HandlerSettings& settings, int connect
     if (ending != handoff::Ending::kRunning && ending != handoff::Ending::kUnmarked) return {};
     certain |= ending == handoff::Ending::kRunning;
   }
-  if (auto written = (*pending)->write(settings, subject_, certain); !written) return written;
+  if (auto written = (*pending)->write(settings, subject_, memory_watch.get(), certain); !written) return written;
   pending_ = std::move(*pending);
   pending_id_ = pending_->id();
   return {};
+}
+
+void Client::update_pending_death(const HandlerSettings& settings) {
+  // If that fails, the earlier record stands.
+  if (!pending_id_.empty()) std::ignore = pending_->rewrite(settings, subject_, memory_watch.get());
 }
 
 void Client::withdraw_pending_death() {
@@ -177,7 +200,11 @@ void Client::withdraw_pending_death() {
   pending_tried_ = false;
 }
 
-void Client::leave_pending_death() {
+void Client::leave_pending_death(const HandlerSettings& settings) {
+  if (memory_watch) {
+    memory_watch->stop();
+    update_pending_death(settings);
+  }
   if (pending_) pending_->leave();
 }
 

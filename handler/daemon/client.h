@@ -9,6 +9,8 @@
 #include "handler/daemon/pending_death.h"
 #include "handler/process/packet.h"
 #include "handler/worker/job.h"
+#include "handler/daemon/memory_watch.h"
+#include "schema/base/deadline.h"
 
 namespace epitaph {
 
@@ -54,12 +56,16 @@ class Client {
   std::optional<int> wait_status() const;
 
   const MemoryCgroup* cgroup() const { return seen_.cgroup.get(); }
-  MemoryFacts memory() const;
+  // Its cgroup's figures, or the last that were read if that has been removed.
+  MemoryFacts memory();
+  void note_oom_kills(uint64_t count);
   // Whether its cgroup has counted an out-of-memory kill that it is not known to have outlived, and
   // that no other client accounts for.
   bool may_be_oom_victim(const MemoryFacts& now) const {
     return now.cgroup_oom_kills > seen_.oom_kills;
   }
+  // For one that has ended. That, or its cgroup went before it could be asked, and was about to fill.
+  bool ended_for_memory(const MemoryFacts& now) const;
   void discount_oom_kill(const Client& victim, const MemoryFacts& now);
   // The kills up to that count have been sent. Unless it is dying, none of them was for it.
   void outlive_oom_kills(uint64_t count);
@@ -67,8 +73,10 @@ class Client {
   // Tries once, until the record is withdrawn. A stand-in has no `connection`. `bound` says that
   // the process cannot outlive the handler.
   Result<> make_pending_death(const HandlerSettings& settings, int connection, bool bound);
+  // Puts the latest of its watch into the record.
+  void update_pending_death(const HandlerSettings& settings);
   void withdraw_pending_death();
-  void leave_pending_death();
+  void leave_pending_death(const HandlerSettings& settings);
   // The id that the report of its death is to have, if one is pending. It is given out once.
   std::string take_pending_id() { return std::exchange(pending_id_, {}); }
 
@@ -76,6 +84,9 @@ class Client {
   std::string current_job;
   // Keeps its cgroup watched.
   std::shared_ptr<void> oom_watch;
+  std::unique_ptr<MemoryWatch> memory_watch;
+  // Until then, a kill is the work of -XX:OnOutOfMemoryError, or follows from that error anyway.
+  Deadline oom_error_echoes = Deadline::after({});
 
  private:
   void find_process(const ucred& sender);
@@ -86,6 +97,8 @@ class Client {
   std::string program_;
   pid_t sender_pid_;
   Observation seen_;  // whose facts have gone to the subject
+  MemoryFacts last_memory_;
+  bool cgroup_is_gone_ = false;
   bool has_followed_exec_ = false;
   std::unique_ptr<PendingDeath> pending_;
   std::string pending_id_;

@@ -55,6 +55,12 @@ bool is_our_user(int connection) {
 Daemon::Daemon(const HandlerSettings& settings, Options options)
     : settings_(settings),
       options_(std::move(options)),
+      watch_owner_{.loop = loop_,
+                   .has_news =
+                       [this](Client& client) {
+                         client.update_pending_death(settings_);
+                         if (workers_.jobs() > 0) workers_.dispatch();
+                       }},
       workers_(loop_, settings, [this] { note_filed(); }),
       oom_watch_(loop_),
       recovery_(loop_, settings),
@@ -62,7 +68,7 @@ Daemon::Daemon(const HandlerSettings& settings, Options options)
       session_owner_(session_owner()),
       descendants_owner_{.loop = loop_,
                          .room = [this] { return room_for_helpers(); },
-                         .found = [this](const auto& client) { oom_watch_.add(client); },
+                         .found = [this](const auto& client) { watch_memory(client); },
                          .killed =
                              [this](const auto& client, pid_t group, const HelperEnd& end) {
                                read_first_messages();
@@ -239,14 +245,19 @@ void Daemon::prepare() {
   size_t lifelines = 0;
   for (Session& session : sessions_) {
     if (!session.client() || session.life().is(Stage::kGreeting)) continue;
-    oom_watch_.add(session.client());
+    watch_memory(session.client());
     make_pending_death(session, lifelines);
   }
   if (child_) {
-    oom_watch_.add(child_);
+    watch_memory(child_);
     std::ignore = child_->make_pending_death(settings_, -1, true);
   }
   if (workers_.jobs() == 0) workers_.prepare();
+}
+
+void Daemon::watch_memory(const std::shared_ptr<Client>& client) {
+  oom_watch_.add(client);
+  if (!client->memory_watch) client->memory_watch = std::make_unique<MemoryWatch>(watch_owner_, *client);
 }
 
 void Daemon::make_pending_death(Session& session, size_t& lifelines) {
@@ -281,6 +292,7 @@ void Daemon::reap() {
   for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
     if (options_.on_child) options_.on_child(pid, status);
     if (WIFSTOPPED(status)) continue;
+    watch_owner_.looks.erase(pid);
     workers_.reaped(pid, status);
     if (recovery_.reaped(pid)) note_filed();
     if (pid == uploader_) {
@@ -339,8 +351,14 @@ void Daemon::finish(bool last_chance) {
   run_until([&] { return !is_busy() || (is_late && workers_.jobs() == 0); });
   // The clients of any other handler end with it, or go on with its fork.
   for (const Session& session : sessions_) {
-    if (options_.resident && session.client()) session.client()->leave_pending_death();
+    if (options_.resident && session.client()) session.client()->leave_pending_death(settings_);
   }
+  // One that has not been reaped would be left to a PID 1 that may never do it.
+  for (const pid_t look : watch_owner_.looks) kill(look, SIGKILL);
+  const std::set<pid_t> killed = watch_owner_.looks;
+  run_until([&] {
+    return is_late || std::ranges::none_of(killed, [&](pid_t look) { return watch_owner_.looks.contains(look); });
+  });
 
   // A resident's uploader writes to its stderr, and its successor will start another.
   if (options_.resident && uploader_ != 0 && kill(uploader_, SIGKILL) == 0) {
@@ -362,6 +380,7 @@ pid_t Daemon::fork_into_background() {
   if (pid != 0) return pid;
   options_.self_started = true;
   uploader_ = 0;
+  watch_owner_.looks.clear();
   // So that clients name this process in PR_SET_PTRACER.
   ::listen(listener_.get(), handoff::kBacklog);
   return 0;

@@ -67,6 +67,7 @@ class Daemon {
   // What can wait until new clients have started.
   void prepare_soon();
   void prepare();
+  void watch_memory(const std::shared_ptr<Client>& client);
   void make_pending_death(Session& session, size_t& lifelines);
 
   void read_signals();
@@ -78,6 +79,7 @@ class Daemon {
   const HandlerSettings& settings_;
   Options options_;
   EventLoop loop_;
+  MemoryWatch::Owner watch_owner_;
   WorkerPool workers_;
   OomWatch oom_watch_;
   Recovery recovery_;

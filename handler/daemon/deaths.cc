@@ -61,7 +61,7 @@ void Deaths::service_ended(const std::shared_ptr<Client>& client, std::optional<
       death_of(ServiceEnd{.ending = region ? region->ending() : handoff::Ending::kUnmarked,
                           .is_origin = client->role() == handoff::Role::kOrigin,
                           .wait_status = wait_status,
-                          .oom_kill = client->may_be_oom_victim(memory),
+                          .oom_kill = client->ended_for_memory(memory),
                           .follows_a_crash = !crash_echoes_.passed()});
   if (death != Death::kNone && region && region->ending() == handoff::Ending::kPassedOn) {
     wrapper_echoes_ = Deadline::after(kEchoTime);
@@ -75,7 +75,7 @@ void Deaths::helper_killed(const std::shared_ptr<Client>& client, pid_t group, H
   const MemoryFacts memory = client->memory();
   end.killed_on_purpose = is_among(kills_, client->subject().facts.pid, 0) ||
                           is_among(kills_, -group, 0) || is_among(kills_, -1, 0);
-  end.oom_kill = client->may_be_oom_victim(memory);
+  end.oom_kill = client->ended_for_memory(memory);
   end.follows_a_crash = !(end.is_worker ? crash_echoes_ : wrapper_echoes_).passed();
   file(client, death_of(end), end.signal, memory);
 }
@@ -83,6 +83,9 @@ void Deaths::helper_killed(const std::shared_ptr<Client>& client, pid_t group, H
 void Deaths::file(const std::shared_ptr<Client>& client, Death death, int signal,
                   const MemoryFacts& memory) {
   if (death == Death::kNone) return;
+  if ((death == Death::kKilled || death == Death::kVanished) && !client->oom_error_echoes.passed()) {
+    return;
+  }
   if (death == Death::kOomKilled) {
     for_each_client_([&](Client& other) { other.discount_oom_kill(*client, memory); });
   }

@@ -92,7 +92,10 @@ class OomWatch::Cgroup {
   void look() {
     const uint64_t sent = std::exchange(counted_, count());
     for (const auto& weak : clients_) {
-      if (const auto client = weak.lock()) client->outlive_oom_kills(sent);
+      const auto client = weak.lock();
+      if (!client) continue;
+      client->note_oom_kills(counted_);
+      client->outlive_oom_kills(sent);
     }
     if (--looks_left_ <= 0 && counted_ == sent) {
       looks_left_ = 0;

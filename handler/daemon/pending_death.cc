@@ -10,6 +10,7 @@
 #include "handler/worker/labels.h"
 #include "schema/fields/missing.h"
 #include "schema/redact/redact.h"
+#include "handler/watch/history.h"
 
 namespace epitaph {
 
@@ -38,19 +39,30 @@ bool PendingDeath::send_lifeline(int connection) const {
 }
 
 Result<> PendingDeath::write(const HandlerSettings& settings, const Subject& subject,
-                             bool certain) const {
+                             const MemoryWatch* watch, bool certain) {
+  certain_ = certain;
+  return rewrite(settings, subject, watch);
+}
+
+Result<> PendingDeath::rewrite(const HandlerSettings& settings, const Subject& subject,
+                               const MemoryWatch* watch) const {
+  const bool is_full = watch != nullptr && watch->kill_is_imminent();
   v1::Report report;
   start_report(id_, report);
   report.set_source(v1::Report::LIVE);
-  report.set_kind(v1::Report::VANISHED);
+  report.set_kind(is_full ? v1::Report::OOM_KILLED : v1::Report::VANISHED);
   add_host(report);
   add_process(subject.facts, report);
-  add_missing(report, "stacks, annotations and the time of death",
+  v1::Report recollection;
+  if (watch != nullptr) watch->recall(recollection);
+  add_recollection(recollection, report);
+  add_missing(report, fmt::format("{}annotations and the time of death", report.threads().empty() ? "stacks, " : ""),
+              is_full ? "the process ended with its handler just as its cgroup filled up, and a later handler found it gone" :
               "the process ended with its handler or after it, by a kill or by a signal that it "
               "did not catch, and a later handler found it gone");
   Redactor().redact(report);
   add_labels(subject, settings, report);
-  return list_.describe(report, start_tick(subject.descriptor(handoff::kProc)), certain);
+  return list_.describe(report, start_tick(subject.descriptor(handoff::kProc)), certain_);
 }
 
 }  // namespace epitaph

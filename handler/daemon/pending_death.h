@@ -6,6 +6,7 @@
 #include "handler/spool/watch_list.h"
 #include "handler/worker/job.h"
 #include "handler/worker/settings.h"
+#include "handler/daemon/memory_watch.h"
 
 namespace epitaph {
 
@@ -21,8 +22,11 @@ class PendingDeath {
   const std::string& id() const { return id_; }
 
   bool send_lifeline(int connection) const;
-  // Masked like any report. `certain` is as for WatchList.
-  Result<> write(const HandlerSettings& settings, const Subject& subject, bool certain) const;
+  // Masked like any report. `watch` may be null, and `certain` is as for WatchList.
+  Result<> write(const HandlerSettings& settings, const Subject& subject, const MemoryWatch* watch,
+                 bool certain);
+  Result<> rewrite(const HandlerSettings& settings, const Subject& subject,
+                   const MemoryWatch* watch) const;
   // For a handler that leaves while its client runs on.
   void leave() { left_ = true; }
 
@@ -31,6 +35,7 @@ class PendingDeath {
 
   WatchList list_;
   std::string id_;
+  bool certain_ = false;
   bool left_ = false;
 };
 

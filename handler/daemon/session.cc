@@ -25,6 +25,7 @@ constexpr int kLooksBetweenImages = 50;
 // Of another user's process, the status is known only once its parent has reaped it.
 constexpr int kLooksForStatus = 25;
 constexpr milliseconds kStatusInterval(20);
+constexpr milliseconds kOomErrorEchoTime(10'000);
 
 int socket_option(int fd, int name) {
   int value = -1;
@@ -180,6 +181,10 @@ Result<> Session::make_pending_death(const HandlerSettings& settings, bool bound
 
 // The application may have closed the descriptor and be running still.
 void Session::disconnect() {
+  // If it is dying, its cgroup may be removed the moment that it has ended.
+  if (life_.is(Stage::kRunning) && client_->region().ending() <= handoff::Ending::kRunning) {
+    client_->memory();
+  }
   messages_.reset();
   connection_.reset();
   advance(Event::kDisconnected);
@@ -235,9 +240,14 @@ void Session::take_image(Image image) {
 void Session::take_request() {
   auto request = client_->region().accept();
   if (!request) return;
-  if (!request->snapshot()) advance(Event::kCrashRequest);
-  owner_.workers.submit(
-      client_, {.request = *request, .hold = !request->snapshot() && owner_.dies_with(*client_)});
+  if (!request->runs_on()) advance(Event::kCrashRequest);
+  if (client_->memory_watch) client_->memory_watch->let_go();
+  const handoff::Cause cause = request->raw.cause;
+  if (cause == handoff::Cause::kOomError && request->raw.message.size != 0) {
+    client_->oom_error_echoes = Deadline::after(kOomErrorEchoTime);
+  }
+  const bool hold = cause != handoff::Cause::kSnapshot && owner_.dies_with(*client_);
+  owner_.workers.submit(client_, {.request = *request, .hold = hold});
 }
 
 void Session::conclude(bool farewell) {

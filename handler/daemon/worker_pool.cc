@@ -11,6 +11,8 @@
 #include "handler/process/log.h"
 #include "handler/spool/filing.h"
 #include "handler/worker/worker.h"
+#include "epitaph/v1/report.pb.h"
+#include "handler/worker/checkpoint.h"
 
 namespace epitaph {
 namespace {
@@ -42,6 +44,19 @@ bool awaits_release(Client& client, const Job& job) {
   const Turn turn = client.region().turn();
   return client.current_job == job.id && turn != Turn::kIdle && turn != Turn::kRequested &&
          turn != Turn::kReleased;
+}
+
+bool awaits_look(const Client& client, const Job& job) {
+  return !job.event.request && client.memory_watch && client.memory_watch->settle();
+}
+
+// A fault has no use for it, and no time to spare.
+UniqueFd recollection_for(const Client& client, const Job& job) {
+  const auto& request = job.event.request;
+  if (!client.memory_watch || (request && request->raw.cause < handoff::Cause::kVm)) return {};
+  v1::Report recollection;
+  client.memory_watch->recall(recollection);
+  return write_checkpoint(recollection);
 }
 
 // What to try after a worker has failed at `job`, if anything.
@@ -94,7 +109,7 @@ void WorkerPool::submit(std::shared_ptr<Client> client, const Job::Event& event)
     log_line(fmt::format("a report is lost: pid {} asks faster than they are made", client->pid()));
     return client->region().release();
   }
-  std::string id = event.request && event.request->snapshot() ? "" : client->take_pending_id();
+  std::string id = event.request && event.request->runs_on() ? "" : client->take_pending_id();
   if (id.empty()) id = new_report_id();
   Task& task = tasks_.emplace_back(Task{std::move(client), {std::move(id), now_us(), event}});
   task.client->current_job = task.job.id;
@@ -105,7 +120,7 @@ void WorkerPool::dispatch() {
   size_t capturing = std::ranges::count_if(
       tasks_, [](const Task& task) { return task.worker.pid != 0 && !task.filed; });
   for (Task& task : tasks_) {
-    if (task.worker.pid != 0) continue;
+    if (task.worker.pid != 0 || awaits_look(*task.client, task.job)) continue;
     if (capturing > 0 && capturing >= most_captures()) break;
     if (!start(task)) {
       next_fork_ = loop_.after(kForkRetry, [this, &task] {
@@ -123,6 +138,7 @@ void WorkerPool::dispatch() {
 
 bool WorkerPool::start(Task& task) {
   const Subject& subject = task.client->subject();
+  task.job.recollection = recollection_for(*task.client, task.job);
   Fork worker = std::exchange(spare_, {});
   if (worker.pid == 0 || !send_job(worker.channel.get(), task.job, subject)) {
     worker = fork_worker(false);

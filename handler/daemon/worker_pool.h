@@ -29,6 +29,9 @@ class WorkerPool {
   // For the status of any child that has been reaped.
   void reaped(pid_t pid, int status);
 
+  // Starts the jobs that can start. That of a death waits for a look that is under way.
+  void dispatch();
+
   // Forks the waiting worker, if there is none.
   void prepare();
   // Does without one from now on.
@@ -52,7 +55,6 @@ class WorkerPool {
   };
 
   Fork fork_worker(bool rehearse) const;
-  void dispatch();
   bool start(Task& task);
   void read_progress(Task& task);
   void set_deadline(Task& task, std::chrono::milliseconds time);

@@ -5,6 +5,13 @@
 
 namespace epitaph {
 
+// All are 0 when there is no limit.
+struct CgroupRoom {
+  uint64_t limit_bytes = 0;
+  uint64_t usage_bytes = 0;
+  uint64_t room_bytes = 0;  // counting what the kernel would reclaim as free
+};
+
 // A process's memory cgroup, of version 1 or 2. It can be read after the process has ended.
 class MemoryCgroup {
  public:
@@ -12,14 +19,23 @@ class MemoryCgroup {
   // passed it. With no such cgroup in sight, all figures are 0.
   explicit MemoryCgroup(int proc_directory, int root = -1);
 
-  // All but resident_bytes.
+  // The cgroup's own figures. If it has no limit, its sizes are those of the nearest one above it
+  // that has. All are 0 once it has been removed.
   MemoryFacts read() const;
+  CgroupRoom room() const;
+
+  // Whether what `other` uses may count against this one's limit.
+  bool shares_limit_with(const MemoryCgroup& other) const;
 
   int directory() const { return directory_.get(); }
   bool version1() const { return version1_; }
 
  private:
+  std::string text_of(const char* version1, const char* version2, const std::string& level) const;
+  uint64_t limit() const;
+
   UniqueFd directory_;
+  std::string limited_ = "./";  // the way up to the cgroup with the limit
   bool version1_ = false;
 };
 

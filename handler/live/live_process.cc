@@ -13,6 +13,7 @@
 #include "handler/live/thread_list.h"
 #include "schema/base/files.h"
 #include "schema/text/text.h"
+#include "handler/live/page_map.h"
 
 namespace epitaph {
 namespace {
@@ -137,6 +138,22 @@ class Process final : public LiveProcess {
     memory_.forget();
   }
 
+  void list_running_threads() override { threads_.list_running(); }
+  std::optional<Registers> registers_now(int32_t tid) override {
+    return threads_.registers_now(tid);
+  }
+
+  MemoryFacts memory_facts() override {
+    return memory_in_status(read_text(proc_.thread.get(), "status"));
+  }
+
+  std::optional<uint64_t> resident_bytes(AddressRange range) override {
+    if (!page_map_ && access_.page_map_fd < 0) {
+      page_map_.reset(openat(proc_.thread.get(), "pagemap", O_RDONLY | O_CLOEXEC));
+    }
+    return count_resident(page_map_ ? page_map_.get() : access_.page_map_fd, range);
+  }
+
   LibunwindStack walk_with_libunwind(int32_t tid, Deadline deadline) override {
     if (!libunwind_) libunwind_.emplace();
     LibunwindStack stack;
@@ -221,6 +238,7 @@ class Process final : public LiveProcess {
   std::optional<std::vector<Mapping>> mappings_;
   std::once_flag facts_known_;
   ProcessFacts facts_;
+  UniqueFd page_map_;
   LiveMemory memory_;
   MappedFiles files_;
   ThreadList threads_;

@@ -20,9 +20,10 @@ struct ProcessAccess {
   pid_t pid = 0;   // as this process sees it; 0 when it cannot
   int pidfd = -1;  // if given, guards against a pid that was reused
   // What the target opened for us, used where the kernel refuses us: /proc/self/mem,
-  // /proc/self/maps, /proc/self and its root directory.
+  // maps and pagemap, /proc/self and its root directory.
   int memory_fd = -1;
   int maps_fd = -1;
+  int page_map_fd = -1;
   int proc_fd = -1;
   int root_fd = -1;
   Address environment;  // the value of its `environ`, likewise
@@ -51,6 +52,9 @@ class LiveProcess : public Target {
   // not stopped by the deadline is listed with what can be known of it, and lacks() says why.
   // May be called again with more waiting threads.
   virtual void stop(std::span<const WaitingThread> waiting, Deadline deadline) = 0;
+
+  // In place of stop(): fills threads() with no registers, and leaves them running.
+  virtual void list_running_threads() = 0;
 
   // For a thread that stop() has traced. `tid` is as the target sees it.
   virtual LibunwindStack walk_with_libunwind(int32_t tid, Deadline deadline) = 0;

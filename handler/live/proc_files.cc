@@ -79,6 +79,14 @@ uint64_t number_after(std::string_view text, std::string_view key) {
   return numbers.empty() ? 0 : numbers.front();
 }
 
+MemoryFacts memory_in_status(std::string_view status) {
+  const auto bytes = [&](std::string_view key) { return number_after(status, key) * 1024; };
+  return {.resident_bytes = bytes("VmRSS:"),
+          .anonymous_bytes = bytes("RssAnon:") + bytes("RssShmem:"),
+          .shared_bytes = bytes("RssShmem:"),
+          .threads = number_after(status, "Threads:")};
+}
+
 std::vector<int64_t> stat_fields(const std::string& text) {
   std::vector<int64_t> fields(kExitCode + 1);
   // The second field is a name, which may hold anything.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "schema/base/unique_fd.h"
+#include "handler/target/target.h"
 
 namespace epitaph {
 
@@ -29,6 +30,9 @@ std::vector<uint64_t> numbers_in(std::string_view line);
 
 // The first of them after `key`, or 0.
 uint64_t number_after(std::string_view text, std::string_view key);
+
+// The process's own figures, from the text of its status.
+MemoryFacts memory_in_status(std::string_view status);
 
 // By their numbers in proc(5).
 enum StatField : uint8_t {

@@ -73,6 +73,19 @@ void ThreadList::stop(std::span<const WaitingThread> waiting, Deadline deadline)
   }
 }
 
+void ThreadList::list_running() {
+  for (const pid_t tid : list_numbers(tasks_.get())) {
+    const int32_t own = own_tid(tid);
+    if (own != 0 && running_.emplace(own, tid).second) add(tid, own);
+  }
+  names_.emplace_back(tasks_.get(), tids());
+}
+
+std::optional<Registers> ThreadList::registers_now(int32_t own_tid) const {
+  const auto found = running_.find(own_tid);
+  return found == running_.end() ? std::nullopt : registers_of_blocked(tasks_.get(), found->second);
+}
+
 void ThreadList::add(pid_t tid, int32_t own_tid) {
   threads_.push_back({own_tid});
   states_.push_back({tid});

@@ -27,6 +27,8 @@ class ThreadList {
 
   // As in LiveProcess.
   void stop(std::span<const WaitingThread> waiting, Deadline deadline);
+  void list_running();
+  std::optional<Registers> registers_now(int32_t own_tid) const;
   Deadline::Clock::time_point release();  // returns when the last thread went on
   const std::string& refusal() const { return refusal_; }
 
@@ -63,6 +65,7 @@ class ThreadList {
   std::unique_ptr<Tracer> tracer_;
   std::vector<Thread> threads_;
   std::vector<Task> states_;  // one for each of threads_
+  std::unordered_map<int32_t, pid_t> running_;  // their tids in `tasks_`, by their own
   std::string refusal_;
 };
 

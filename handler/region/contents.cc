@@ -220,11 +220,14 @@ void add_cause(const ClientRequest& request, v1::Report& report) {
   if (raw.exception_type.size > 0) {
     report.set_exception_type(demangled_type(text_of(raw.exception_type)));
   }
+  if (raw.heap_dump.size > 0) report.mutable_jvm()->set_heap_dump(name_of(raw.heap_dump));
   const std::string message = name_of(raw.message);
   if (raw.cause == handoff::Cause::kVm) {
     add_vm_message(message, report);
   } else {
-    report.set_kind(request.snapshot() ? v1::Report::SNAPSHOT : v1::Report::SIGNAL);
+    report.set_kind(raw.cause == handoff::Cause::kOomError   ? v1::Report::JAVA_OOM
+                    : raw.cause == handoff::Cause::kSnapshot ? v1::Report::SNAPSHOT
+                                                             : v1::Report::SIGNAL);
     report.set_message(std::string(trimmed(message)));
   }
 }

@@ -18,6 +18,7 @@
 #include "handler/target/memory.h"
 #include "schema/base/deadline.h"
 #include "schema/handoff/messages.h"
+#include <atomic>
 
 namespace epitaph {
 namespace {
@@ -130,11 +131,15 @@ Result<ClientRequest> SharedRegion::accept() {
 
 Result<ClientRequest> SharedRegion::request() const {
   const handoff::Request raw = copy_of(region_->request);
-  if (raw.cause < handoff::Cause::kSignal || raw.cause > handoff::Cause::kVm ||
+  if (raw.cause < handoff::Cause::kSignal || raw.cause > handoff::Cause::kOomError ||
       raw.fault.tid <= 0 || raw.fault.signal < 0 || raw.fault.signal >= NSIG) {
     return failure("the client's request is malformed");
   }
   return ClientRequest{raw, registers_of(raw.context)};
+}
+
+bool SharedRegion::claim_constructed_oom() {
+  return std::atomic_ref(region_->has_constructed_oom).exchange(1) == 0;
 }
 
 void SharedRegion::release() { set_turn(Turn::kReleased); }

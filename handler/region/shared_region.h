@@ -23,7 +23,10 @@ struct ClientRequest {
   Registers registers;  // where the requesting thread's walk starts
 
   pid_t tid() const { return raw.fault.tid; }  // as the client sees it
-  bool snapshot() const { return raw.cause == handoff::Cause::kSnapshot; }
+  // The client is not dying.
+  bool runs_on() const {
+    return raw.cause == handoff::Cause::kSnapshot || raw.cause == handoff::Cause::kOomError;
+  }
   // Otherwise the pc of `registers` is a return address.
   bool interrupted() const { return raw.fault.signal != 0; }
 };
@@ -79,6 +82,9 @@ class SharedRegion {
   // Before one is sent.
   void announce_lifeline();
   bool refuses_lifelines() const;
+
+  // True for the first caller alone. The client then asks for no more such reports.
+  bool claim_constructed_oom();
 
   // For an exec that the client did not see.
   void mark_exec();

@@ -112,13 +112,19 @@ Result<> WatchList::describe(const v1::Report& report, int64_t start_tick, bool 
       .certain = certain && keeps_sign_offs(path_), .start_tick = start_tick, .boot = boot_id()};
   std::string bytes(reinterpret_cast<const char*>(&header), sizeof header);
   report.AppendToString(&bytes);
-  const UniqueFd file(
-      open(record_path(report.id()).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!file || !write_all(file.get(), bytes)) return system_failure("cannot write to {}", path_);
-  return {};
+  const std::string draft = draft_path(report.id());
+  const UniqueFd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (file && write_all(file.get(), bytes) &&
+      rename(draft.c_str(), record_path(report.id()).c_str()) == 0) {
+    return {};
+  }
+  Error error = system_failure("cannot write to {}", path_);
+  unlink(draft.c_str());
+  return error;
 }
 
 void WatchList::remove(const std::string& id) const {
+  unlink(draft_path(id).c_str());
   unlink(record_path(id).c_str());
   unlink(lifeline_path(id).c_str());
 }

@@ -34,7 +34,8 @@ class WatchList {
       : path_(state_directory + "/spool/watched") {}
 
   // An entry is made in this order. The first returns the watcher's end, with the lock, and the
-  // second the client's. `certain` says that an end without a sign-off can only be a death.
+  // second the client's. `certain` says that an end without a sign-off can only be a death. It may
+  // be described anew.
   Result<UniqueFd> add(const std::string& id) const;
   UniqueFd open_lifeline(const std::string& id) const;
   Result<> describe(const v1::Report& report, int64_t start_tick, bool certain) const;
@@ -51,6 +52,7 @@ class WatchList {
  private:
   std::string lifeline_path(const std::string& id) const;
   std::string record_path(const std::string& id) const;
+  std::string draft_path(const std::string& id) const { return record_path(id) + ".new"; }
 
   std::string path_;
 };

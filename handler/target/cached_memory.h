@@ -18,8 +18,7 @@ class CachedMemory : public Memory {
 
   // Fetches these, in place of the previous call's.
   void load_stacks(std::span<const AddressRange> stacks);
-  // For when the target has run.
-  void forget();
+  void forget() final;
 
  protected:
   static constexpr size_t kPageSize = 4096;  // divides the page size of every CPU

@@ -22,6 +22,9 @@ class Memory {
   // Says that these ranges will be read soon, so that they can be fetched in bulk.
   virtual void prefetch(std::span<const AddressRange> /*ranges*/) {}
 
+  // Drops what has been read: the target has run since, or it is not needed again.
+  virtual void forget() {}
+
   bool read_bytes(Address address, std::span<std::byte> out);
 
   // In the host's byte order.

@@ -23,6 +23,9 @@ struct Thread {
 // Zero means unknown or no limit.
 struct MemoryFacts {
   uint64_t resident_bytes = 0;
+  uint64_t anonymous_bytes = 0;  // of those, all but the pages of files on a disk
+  uint64_t shared_bytes = 0;     // of those in turn, shared memory
+  uint64_t threads = 0;
   uint64_t cgroup_usage_bytes = 0;
   uint64_t cgroup_peak_bytes = 0;
   uint64_t cgroup_limit_bytes = 0;
@@ -46,7 +49,8 @@ struct Lack {
   std::string why;
 };
 
-// A process that is not moving: stopped, dumped or held by a debugger. Belongs to one thread.
+// A process that is stopped, dumped or held by a debugger. Only where a capture says so is it still
+// running. Belongs to one thread.
 class Target {
  public:
   virtual ~Target() = default;
@@ -61,6 +65,15 @@ class Target {
 
   // The kernel's name for threads()[index], or nothing.
   virtual std::string thread_name(size_t /*index*/) { return {}; }
+
+  // For one that is running: what the kernel tells of a thread that is blocked just now.
+  virtual std::optional<Registers> registers_now(int32_t /*tid*/) { return std::nullopt; }
+
+  // The process's own figures as they are now, without its cgroup's. A dump has none.
+  virtual MemoryFacts memory_facts() { return {}; }
+
+  // How much of a range of its mappings is in memory. Nothing if it cannot tell, for any range.
+  virtual std::optional<uint64_t> resident_bytes(AddressRange /*range*/) { return std::nullopt; }
 
   // Says that these stacks will be read next, and those of the previous call no more.
   virtual void load_stacks(std::span<const AddressRange> /*stacks*/) {}

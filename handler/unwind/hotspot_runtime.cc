@@ -6,12 +6,15 @@
 #include "handler/unwind/runtime.h"
 #include "schema/fields/missing.h"
 #include "schema/text/text.h"
+#include "handler/unwind/hotspot/vm_memory.h"
+#include "handler/unwind/hotspot/vm_operation.h"
 
 namespace epitaph {
 namespace {
 
 constexpr Stop kOvershot{WalkEnd::kBadFrame, "native frames do not lead back to their Java caller"};
 constexpr Stop kUnknownJvm{WalkEnd::kVmData, "this JVM's Java frames cannot be walked"};
+constexpr const char* kNotStopped = "native frames cannot be found without stopping the thread";
 
 class HotSpotRuntime final : public Runtime {
  public:
@@ -48,6 +51,27 @@ class HotSpotRuntime final : public Runtime {
            java_->resume(position, sp, stop.detail ? stop.detail : kOvershot.detail);
   }
 
+  bool start_from_records(Position& position) override {
+    return java_ && java_->expects_frames() && java_->resume(position, Address(), kNotStopped) &&
+           position.found_by != FoundBy::kGuess;
+  }
+
+  void list_threads(std::vector<int32_t>& tids) override {
+    if (!java_) return;
+    for (const auto& [tid, thread] : java_->threads().all()) {
+      if (tid > 0) tids.push_back(tid);
+    }
+  }
+
+  std::optional<int32_t> thread_out_of_memory(const Registers& registers,
+                                              std::string_view message) override {
+    return java_ ? hotspot::thread_out_of_memory(java_->vm(), registers, message) : std::nullopt;
+  }
+
+  void locate_memory(MemoryLayout& layout, Deadline deadline) override {
+    if (java_) hotspot::locate_memory(java_->vm(), deadline, layout);
+  }
+
   void describe_process(v1::Report& report) override {
     const JvmFacts facts = jvm_.facts();
     v1::Jvm& jvm = *report.mutable_jvm();
@@ -57,6 +81,9 @@ class HotSpotRuntime final : public Runtime {
     jvm.set_command(valid_utf8(facts.command));
     for (const std::string& option : facts.options) jvm.add_options(valid_utf8(option));
     jvm.set_max_heap_bytes(facts.max_heap_bytes);
+    jvm.set_max_metaspace_bytes(facts.max_metaspace_bytes);
+    jvm.set_max_direct_bytes(facts.max_direct_bytes);
+    jvm.set_thread_stack_bytes(facts.thread_stack_bytes);
     for (const auto& [what, why] : {std::pair("Java frames", facts.unwalkable),
                                     std::pair("certainty of Java frames", facts.doubt)}) {
       if (!why.empty()) add_missing(report, what, why);

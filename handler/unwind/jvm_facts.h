@@ -16,6 +16,9 @@ struct JvmFacts {
   std::string command;
   std::vector<std::string> options;
   uint64_t max_heap_bytes = 0;
+  uint64_t max_metaspace_bytes = 0;
+  uint64_t max_direct_bytes = 0;
+  uint64_t thread_stack_bytes = 0;
   std::string unwalkable;  // why Java frames cannot be walked, if so
   std::string doubt;       // why those that are walked are less sure than usual, if so
 };

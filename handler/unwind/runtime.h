@@ -5,6 +5,8 @@
 
 #include "handler/unwind/stepper.h"
 #include "schema/base/deadline.h"
+#include "handler/unwind/memory_layout.h"
+#include <string_view>
 
 namespace epitaph {
 
@@ -32,6 +34,18 @@ class Runtime : public Stepper {
   // `position` there and returns true.
   virtual bool resume(Position& /*position*/, Address /*sp*/, Stop /*stop*/) { return false; }
 
+  // For a thread without registers: moves `position` to the innermost frame that the runtime has a
+  // record of, and returns whether there is one.
+  virtual bool start_from_records(Position& /*position*/) { return false; }
+  // Those that it has records of, which outlast a thread that was killed.
+  virtual void list_threads(std::vector<int32_t>& /*tids*/) {}
+  // The thread for which another, with these registers, announces an OutOfMemoryError.
+  virtual std::optional<int32_t> thread_out_of_memory(const Registers& /*registers*/,
+                                                      std::string_view /*message*/) {
+    return std::nullopt;
+  }
+
+  virtual void locate_memory(MemoryLayout& /*layout*/, Deadline /*deadline*/) {}
   virtual void describe_process(v1::Report& /*report*/) {}
   // What fills its heap. That takes far longer than the stacks, so few reports ask.
   virtual void describe_heap(v1::Report& /*report*/, Deadline /*deadline*/) {}

@@ -53,9 +53,21 @@ std::optional<Stop> Unwinder::step(Position& position, std::vector<WalkedFrame>&
 void Unwinder::walk(int32_t tid, const Registers& registers, bool interrupted, Deadline deadline,
                     WalkedStack& stack) {
   for (const auto& runtime : runtimes_) runtime->begin_thread(tid);
+  walk_from({registers, FoundBy::kContext, interrupted}, deadline, stack);
+}
+
+void Unwinder::walk_from_records(int32_t tid, Cpu cpu, Deadline deadline, WalkedStack& stack) {
+  for (const auto& runtime : runtimes_) runtime->begin_thread(tid);
+  Position position{Registers(cpu, Address(), Address())};
+  for (const auto& runtime : runtimes_) {
+    if (runtime->start_from_records(position)) return walk_from(position, deadline, stack);
+  }
+  stack = {{}, {WalkEnd::kNoRegisters}};
+}
+
+void Unwinder::walk_from(Position position, Deadline deadline, WalkedStack& stack) {
   stack.frames.clear();
   irregular_steps_ = 0;
-  Position position{registers, FoundBy::kContext, interrupted};
   for (size_t steps = 1;; ++steps) {
     auto stop = step(position, stack.frames);
     if (!stop && stack.frames.size() >= kMaxFrames) stop = Stop{WalkEnd::kFrameLimit};
@@ -66,6 +78,26 @@ void Unwinder::walk(int32_t tid, const Registers& registers, bool interrupted, D
       return;
     }
   }
+}
+
+std::vector<int32_t> Unwinder::recorded_threads() {
+  std::vector<int32_t> tids;
+  for (const auto& runtime : runtimes_) runtime->list_threads(tids);
+  return tids;
+}
+
+std::optional<int32_t> Unwinder::thread_out_of_memory(const Registers& registers,
+                                                      std::string_view message) {
+  for (const auto& runtime : runtimes_) {
+    if (const auto tid = runtime->thread_out_of_memory(registers, message)) return tid;
+  }
+  return std::nullopt;
+}
+
+MemoryLayout Unwinder::locate_memory(Deadline deadline) {
+  MemoryLayout layout;
+  for (const auto& runtime : runtimes_) runtime->locate_memory(layout, deadline);
+  return layout;
 }
 
 void Unwinder::describe_process(v1::Report& report) {

@@ -22,6 +22,13 @@ class Unwinder {
   void walk(int32_t tid, const Registers& registers, bool interrupted, Deadline deadline,
             WalkedStack& stack);
 
+  // For a thread without registers. The stack is empty if no runtime has a record of a frame.
+  void walk_from_records(int32_t tid, Cpu cpu, Deadline deadline, WalkedStack& stack);
+
+  std::vector<int32_t> recorded_threads();
+  std::optional<int32_t> thread_out_of_memory(const Registers& registers, std::string_view message);
+  MemoryLayout locate_memory(Deadline deadline);
+
   // These go to every runtime. The thread has its tid.
   void describe_process(v1::Report& report);
   void describe_heap(v1::Report& report, Deadline deadline);
@@ -30,6 +37,7 @@ class Unwinder {
   void target_has_run();
 
  private:
+  void walk_from(Position position, Deadline deadline, WalkedStack& stack);
   std::optional<Stop> step(Position& position, std::vector<WalkedFrame>& frames);
 
   std::vector<std::unique_ptr<Runtime>> runtimes_;

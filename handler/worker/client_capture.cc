@@ -1,6 +1,5 @@
 #include "handler/worker/client_capture.h"
 
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -12,6 +11,8 @@
 #include "handler/worker/checkpoint.h"
 #include "handler/worker/fallback_walk.h"
 #include "schema/fields/missing.h"
+#include "handler/worker/subject_process.h"
+#include "handler/watch/history.h"
 
 namespace epitaph {
 namespace {
@@ -21,6 +22,15 @@ using namespace std::chrono_literals;
 // For a thread in an uninterruptible wait, which may never stop.
 constexpr auto kStopTime = 1s;
 constexpr auto kNamingTime = 20s;
+
+bool is_out_of_memory(const v1::Report& report) {
+  return report.kind() == v1::Report::JAVA_OOM || report.kind() == v1::Report::NATIVE_OOM;
+}
+
+bool is_heap_full(const v1::Report& report) {
+  const auto says = [&](const char* words) { return report.message().find(words) != std::string::npos; };
+  return report.kind() == v1::Report::JAVA_OOM && (says("heap space") || says("GC overhead"));
+}
 
 void name_signal(v1::Signal& signal) {
   signal.set_name(signal_name(signal.number()));
@@ -32,28 +42,6 @@ std::optional<SignalInfo> signal_of(const ClientRequest& request) {
   const handoff::Fault& fault = request.raw.fault;
   return SignalInfo{fault.signal, fault.code, Address(fault.address), fault.sender_pid,
                     fault.sender_uid};
-}
-
-// Only the client's image maps its region. So this fails for a program that it has since started,
-// perhaps with more privileges, and for another's /proc directory that it passed off as its own.
-bool maps_region(LiveProcess& process, const Subject& subject) {
-  struct stat region;
-  return fstat(subject.descriptor(handoff::kRegion), &region) == 0 &&
-         std::ranges::any_of(process.mappings(), [&](const Mapping& mapping) {
-           return mapping.inode == region.st_ino && mapping.device == region.st_dev;
-         });
-}
-
-ProcessAccess access_to(const Subject& subject, const ClientRequest& request) {
-  return {.pid = subject.identity.in_proc ? subject.identity.pid : 0,
-          .pidfd = subject.descriptor(handoff::kPidfd),
-          .memory_fd = subject.descriptor(handoff::kMemory),
-          .maps_fd = subject.descriptor(handoff::kMaps),
-          .proc_fd = subject.descriptor(handoff::kProc),
-          .root_fd = subject.descriptor(handoff::kRoot),
-          .environment = Address(request.raw.environment),
-          .uid = subject.identity.uid,
-          .gid = subject.identity.gid};
 }
 
 // Where ptrace was refused, has the client stop its other threads by itself.
@@ -102,7 +90,9 @@ ClientCapture::ClientCapture(const Job& job, const Subject& subject, SharedRegio
 
 Result<> ClientCapture::capture_process(const ClientRequest& request,
                                         std::unique_ptr<Tracer> tracer) {
-  auto opened = LiveProcess::open(access_to(subject_, request), std::move(tracer));
+  ProcessAccess access = access_to(subject_);
+  access.environment = Address(request.raw.environment);
+  auto opened = LiveProcess::open(access, std::move(tracer));
   if (!opened) return opened.error();
   process_ = *std::move(opened);
   // libunwind-ptrace reads only the threads that are traced.
@@ -110,11 +100,14 @@ Result<> ClientCapture::capture_process(const ClientRequest& request,
   std::vector<WaitingThread> waiting;
   if (!by_libunwind) waiting.push_back({request.tid(), request.registers, request.interrupted()});
   process_->stop(waiting, Deadline::after(kStopTime));
-  if (!maps_region(*process_, subject_)) {
+  if (!is_image_of(*process_, subject_)) {
     return failure("the process has ended, or its memory cannot be read");
   }
   Fault fault{.tid = request.tid(), .signal = signal_of(request)};
-  CaptureOptions options;
+  if (request.raw.cause == handoff::Cause::kOomError && !by_libunwind) {
+    fault.announces = report_.message();
+  }
+  CaptureOptions options = {.memory = is_out_of_memory(report_), .heap = is_heap_full(report_)};
   if (by_libunwind) {
     if (!process_->refusal().empty()) return Error{job_.earlier_failure};
     fault.registers = request.registers;
@@ -157,7 +150,8 @@ void ClientCapture::describe_death() {
   }
   const auto say = [&](v1::Report::Kind kind, const char* why) {
     report_.set_kind(kind);
-    add_missing(report_, "stacks", why);
+    add_remembered_facts();
+    if (report_.threads().empty()) add_missing(report_, "stacks", why);
   };
   switch (event.death) {
     case Death::kSignal:
@@ -172,13 +166,19 @@ void ClientCapture::describe_death() {
     default:
       say(v1::Report::VANISHED, "the process ended abruptly, and the handler cannot see how");
   }
-  add_remembered_facts();
 }
 
 void ClientCapture::add_remembered_facts() {
   add_host(report_);
   add_process(subject_.facts, report_);
   add_memory(job_.event.memory, report_);
+  recall();
+}
+
+void ClientCapture::recall() {
+  v1::Report recollection;
+  if (job_.recollection) read_checkpoint(job_.recollection.get(), recollection);
+  add_recollection(recollection, report_);
 }
 
 bool ClientCapture::detach() {
@@ -187,6 +187,7 @@ bool ClientCapture::detach() {
   report_.set_pause_us(pause_us);
   capture_->finish();
   if (report_.process().pid() == 0) report_.mutable_process()->set_pid(subject_.facts.pid);
+  if (is_out_of_memory(report_)) recall();
   return true;
 }
 
@@ -199,7 +200,7 @@ void ClientCapture::run_callbacks() {
       !job_.client_has_left && (capture_ || region_.turn() == handoff::Turn::kAccepted);
   const bool stuck = due && !region_.run_callbacks(pid, same_namespace ? request.tid() : 0);
   add_blobs(region_, report_);
-  if (stuck && !request.snapshot() && pid != 0) {
+  if (stuck && !request.runs_on() && pid != 0) {
     syscall(SYS_pidfd_send_signal, subject_.descriptor(handoff::kPidfd), SIGKILL, nullptr, 0);
   }
 }

@@ -31,6 +31,7 @@ class ClientCapture {
   void describe_request(const ClientRequest& request, const std::string& why_no_stacks);
   void describe_death();
   void add_remembered_facts();
+  void recall();
 
   const Job& job_;
   const Subject& subject_;

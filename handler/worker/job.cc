@@ -46,7 +46,9 @@ bool send_job(int channel, const Job& job, const Subject& subject) {
     message.add_descriptors(which);
     descriptors.push_back(subject.descriptors[which].get());
   }
+  message.set_has_checkpoint(static_cast<bool>(job.checkpoint));
   if (job.checkpoint) descriptors.push_back(job.checkpoint.get());
+  if (job.recollection) descriptors.push_back(job.recollection.get());
   return send_packet(channel, message.SerializeAsString(), descriptors);
 }
 
@@ -76,7 +78,8 @@ bool receive_job(int channel, Job& job, Subject& subject) {
   auto next = packet.descriptors.begin();
   for (const uint32_t which : message.descriptors())
     subject.descriptors[which] = std::move(*next++);
-  if (next != packet.descriptors.end()) job.checkpoint = std::move(*next);
+  if (message.has_checkpoint()) job.checkpoint = std::move(*next++);
+  if (next != packet.descriptors.end()) job.recollection = std::move(*next);
   return true;
 }
 

@@ -72,11 +72,12 @@ struct Job {
   std::string earlier_failure;   // why the first worker failed
   bool client_has_left = false;  // it was released, or gave up, before this worker began
   UniqueFd checkpoint;
+  UniqueFd recollection;  // a checkpoint of what was seen while the client lived
 
   bool traces() const { return event.request && method <= Method::kLibunwind; }
   bool has_epilogue() const { return event.request && event.request->raw.vm_continues != 0; }
   Release release() const {
-    return Release({event.request && event.request->snapshot(), has_epilogue(), event.hold});
+    return Release({event.request && event.request->runs_on(), has_epilogue(), event.hold});
   }
 };
 

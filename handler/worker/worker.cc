@@ -4,11 +4,10 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "epitaph/v1/report.pb.h"
 #include "handler/live/tracer.h"
-#include "handler/process/disposition.h"
+#include "handler/process/alarm.h"
 #include "handler/process/log.h"
 #include "handler/process/packet.h"
 #include "handler/process/uploader.h"
@@ -25,9 +24,12 @@
 #include "handler/worker/memory_reaper.h"
 #include "handler/worker/rehearsal.h"
 #include "schema/redact/redact.h"
+#include "handler/worker/oom_error.h"
 
 namespace epitaph {
 namespace {
+
+using namespace std::chrono_literals;
 
 // Only a regular file, since a read of anything else might never return.
 void attach_error_file(const Epilogue& epilogue, Redactor& redactor, v1::Report& report) {
@@ -37,19 +39,11 @@ void attach_error_file(const Epilogue& epilogue, Redactor& redactor, v1::Report&
   std::string log(std::min<size_t>(status.st_size, kMaxReportBytes), '\0');
   log.resize(std::max<ssize_t>(pread(file, log.data(), log.size(), 0), 0));
   if (log.empty()) return;
+  name_flight_recording(log, report);
   v1::Attachment& attachment = *report.add_attachments();
   attachment.set_name("hs_err");
   attachment.set_data(redactor.redact_hs_err(log));
   attachment.set_truncated(!epilogue.farewell || static_cast<off_t>(log.size()) < status.st_size);
-}
-
-void end_after(unsigned seconds) {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGALRM);
-  set_disposition(SIGALRM, SIG_DFL);
-  sigprocmask(SIG_UNBLOCK, &signals, nullptr);
-  alarm(seconds);
 }
 
 class Worker {
@@ -65,6 +59,13 @@ class Worker {
 
   void work(std::unique_ptr<Tracer> tracer) {
     capture(std::move(tracer));
+    if (!is_worth_filing()) {
+      advance(Release::Event::kFiled);
+      advance(Release::Event::kUploadTried);
+      send_packet(channel_, kFiled);
+      return;
+    }
+    name_flight_recording("", report_);
     redactor_.redact(report_);
     add_labels(subject_, settings_, report_);
     trim_report(report_);
@@ -93,7 +94,7 @@ class Worker {
  private:
   void capture(std::unique_ptr<Tracer> tracer) {
     // A worker finishes its job even if the daemon is killed, so it has a deadline of its own.
-    if (job_.event.request) end_after(job_.event.request->raw.timeout_ms / 1000 + 2);
+    if (job_.event.request) end_after(job_.event.request->raw.timeout_ms * 1ms + 2s);
     ClientCapture capture(job_, subject_, region_, std::move(tracer), report_);
     // A callback may want a lock that another thread holds, so it runs after the detach. Without
     // any, the release comes first: threads that are killed while stopped need not be woken.
@@ -105,9 +106,17 @@ class Worker {
       capture.run_callbacks();
       advance(Release::Event::kCaptured);
     }
-    end_after(0);
+    end_after(0ms);
     if (dying_) giving_way_.emplace(subject_.descriptor(handoff::kPidfd));
     capture.name_frames();
+  }
+
+  bool is_worth_filing() {
+    const auto& request = job_.event.request;
+    if (!request || request->raw.cause != handoff::Cause::kOomError || request->raw.message.size != 0) {
+      return true;
+    }
+    return name_constructed_oom(report_) && region_.claim_constructed_oom();
   }
 
   void advance(Release::Event event) {

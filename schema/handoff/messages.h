@@ -32,7 +32,7 @@
 // A RELAY is a connection that starts with kRelay, and from then on carries only kAdopt, from any
 // process. A client opens one before a chroot, for itself and its forks, which lose the path.
 //
-// A REQUEST is for a crash or a snapshot, one at a time.
+// A REQUEST is for a crash, a snapshot or an OutOfMemoryError, one at a time.
 //  1. The client fills Region::request, sets Region::turn to kRequested, sends kRequest and waits
 //     on `turn` as a futex, for at most Request::timeout_ms in all. A traced thread cannot time
 //     out, so the handler kills a worker that traces for longer.
@@ -48,8 +48,8 @@
 //     handler that may not signal it, the client has a timer of twice that.) After kAllCallbacksMs
 //     the handler files what there is, and kills a crashed client that does not end.
 //  5. The handler sets kReleased, at any point after 1: as soon as it has what it needs or, where
-//     it would die with the client, once the report is safe. After a snapshot the client runs on.
-//     After a crash it dies at once by the original signal, unless Request::vm_continues.
+//     it would die with the client, once the report is safe. After a crash the client dies at once
+//     by the original signal, unless Request::vm_continues. After any other request it runs on.
 // A thread that crashes meanwhile adds itself to Region::later_faults and waits.
 //
 // HOTSPOT'S ERROR REPORTER runs after the release when Request::vm_continues is set. If it opens
@@ -141,6 +141,7 @@ enum Descriptor : uint32_t {
   kState,   // a memfd of sizeof(State)
   kMemory,  // /proc/self/mem, read-only
   kMaps,    // /proc/self/maps
+  kPageMap,  // /proc/self/pagemap, of a service
   kProc,    // the directory /proc/self
   kRoot,    // the client's root directory, O_PATH
   kPidfd,

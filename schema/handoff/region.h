@@ -39,6 +39,7 @@ enum class Cause : uint32_t {
   kSignal = 1,    // the message is libc's abort message, if any
   kSnapshot = 2,  // the message is the reason
   kVm = 3,        // the message is what HotSpot printed as it began to die
+  kOomError = 4,  // the message is the VM's, or empty while Java code constructs the error
 };
 
 struct Request {
@@ -54,6 +55,7 @@ struct Request {
   uint64_t environment;      // the value of `environ`
   Text<252> exception_type;  // mangled
   Text<2044> message;
+  Text<508> heap_dump;  // the path of one that the VM has written
 };
 
 enum class Turn : uint32_t {
@@ -169,6 +171,7 @@ struct Region {
   uint32_t parked_count;
   uint32_t has_lifeline;
   uint32_t refuses_lifelines;
+  uint32_t has_constructed_oom;  // set by the handler, once it has filed such an error
   Children children;
   Text<252> next_program;
   Request request;
@@ -192,7 +195,7 @@ struct State {
   char pieces[kBlobs * kBlobBytes];
 };
 
-static_assert(sizeof(Request) == 2648 && sizeof(Region) == 266624 && sizeof(State) == 4023936,
+static_assert(sizeof(Request) == 3160 && sizeof(Region) == 267144 && sizeof(State) == 4023936,
               "a new layout needs a new kVersion");
 
 }  // namespace epitaph::handoff

@@ -4,6 +4,7 @@
 
 #include "schema/signature/frames.h"
 #include "schema/text/text.h"
+#include "schema/fields/memory_parts.h"
 
 namespace epitaph {
 namespace {
@@ -68,6 +69,10 @@ std::string label_of(const v1::Report& report, const Rules& rules) {
   if (report.kind() == v1::Report::SNAPSHOT) {
     return with_numbers_masked(shortened(take_line(message), kTitlePartBytes));
   }
+  if (report.kind() == v1::Report::OOM_KILLED) {
+    const MemoryPart* part = find_memory_part(report.memory().grew());
+    if (part != nullptr) return std::string(part->words);
+  }
   // An exception's text is the program's own, whatever words it holds.
   return rules_see_message(report) ? rules.label(message) : "";
 }
@@ -116,6 +121,7 @@ std::string fingerprint(const v1::Report& report) {
   // A rule may pick any part of a message, even an address.
   add(rules_see_message(report) ? report.message() : label_of(report, Rules::built_in()),
       with_numbers_masked(report.message()));
+  if (report.kind() == v1::Report::OOM_KILLED) add(report.memory().grew());
   const std::string_view command = report.jvm().command();
   add(report.has_jvm(), command.substr(0, command.find(' ')));
   auto frames = crashed_frames(report);

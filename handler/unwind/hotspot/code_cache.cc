@@ -41,6 +41,13 @@ void CodeCache::add_heap(Address heap) {
   });
 }
 
+std::vector<AddressRange> CodeCache::ranges() const {
+  std::vector<AddressRange> all;
+  all.reserve(heaps_.size());
+  for (const Heap& heap : heaps_) all.push_back(heap.memory);
+  return all;
+}
+
 const CodeCache::Heap* CodeCache::heap_of(Address pc) const {
   for (const Heap& heap : heaps_) {
     if (heap.memory.contains(pc)) return &heap;

@@ -48,6 +48,8 @@ class CodeCache {
 
   bool contains(Address pc) const { return heap_of(pc) != nullptr; }
 
+  std::vector<AddressRange> ranges() const;
+
   // Null when `pc` is not in the code of a live blob.
   const Blob* find(Address pc);
 

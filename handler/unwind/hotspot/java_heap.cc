@@ -55,9 +55,26 @@ Address JavaHeap::class_of(Address object) const {
                      : peek_.pointer(object + kWord);
 }
 
+Address JavaHeap::reference_at(Address slot) const {
+  return follow(oops_.on ? oops_.expand(peek_.at<uint32_t>(slot)).value()
+                         : peek_.at<uint64_t>(slot));
+}
+
 Address JavaHeap::reference(Address object, const Field& field) {
-  const Address at = slot(object, field).value_or(Address());
-  return follow(oops_.on ? oops_.expand(peek_.at<uint32_t>(at)).value() : peek_.at<uint64_t>(at));
+  return reference_at(slot(object, field).value_or(Address()));
+}
+
+Address JavaHeap::static_reference(Address klass, std::string_view name) const {
+  const Address handle = klass + layout_.class_mirror;
+  const Address mirror =
+      follow(peek_.at<uint64_t>(layout_.mirror_is_handle ? peek_.pointer(handle) : handle));
+  const auto offset = declared_offset(klass, name);
+  return mirror && offset ? reference_at(mirror + *offset) : Address();
+}
+
+std::optional<int64_t> JavaHeap::long_integer(Address object, const Field& field) {
+  const auto at = slot(object, field);
+  return at ? peek_.memory().read<int64_t>(*at) : std::nullopt;
 }
 
 std::optional<int32_t> JavaHeap::integer(Address object, const Field& field) {

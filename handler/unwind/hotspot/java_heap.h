@@ -26,6 +26,10 @@ class JavaHeap {
 
   Address reference(Address object, const Field& field);
   std::optional<int32_t> integer(Address object, const Field& field);
+  std::optional<int64_t> long_integer(Address object, const Field& field);
+
+  // A static field that `klass` declares.
+  Address static_reference(Address klass, std::string_view name) const;
 
   // A java.lang.String, as UTF-8.
   std::optional<std::string> text(Address string);
@@ -36,6 +40,7 @@ class JavaHeap {
  private:
   std::optional<Address> slot(Address object, const Field& field);
   std::optional<uint32_t> declared_offset(Address klass, std::string_view name) const;
+  Address reference_at(Address slot) const;
   Address follow(uint64_t reference) const;
 
   struct Compression {

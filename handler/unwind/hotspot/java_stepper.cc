@@ -27,8 +27,7 @@ void JavaStepper::begin_thread(int32_t tid) {
   const Layout& layout = vm_.layout;
   stack_.clear();
   thread_ = vm_.threads.find(tid);
-  const Address base = vm_.peek.pointer(thread_ + layout.thread_stack_base);
-  thread_stack_ = {base - vm_.peek.at<uint64_t>(thread_ + layout.thread_stack_size), base};
+  thread_stack_ = vm_.threads.stack(thread_);
   anchor_ = rules_.anchor(thread_ + layout.thread_anchor);
   at_call_ = guessing_ = yielding_ = unpacked_ = false;
 }

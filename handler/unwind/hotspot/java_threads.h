@@ -17,6 +17,13 @@ class JavaThreads {
   // The JavaThread structure, or null.
   Address find(int32_t tid) const;
 
+  const std::unordered_map<int32_t, Address>& all() const { return by_tid_; }
+
+  AddressRange stack(Address thread) const {
+    const Address base = peek_.pointer(thread + layout_.thread_stack_base);
+    return {base - peek_.at<uint64_t>(thread + layout_.thread_stack_size), base};
+  }
+
   // The java.lang.Thread of the platform thread.
   Address object(Address thread) const { return heap_.root(thread + layout_.thread_object); }
 

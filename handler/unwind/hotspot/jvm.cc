@@ -11,6 +11,7 @@ namespace {
 
 constexpr int kMaxOptions = 1024;
 constexpr size_t kMaxArgument = size_t{16} * 1024;
+constexpr uint64_t kUnlimited = uint64_t{1} << 62;
 
 constexpr std::pair<const char*, const char*> kCollectors[] = {
     {"-XX:UseG1GC", "G1"},
@@ -66,6 +67,11 @@ JvmFacts Jvm::facts() const {
   parse_banner(peek.text(variable("Abstract_VM_Version::_s_internal_vm_info_string"), 1024), facts);
   facts.command = peek.text(variable("Arguments::_java_command"), kMaxArgument);
   facts.max_heap_bytes = peek.at<uint64_t>(variable("-XX:MaxHeapSize"));
+  const auto metaspace = peek.at<uint64_t>(variable("-XX:MaxMetaspaceSize"));
+  facts.max_metaspace_bytes = metaspace < kUnlimited ? metaspace : 0;
+  const auto direct = peek.at<uint64_t>(variable("-XX:MaxDirectMemorySize"));
+  facts.max_direct_bytes = direct != 0 ? direct : facts.max_heap_bytes;
+  facts.thread_stack_bytes = peek.at<uint64_t>(variable("-XX:ThreadStackSize")) * 1024;
   for (const auto& [flag, name] : kCollectors) {
     if (facts.collector.empty() && peek.at<uint8_t>(variable(flag))) facts.collector = name;
   }

@@ -177,6 +177,8 @@ struct Layout {
   uint64_t class_name = need("Klass::_name");
   uint64_t class_super = need("Klass::_super");
   uint64_t class_layout = need("Klass::_layout_helper");
+  uint64_t class_mirror = tables_["Klass::_java_mirror"];
+  bool mirror_is_handle = major >= 10;
   uint64_t class_pool = need("InstanceKlass::_constants");
   uint64_t class_methods = need("InstanceKlass::_methods");
   uint64_t class_fields = tables_["InstanceKlass::_fields"];

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+
+#include "handler/unwind/hotspot/jvm.h"
+#include "schema/base/deadline.h"
+
+namespace epitaph::hotspot {
+
+// Visits each loaded class that is no array, and returns false if time ran out first. `known` is
+// any one class.
+bool for_each_class(const StoppedJvm& vm, Address known, Deadline deadline,
+                    const std::function<void(Address klass)>& visit);
+
+}  // namespace epitaph::hotspot

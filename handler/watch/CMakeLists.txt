@@ -1,0 +1,1 @@
+epitaph_layer(watch PUBLIC epitaph_report PRIVATE epitaph_fields)

@@ -1,0 +1,19 @@
+// The samples of one process's memory. No system calls.
+#pragma once
+
+#include "epitaph/v1/report.pb.h"
+
+namespace epitaph {
+
+inline constexpr int kMostSamples = 120;
+
+// Makes `sample` the latest. A full history loses the sample that it can best spare: it keeps the
+// whole life, in less detail the longer ago.
+void add_sample(const v1::MemorySample& sample, v1::MemoryUse& memory);
+
+// Adds what was seen of a process while it lived to the report of its end, which has its kind and
+// its process. What the report knows itself stays. The history is cut to the last minutes, or to the
+// last growth. If memory ran out, `grew` names the part that took the last of it.
+void add_recollection(const v1::Report& recollection, v1::Report& report);
+
+}  // namespace epitaph
