@@ -29,7 +29,7 @@ int send_hello(int socket, handoff::Role role, int region) {
   const ScopedFd pidfd(sys(kPidfdOpen, hello.pid, 0));
   const ScopedFd procfs(open_at(AT_FDCWD, "/proc", O_PATH));
 
-  int fds[] = {region,     share_state(), memory.get(), maps.get(), page_map.get(),
+  int fds[] = {region,     share_state(), memory.get(), maps.get(),  page_map.get(),
                proc.get(), root.get(),    pidfd.get(),  procfs.get()};
   static_assert(sizeof fds / sizeof *fds == handoff::kLifeline);
   size_t count = 0;

@@ -6,12 +6,12 @@
 
 #include "client/safe/callbacks.h"
 #include "client/safe/interrupt.h"
+#include "client/safe/oom_errors.h"
 #include "client/safe/reserved.h"
 #include "client/safe/service.h"
 #include "client/safe/settings.h"
 #include "client/safe/state_memory.h"
 #include "client/safe/text.h"
-#include "client/safe/oom_errors.h"
 
 namespace epitaph::client {
 namespace {

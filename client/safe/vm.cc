@@ -6,9 +6,9 @@
 #include "client/safe/actions.h"
 #include "client/safe/crash.h"
 #include "client/safe/fault.h"
+#include "client/safe/oom_errors.h"
 #include "client/safe/service.h"
 #include "client/safe/text.h"
-#include "client/safe/oom_errors.h"
 
 namespace epitaph::client {
 namespace {

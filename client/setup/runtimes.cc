@@ -7,6 +7,7 @@
 #include "client/safe/actions.h"
 #include "client/safe/fault.h"
 #include "client/safe/libc.h"
+#include "client/safe/oom_errors.h"
 #include "client/safe/service.h"
 #include "client/safe/stacks.h"
 #include "client/safe/state_memory.h"
@@ -15,7 +16,6 @@
 #include "client/setup/modules.h"
 #include "client/setup/start.h"
 #include "client/setup/vm_flags.h"
-#include "client/safe/oom_errors.h"
 
 namespace epitaph::client {
 namespace {
@@ -55,8 +55,10 @@ void hook_vm(const Module& libjvm, void* handle_signal) {
   vm.handle_signal = reinterpret_cast<decltype(vm.handle_signal)>(handle_signal);
   find_vm_flags(libjvm);
   note_vm_handlers();
-  oom_hooks.find_boot_class = reinterpret_cast<decltype(oom_hooks.find_boot_class)>(libjvm.find("JVM_FindClassFromBootLoader"));
-  oom_hooks.fill_in_stack_trace = reinterpret_cast<decltype(oom_hooks.fill_in_stack_trace)>(libjvm.find("JVM_FillInStackTrace"));
+  oom_hooks.find_boot_class = reinterpret_cast<decltype(oom_hooks.find_boot_class)>(
+      libjvm.find("JVM_FindClassFromBootLoader"));
+  oom_hooks.fill_in_stack_trace = reinterpret_cast<decltype(oom_hooks.fill_in_stack_trace)>(
+      libjvm.find("JVM_FillInStackTrace"));
   const Rebinding imports[] = {rebinding("sigaction", vm.set_action, vm_sigaction),
                                rebinding("write", vm.write, epitaph_vm_write),
                                rebinding("exit", vm.exit, epitaph_vm_exit),
@@ -65,7 +67,8 @@ void hook_vm(const Module& libjvm, void* handle_signal) {
 }
 
 void hook_libjava(const Module& libjava) {
-  const Rebinding import = {"JVM_FillInStackTrace", reinterpret_cast<void*>(oom_hooks.fill_in_stack_trace),
+  const Rebinding import = {"JVM_FillInStackTrace",
+                            reinterpret_cast<void*>(oom_hooks.fill_in_stack_trace),
                             reinterpret_cast<void*>(epitaph_vm_fill_in)};
   if (oom_hooks.find_boot_class != nullptr) libjava.rebind(&import, 1);
 }

@@ -1,6 +1,7 @@
 #include "client/setup/vm_flags.h"
 
 #include <string.h>
+
 #include "client/safe/oom_errors.h"
 
 namespace epitaph::client {
@@ -32,7 +33,9 @@ void find_vm_flags(const Module& libjvm) {
   const size_t words = !old ? 3 : (span.contains(flag[4]) ? 4 : 5);
   for (; span.contains(flag[1]); flag += words) {
     char* value = flag[old ? 2 : 0];
-    const auto is = [&](const char* name) { return strcmp(flag[1], name) == 0 && span.contains(value); };
+    const auto is = [&](const char* name) {
+      return strcmp(flag[1], name) == 0 && span.contains(value);
+    };
     const bool by_default = (reinterpret_cast<uintptr_t>(flag[old ? 3 : 2]) & kOriginBits) == 0;
     const auto* set = reinterpret_cast<const bool*>(value);
     if (is("DebugNonSafepoints") && by_default) *value = 1;

@@ -3,21 +3,21 @@
 #include <fmt/core.h>
 
 #include <csignal>
+#include <map>
+#include <ranges>
 
 #include "epitaph/v1/report.pb.h"
 #include "handler/arch/arch.h"
 #include "handler/capture/dumped_fault.h"
 #include "handler/capture/facts.h"
 #include "handler/capture/fault_site.h"
+#include "handler/capture/memory_use.h"
+#include "handler/capture/running_stacks.h"
 #include "handler/capture/stack_writer.h"
 #include "handler/symbols/symbolize.h"
 #include "handler/unwind/unwinder.h"
 #include "schema/fields/missing.h"
 #include "schema/text/text.h"
-#include "handler/capture/memory_use.h"
-#include "handler/capture/running_stacks.h"
-#include <map>
-#include <ranges>
 
 namespace epitaph {
 namespace {

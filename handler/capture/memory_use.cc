@@ -52,9 +52,9 @@ void claim_metaspace(const Modules& modules, const MemoryLayout& layout,
     }
     for (const Address address : addresses) {
       const Address start = address - address.value() % kGranule;
-      claims.push_back({{std::max(start, mapping->range.start),
-                         std::min(start + kGranule, mapping->range.end)},
-                        kMetaspace});
+      claims.push_back(
+          {{std::max(start, mapping->range.start), std::min(start + kGranule, mapping->range.end)},
+           kMetaspace});
     }
   }
 }
@@ -194,7 +194,8 @@ void add_memory_parts(Target& target, const Modules& modules, const MemoryLayout
   // A dump does not tell a page of zeros from one that was never touched.
   parts.set_direct_buffers(is_dump ? layout.direct_bytes : direct);
   parts.set_malloc(bytes[kMalloc]);
-  parts.set_mapped_files(facts.resident_bytes - std::min(facts.resident_bytes, facts.anonymous_bytes));
+  parts.set_mapped_files(facts.resident_bytes -
+                         std::min(facts.resident_bytes, facts.anonymous_bytes));
   parts.set_other(rest);
 }
 

@@ -83,7 +83,10 @@ Result<> capture_dump(const StackOptions& options, v1::Report& report) {
   if (!target) return target.error();
 
   Capture capture(**target, fault, Deadline::after(kUnwindTime), report,
-                  {.sysroot = options.sysroot, .local = false, .memory = options.memory, .heap = options.memory});
+                  {.sysroot = options.sysroot,
+                   .local = false,
+                   .memory = options.memory,
+                   .heap = options.memory});
   complete(capture, report);
   return {};
 }

@@ -4,12 +4,12 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <filesystem>
 
 #include "handler/core/initial_stack.h"
 #include "handler/core/loaded_files.h"
-#include <array>
-#include <cstring>
 
 namespace epitaph {
 namespace {

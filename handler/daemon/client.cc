@@ -5,10 +5,10 @@
 #include <sys/vfs.h>
 
 #include <cstring>
+#include <tuple>
 
 #include "handler/daemon/process_table.h"
 #include "handler/live/proc_files.h"
-#include <tuple>
 
 namespace epitaph {
 namespace {
@@ -47,7 +47,8 @@ Result<std::shared_ptr<Client>> Client::from_hello(Packet& packet) {
     if (next == packet.descriptors.end()) return failure("a hello without its descriptors");
     subject.descriptors[which] = std::move(*next++);
   }
-  for (const auto which : {handoff::kMemory, handoff::kMaps, handoff::kPageMap, handoff::kProc, handoff::kProcfs}) {
+  for (const auto which :
+       {handoff::kMemory, handoff::kMaps, handoff::kPageMap, handoff::kProc, handoff::kProcfs}) {
     if (!is_in_procfs(subject.descriptor(which))) subject.descriptors[which].reset();
   }
   auto region = SharedRegion::open(subject.descriptor(handoff::kRegion));
@@ -144,7 +145,8 @@ std::optional<int> Client::wait_status() const {
 MemoryFacts Client::memory() {
   const MemoryFacts now = seen_.cgroup ? seen_.cgroup->read() : MemoryFacts();
   const uint64_t kills = std::max(last_memory_.cgroup_oom_kills, now.cgroup_oom_kills);
-  cgroup_is_gone_ = now.cgroup_limit_bytes == 0 && now.cgroup_peak_bytes == 0 && now.cgroup_usage_bytes == 0;
+  cgroup_is_gone_ =
+      now.cgroup_limit_bytes == 0 && now.cgroup_peak_bytes == 0 && now.cgroup_usage_bytes == 0;
   if (!cgroup_is_gone_) last_memory_ = now;
   note_oom_kills(kills);
   return last_memory_;
@@ -183,7 +185,8 @@ Result<> Client::make_pending_death(const HandlerSettings& settings, int connect
     if (ending != handoff::Ending::kRunning && ending != handoff::Ending::kUnmarked) return {};
     certain |= ending == handoff::Ending::kRunning;
   }
-  if (auto written = (*pending)->write(settings, subject_, memory_watch.get(), certain); !written) return written;
+  if (auto written = (*pending)->write(settings, subject_, memory_watch.get(), certain); !written)
+    return written;
   pending_ = std::move(*pending);
   pending_id_ = pending_->id();
   return {};

@@ -5,11 +5,11 @@
 #include <span>
 #include <string>
 
+#include "handler/daemon/memory_watch.h"
 #include "handler/daemon/observation.h"
 #include "handler/daemon/pending_death.h"
 #include "handler/process/packet.h"
 #include "handler/worker/job.h"
-#include "handler/daemon/memory_watch.h"
 #include "schema/base/deadline.h"
 
 namespace epitaph {
@@ -64,7 +64,8 @@ class Client {
   bool may_be_oom_victim(const MemoryFacts& now) const {
     return now.cgroup_oom_kills > seen_.oom_kills;
   }
-  // For one that has ended. That, or its cgroup went before it could be asked, and was about to fill.
+  // For one that has ended. That, or its cgroup went before it could be asked, and was about to
+  // fill.
   bool ended_for_memory(const MemoryFacts& now) const;
   void discount_oom_kill(const Client& victim, const MemoryFacts& now);
   // The kills up to that count have been sent. Unless it is dying, none of them was for it.

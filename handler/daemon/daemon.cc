@@ -257,7 +257,8 @@ void Daemon::prepare() {
 
 void Daemon::watch_memory(const std::shared_ptr<Client>& client) {
   oom_watch_.add(client);
-  if (!client->memory_watch) client->memory_watch = std::make_unique<MemoryWatch>(watch_owner_, *client);
+  if (!client->memory_watch)
+    client->memory_watch = std::make_unique<MemoryWatch>(watch_owner_, *client);
 }
 
 void Daemon::make_pending_death(Session& session, size_t& lifelines) {
@@ -357,7 +358,8 @@ void Daemon::finish(bool last_chance) {
   for (const pid_t look : watch_owner_.looks) kill(look, SIGKILL);
   const std::set<pid_t> killed = watch_owner_.looks;
   run_until([&] {
-    return is_late || std::ranges::none_of(killed, [&](pid_t look) { return watch_owner_.looks.contains(look); });
+    return is_late || std::ranges::none_of(
+                          killed, [&](pid_t look) { return watch_owner_.looks.contains(look); });
   });
 
   // A resident's uploader writes to its stderr, and its successor will start another.

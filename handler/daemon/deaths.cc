@@ -83,7 +83,8 @@ void Deaths::helper_killed(const std::shared_ptr<Client>& client, pid_t group, H
 void Deaths::file(const std::shared_ptr<Client>& client, Death death, int signal,
                   const MemoryFacts& memory) {
   if (death == Death::kNone) return;
-  if ((death == Death::kKilled || death == Death::kVanished) && !client->oom_error_echoes.passed()) {
+  if ((death == Death::kKilled || death == Death::kVanished) &&
+      !client->oom_error_echoes.passed()) {
     return;
   }
   if (death == Death::kOomKilled) {

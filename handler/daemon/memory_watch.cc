@@ -54,10 +54,10 @@ void MemoryWatch::take_pulse() {
   const CgroupRoom cgroup = client_.cgroup() ? client_.cgroup()->room() : CgroupRoom();
   v1::MemoryUse& memory = *known_->mutable_memory();
   memory.set_resident_bytes(own.resident_bytes);
-  memory.set_cgroup_usage_bytes(cgroup.usage_bytes);
+  memory.set_cgroup_usage_bytes(cgroup.held_bytes);
   memory.set_cgroup_limit_bytes(cgroup.limit_bytes);
   pace_.take({std::chrono::steady_clock::now() - start_, own.anonymous_bytes, cgroup.limit_bytes,
-              cgroup.room_bytes});
+              cgroup.room_bytes()});
 
   follow_threat();
   const Pace::Look due = pace_.due();
@@ -71,7 +71,8 @@ void MemoryWatch::take_pulse() {
 }
 
 void MemoryWatch::follow_threat() {
-  if (std::exchange(is_imminent_, pace_.kill_is_imminent()) != is_imminent_) owner_.has_news(client_);
+  if (std::exchange(is_imminent_, pace_.kill_is_imminent()) != is_imminent_)
+    owner_.has_news(client_);
   if (!is_imminent_) {
     may_hold_ = true;
     return end(hold_);
@@ -93,8 +94,9 @@ void MemoryWatch::start(Look& look, LookOrder order) {
 
 void MemoryWatch::take_answer(Look& look) {
   clock_t cpu_time_us = 0;
-  const Packet packet = receive_packet(look.process.channel.get(),
-                                       {reinterpret_cast<char*>(&cpu_time_us), sizeof cpu_time_us}, false);
+  const Packet packet =
+      receive_packet(look.process.channel.get(),
+                     {reinterpret_cast<char*>(&cpu_time_us), sizeof cpu_time_us}, false);
   if (packet.state == Packet::kNotYet) return;
   // One that has died may have used all its time.
   pace_.pay_for_look(packet.state == Packet::kWhole ? cpu_time_us * 1us + kCostOfAFork : 100ms);

@@ -7,10 +7,10 @@
 #include "handler/daemon/process_table.h"
 #include "handler/process/packet.h"
 #include "handler/spool/filing.h"
+#include "handler/watch/history.h"
 #include "handler/worker/labels.h"
 #include "schema/fields/missing.h"
 #include "schema/redact/redact.h"
-#include "handler/watch/history.h"
 
 namespace epitaph {
 
@@ -56,10 +56,14 @@ Result<> PendingDeath::rewrite(const HandlerSettings& settings, const Subject& s
   v1::Report recollection;
   if (watch != nullptr) watch->recall(recollection);
   add_recollection(recollection, report);
-  add_missing(report, fmt::format("{}annotations and the time of death", report.threads().empty() ? "stacks, " : ""),
-              is_full ? "the process ended with its handler just as its cgroup filled up, and a later handler found it gone" :
-              "the process ended with its handler or after it, by a kill or by a signal that it "
-              "did not catch, and a later handler found it gone");
+  add_missing(
+      report,
+      fmt::format("{}annotations and the time of death",
+                  report.threads().empty() ? "stacks, " : ""),
+      is_full ? "the process ended with its handler just as its cgroup filled up, and a later "
+                "handler found it gone"
+              : "the process ended with its handler or after it, by a kill or by a signal that it "
+                "did not catch, and a later handler found it gone");
   Redactor().redact(report);
   add_labels(subject, settings, report);
   return list_.describe(report, start_tick(subject.descriptor(handoff::kProc)), certain_);

@@ -3,10 +3,10 @@
 #include <memory>
 #include <string>
 
+#include "handler/daemon/memory_watch.h"
 #include "handler/spool/watch_list.h"
 #include "handler/worker/job.h"
 #include "handler/worker/settings.h"
-#include "handler/daemon/memory_watch.h"
 
 namespace epitaph {
 

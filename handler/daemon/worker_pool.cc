@@ -8,11 +8,11 @@
 #include <cstring>
 #include <thread>
 
+#include "epitaph/v1/report.pb.h"
 #include "handler/process/log.h"
 #include "handler/spool/filing.h"
-#include "handler/worker/worker.h"
-#include "epitaph/v1/report.pb.h"
 #include "handler/worker/checkpoint.h"
+#include "handler/worker/worker.h"
 
 namespace epitaph {
 namespace {

@@ -22,7 +22,7 @@ uint64_t limit_in(std::string_view text) {
 
 UniqueFd open_cgroup(int parent, const std::string& path) {
   UniqueFd directory = open_directory(parent, path);
-  struct statfs system{};
+  struct statfs system {};
   if (!directory || fstatfs(directory.get(), &system) != 0 ||
       (system.f_type != CGROUP_SUPER_MAGIC && system.f_type != CGROUP2_SUPER_MAGIC)) {
     return {};
@@ -85,8 +85,8 @@ MemoryFacts MemoryCgroup::read() const {
 CgroupRoom MemoryCgroup::room() const {
   CgroupRoom now = {.limit_bytes = limit()};
   if (now.limit_bytes == 0) return now;
-  now.usage_bytes = number_after(text_of("memory.usage_in_bytes", "memory.current", limited_), "");
-  uint64_t held = now.usage_bytes;
+  uint64_t& held = now.held_bytes;
+  held = number_after(text_of("memory.usage_in_bytes", "memory.current", limited_), "");
   if (held > now.limit_bytes / 2) {
     const std::string stat = text_of("memory.stat", "memory.stat", limited_);
     const std::string total = version1_ ? "total_" : "";
@@ -94,13 +94,13 @@ CgroupRoom MemoryCgroup::room() const {
       held -= std::min(held, number_after(stat, total + key));
     }
   }
-  now.room_bytes = now.limit_bytes - std::min(now.limit_bytes, held);
   return now;
 }
 
 bool MemoryCgroup::shares_limit_with(const MemoryCgroup& other) const {
   struct stat limited = {};
-  if (!other.directory_ || fstatat(directory_.get(), limited_.c_str(), &limited, 0) != 0) return true;
+  if (!other.directory_ || fstatat(directory_.get(), limited_.c_str(), &limited, 0) != 0)
+    return true;
   std::string level = "./";
   for (int depth = 0; depth < kMaxDepth; ++depth, level += "../") {
     struct stat above = {};

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <string>
+
 #include "handler/target/target.h"
 #include "schema/base/unique_fd.h"
 
@@ -8,8 +11,9 @@ namespace epitaph {
 // All are 0 when there is no limit.
 struct CgroupRoom {
   uint64_t limit_bytes = 0;
-  uint64_t usage_bytes = 0;
-  uint64_t room_bytes = 0;  // counting what the kernel would reclaim as free
+  uint64_t held_bytes = 0;  // past half of the limit, without what the kernel would reclaim
+
+  uint64_t room_bytes() const { return limit_bytes - std::min(limit_bytes, held_bytes); }
 };
 
 // A process's memory cgroup, of version 1 or 2. It can be read after the process has ended.

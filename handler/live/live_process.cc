@@ -9,11 +9,11 @@
 #include "handler/live/cgroup.h"
 #include "handler/live/live_memory.h"
 #include "handler/live/mapped_files.h"
+#include "handler/live/page_map.h"
 #include "handler/live/proc_files.h"
 #include "handler/live/thread_list.h"
 #include "schema/base/files.h"
 #include "schema/text/text.h"
-#include "handler/live/page_map.h"
 
 namespace epitaph {
 namespace {

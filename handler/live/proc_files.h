@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "schema/base/unique_fd.h"
 #include "handler/target/target.h"
+#include "schema/base/unique_fd.h"
 
 namespace epitaph {
 

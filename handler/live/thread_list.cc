@@ -26,7 +26,7 @@ std::optional<Registers> registers_of_blocked(int tasks, pid_t tid) {
 }
 
 size_t thread_count(int tasks) {
-  struct stat status{};
+  struct stat status {};
   return fstat(tasks, &status) == 0 ? status.st_nlink - 2 : 0;
 }
 

@@ -64,7 +64,7 @@ class ThreadList {
   std::deque<ThreadNames> names_;  // one for each stop()
   std::unique_ptr<Tracer> tracer_;
   std::vector<Thread> threads_;
-  std::vector<Task> states_;  // one for each of threads_
+  std::vector<Task> states_;                    // one for each of threads_
   std::unordered_map<int32_t, pid_t> running_;  // their tids in `tasks_`, by their own
   std::string refusal_;
 };

@@ -2,12 +2,12 @@
 #include "handler/symbols/modules.h"
 #include "handler/unwind/hotspot/heap_classes.h"
 #include "handler/unwind/hotspot/java_stepper.h"
+#include "handler/unwind/hotspot/vm_memory.h"
+#include "handler/unwind/hotspot/vm_operation.h"
 #include "handler/unwind/hotspot/vm_threads.h"
 #include "handler/unwind/runtime.h"
 #include "schema/fields/missing.h"
 #include "schema/text/text.h"
-#include "handler/unwind/hotspot/vm_memory.h"
-#include "handler/unwind/hotspot/vm_operation.h"
 
 namespace epitaph {
 namespace {

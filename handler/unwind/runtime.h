@@ -2,11 +2,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <string_view>
 
+#include "handler/unwind/memory_layout.h"
 #include "handler/unwind/stepper.h"
 #include "schema/base/deadline.h"
-#include "handler/unwind/memory_layout.h"
-#include <string_view>
 
 namespace epitaph {
 

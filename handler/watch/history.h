@@ -12,8 +12,8 @@ inline constexpr int kMostSamples = 120;
 void add_sample(const v1::MemorySample& sample, v1::MemoryUse& memory);
 
 // Adds what was seen of a process while it lived to the report of its end, which has its kind and
-// its process. What the report knows itself stays. The history is cut to the last minutes, or to the
-// last growth. If memory ran out, `grew` names the part that took the last of it.
+// its process. What the report knows itself stays. The history is cut to the last minutes, or to
+// the last growth. If memory ran out, `grew` names the part that took the last of it.
 void add_recollection(const v1::Report& recollection, v1::Report& report);
 
 }  // namespace epitaph

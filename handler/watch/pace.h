@@ -1,8 +1,8 @@
 // When to look at a process's memory, and how closely. No system calls.
 //
 // A PULSE is a few figures that cost microseconds. A LOOK divides the memory into parts, and costs
-// milliseconds. So pulses quicken as the limit comes nearer, and a look follows only a change, within
-// a budget. A process that sits near its limit is looked at no more than any other.
+// milliseconds. So pulses quicken as the limit comes nearer, and a look follows only a change,
+// within a budget. A process that sits near its limit is looked at no more than any other.
 #pragma once
 
 #include <chrono>

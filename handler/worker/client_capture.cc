@@ -8,11 +8,11 @@
 #include "epitaph/v1/report.pb.h"
 #include "handler/capture/facts.h"
 #include "handler/region/contents.h"
+#include "handler/watch/history.h"
 #include "handler/worker/checkpoint.h"
 #include "handler/worker/fallback_walk.h"
-#include "schema/fields/missing.h"
 #include "handler/worker/subject_process.h"
-#include "handler/watch/history.h"
+#include "schema/fields/missing.h"
 
 namespace epitaph {
 namespace {
@@ -28,7 +28,9 @@ bool is_out_of_memory(const v1::Report& report) {
 }
 
 bool is_heap_full(const v1::Report& report) {
-  const auto says = [&](const char* words) { return report.message().find(words) != std::string::npos; };
+  const auto says = [&](const char* words) {
+    return report.message().find(words) != std::string::npos;
+  };
   return report.kind() == v1::Report::JAVA_OOM && (says("heap space") || says("GC overhead"));
 }
 

@@ -3,16 +3,16 @@
 #include <sys/prctl.h>
 
 #include <csignal>
+#include <ctime>
 
 #include "epitaph/v1/report.pb.h"
 #include "handler/capture/capture.h"
 #include "handler/capture/facts.h"
 #include "handler/live/exit_hold.h"
 #include "handler/process/alarm.h"
+#include "handler/process/packet.h"
 #include "handler/worker/checkpoint.h"
 #include "handler/worker/subject_process.h"
-#include "handler/process/packet.h"
-#include <ctime>
 
 namespace epitaph {
 namespace {
@@ -39,10 +39,11 @@ class Look {
     if (!is_image_of(*process_, subject_)) return;
     start_report("", report_);
     using Threads = CaptureOptions::Threads;
-    capture_.emplace(*process_, std::nullopt, deadline, report_,
-                     CaptureOptions{.memory = true,
-                                    .heap = order_.heap,
-                                    .threads = order_.stacks ? Threads::kRunning : Threads::kLeftOut});
+    capture_.emplace(
+        *process_, std::nullopt, deadline, report_,
+        CaptureOptions{.memory = true,
+                       .heap = order_.heap,
+                       .threads = order_.stacks ? Threads::kRunning : Threads::kLeftOut});
     // What is read of a process while its memory goes would be wrong.
     const MemoryFacts after = process_->memory_facts();
     if (after.resident_bytes <= before / 4 * 3) capture_.reset();

@@ -22,9 +22,9 @@
 #include "handler/worker/job.h"
 #include "handler/worker/labels.h"
 #include "handler/worker/memory_reaper.h"
+#include "handler/worker/oom_error.h"
 #include "handler/worker/rehearsal.h"
 #include "schema/redact/redact.h"
-#include "handler/worker/oom_error.h"
 
 namespace epitaph {
 namespace {
@@ -113,7 +113,8 @@ class Worker {
 
   bool is_worth_filing() {
     const auto& request = job_.event.request;
-    if (!request || request->raw.cause != handoff::Cause::kOomError || request->raw.message.size != 0) {
+    if (!request || request->raw.cause != handoff::Cause::kOomError ||
+        request->raw.message.size != 0) {
       return true;
     }
     return name_constructed_oom(report_) && region_.claim_constructed_oom();

@@ -137,13 +137,13 @@ struct Notice {
 // F_SEAL_SEAL. If `ulimit -f` forbids the region's size, it is empty, and the handler does all
 // that.
 enum Descriptor : uint32_t {
-  kRegion,  // a memfd of sizeof(Region)
-  kState,   // a memfd of sizeof(State)
-  kMemory,  // /proc/self/mem, read-only
-  kMaps,    // /proc/self/maps
+  kRegion,   // a memfd of sizeof(Region)
+  kState,    // a memfd of sizeof(State)
+  kMemory,   // /proc/self/mem, read-only
+  kMaps,     // /proc/self/maps
   kPageMap,  // /proc/self/pagemap, of a service
-  kProc,    // the directory /proc/self
-  kRoot,    // the client's root directory, O_PATH
+  kProc,     // the directory /proc/self
+  kRoot,     // the client's root directory, O_PATH
   kPidfd,
   kProcfs,    // /proc, in which a service's children are found
   kLifeline,  // in no Hello: the handler's own end

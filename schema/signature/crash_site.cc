@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "schema/fields/memory_parts.h"
 #include "schema/signature/frames.h"
 #include "schema/text/text.h"
-#include "schema/fields/memory_parts.h"
 
 namespace epitaph {
 namespace {
@@ -20,19 +20,6 @@ bool stack_matters(const v1::Report& report) {
   const auto kind = report.kind();
   return kind == v1::Report::INTERNAL_ERROR || kind == v1::Report::SNAPSHOT ||
          (kind <= v1::Report::SIGNAL && !sent_from_outside(report));
-}
-
-std::string with_numbers_masked(std::string_view text) {
-  std::string masked;
-  for (size_t at = 0; at < text.size();) {
-    if (text[at] < '0' || text[at] > '9') {
-      masked += text[at++];
-    } else {
-      masked += 'N';
-      at = text.find_first_not_of("0123456789abcdefx", at);
-    }
-  }
-  return masked;
 }
 
 std::string what_happened(const v1::Report& report) {

@@ -127,6 +127,19 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(start, text.find_last_not_of(kSpace) + 1 - start);
 }
 
+std::string with_numbers_masked(std::string_view text) {
+  std::string masked;
+  for (size_t at = 0; at < text.size();) {
+    if (text[at] < '0' || text[at] > '9') {
+      masked += text[at++];
+    } else {
+      masked += 'N';
+      at = text.find_first_not_of("0123456789abcdefx", at);
+    }
+  }
+  return masked;
+}
+
 std::string lower_case(std::string_view text) {
   std::string out(text);
   for (char& c : out) {

@@ -31,6 +31,9 @@ std::string shortened(std::string_view text, size_t limit);
 // Without the ASCII white space at either end.
 std::string_view trimmed(std::string_view text);
 
+// With N for each number, decimal or hexadecimal.
+std::string with_numbers_masked(std::string_view text);
+
 // With A to Z in lower case.
 std::string lower_case(std::string_view text);
 

@@ -1,1 +1,1 @@
-epitaph_layer(cause PUBLIC epitaph_render PRIVATE epitaph_text)
+epitaph_layer(cause PUBLIC epitaph_render PRIVATE epitaph_fields epitaph_text)

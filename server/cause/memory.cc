@@ -2,6 +2,7 @@
 
 #include "schema/text/text.h"
 #include "server/cause/rules.h"
+#include "server/cause/growth.h"
 
 namespace epitaph::cause {
 namespace {
@@ -14,6 +15,11 @@ uint64_t most_used(const v1::MemoryUse& memory) {
 bool near_limit(const v1::MemoryUse& memory) {
   return memory.cgroup_limit_bytes() != 0 &&
          most_used(memory) >= memory.cgroup_limit_bytes() / 10 * 9;
+}
+
+bool is_minor_in_cgroup(const v1::MemoryUse& memory) {
+  return memory.resident_bytes() != 0 && memory.resident_bytes() < memory.cgroup_usage_bytes() / 2 &&
+         memory.cgroup_usage_bytes() > memory.cgroup_limit_bytes() / 2;
 }
 
 std::vector<std::string> memory_evidence(const v1::Report& report) {
@@ -49,10 +55,22 @@ Answer memory_limit(const Death& death) {
       near_limit(memory) || (memory.cgroup_limit_bytes() != 0 && memory.cgroup_peak_bytes() == 0);
   auto evidence = memory_evidence(report);
   if (killed) evidence.emplace_back("The kernel's out-of-memory killer ended the process.");
+  const auto growth = growth_of(report);
   if (!limited) {
+    if (growth) evidence.push_back(growth->summary);
     return LikelyCause{
         "out_of_memory", "The host, or a cgroup above this process's, ran out of memory.", evidence,
         "See what else used the memory: the kernel's log (dmesg) lists each process."};
+  }
+  if (killed && is_minor_in_cgroup(memory)) {
+    evidence.push_back(fmt::format("At the last reading this process held {}, and the cgroup {}.",
+                                   byte_size(memory.resident_bytes()), byte_size(memory.cgroup_usage_bytes())));
+    return LikelyCause{"memory_limit", "Something else held most of the cgroup's memory.", evidence,
+                       "Look at the cgroup's other processes, and at files in tmpfs or /dev/shm."};
+  }
+  if (growth) {
+    evidence.insert(evidence.begin(), growth->evidence.begin(), growth->evidence.end());
+    return LikelyCause{"memory_limit", growth->summary, evidence, growth->next_step};
   }
   const char* step = "Raise the limit, or find what grows with a heap profiler such as heaptrack.";
   if (report.jvm().max_heap_bytes() > memory.cgroup_limit_bytes() / 10 * 8) {
@@ -70,9 +88,13 @@ Answer memory_limit(const Death& death) {
 
 Answer native_memory(const Death& death) {
   const v1::Report& report = death.report;
-  if (report.kind() != v1::Report::NATIVE_OOM) return {};
+  const bool for_thread = report.message().find("thread") != std::string::npos;
+  const bool is_native_error = report.kind() == v1::Report::JAVA_OOM &&
+                               (for_thread || report.message().ends_with(": native memory"));
+  if (report.kind() != v1::Report::NATIVE_OOM && !is_native_error) return {};
   auto evidence = memory_evidence(report);
-  if (report.message().find("thread") != std::string::npos) {
+  if (for_thread) {
+    if (const auto threads = thread_evidence(report)) evidence.push_back(*threads);
     return LikelyCause{
         "native_memory", "The system refused the JVM another thread.", evidence,
         "Check the limits on processes (ulimit -u, the cgroup's pids.max) and on memory."};
@@ -84,26 +106,6 @@ Answer native_memory(const Death& death) {
   }
   return LikelyCause{"native_memory", "The system refused the JVM more native memory.", evidence,
                      step};
-}
-
-Answer java_heap(const Death& death) {
-  const v1::Report& report = death.report;
-  if (report.kind() != v1::Report::JAVA_OOM) return {};
-  const std::string& message = report.message();
-  if (message.find("Metaspace") != std::string::npos ||
-      message.find("class space") != std::string::npos) {
-    return LikelyCause{"metaspace",
-                       "Loaded classes filled Metaspace.",
-                       {message},
-                       "Look for leaked class loaders (`jcmd PID VM.classloader_stats`), or raise "
-                       "-XX:MaxMetaspaceSize."};
-  }
-  if (message.find("heap space") == std::string::npos &&
-      message.find("GC overhead") == std::string::npos)
-    return {};
-  return LikelyCause{
-      "java_heap", "The Java heap had no room for an allocation.", memory_evidence(report),
-      "Run with -XX:+HeapDumpOnOutOfMemoryError to see what fills it, or raise -Xmx."};
 }
 
 }  // namespace epitaph::cause

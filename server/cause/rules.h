@@ -38,6 +38,8 @@ using Answer = std::optional<LikelyCause>;
 // memory.cc
 Answer memory_limit(const Death& death);
 Answer native_memory(const Death& death);
+
+// oom_error.cc
 Answer java_heap(const Death& death);
 
 // jvm.cc

@@ -14,13 +14,16 @@ bool for_each_class(const StoppedJvm& vm, Address known, Deadline deadline,
                     const std::function<void(Address klass)>& visit) {
   const uint64_t first_child = vm.jvm.tables["Klass::_subklass"];
   const uint64_t next_sibling = vm.jvm.tables["Klass::_next_sibling"];
-  const auto super_of = [&](Address klass) { return vm.peek.pointer(klass + vm.layout.class_super); };
+  const auto super_of = [&](Address klass) {
+    return vm.peek.pointer(klass + vm.layout.class_super);
+  };
   for (int depth = 0; depth < kMaxDepth && super_of(known); ++depth) known = super_of(known);
 
   std::vector<Address> pending;
   if (known) pending.push_back(known);
   for (size_t count = 1; !pending.empty(); ++count) {
-    if (count > kMaxClasses || (count % kClassesPerClockRead == 0 && deadline.passed())) return false;
+    if (count > kMaxClasses || (count % kClassesPerClockRead == 0 && deadline.passed()))
+      return false;
     const Address klass = pending.back();
     pending.pop_back();
     if (const Address sibling = vm.peek.pointer(klass + next_sibling)) pending.push_back(sibling);

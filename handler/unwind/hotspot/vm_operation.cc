@@ -28,7 +28,8 @@ bool is_operation_of(const StoppedJvm& vm, Address operation, Address thread,
 std::optional<int32_t> thread_out_of_memory(const StoppedJvm& vm, const Registers& registers,
                                             std::string_view message) {
   std::map<Address, int32_t> by_stack_end;
-  for (const auto& [tid, thread] : vm.threads.all()) by_stack_end[vm.threads.stack(thread).end] = tid;
+  for (const auto& [tid, thread] : vm.threads.all())
+    by_stack_end[vm.threads.stack(thread).end] = tid;
   std::vector<Address> candidates;
   for (unsigned number = 0; number < Registers::kCount; ++number) {
     candidates.emplace_back(registers.get(number).value_or(0));
