@@ -15,6 +15,7 @@ class CachedMemory : public Memory {
  public:
   size_t read_some(Address address, std::span<std::byte> out) final;
   void prefetch(std::span<const AddressRange> ranges) final;
+  void fetch(std::span<Fetch> fetches) override = 0;
 
   // Fetches these, in place of the previous call's.
   void load_stacks(std::span<const AddressRange> stacks);
@@ -22,14 +23,6 @@ class CachedMemory : public Memory {
 
  protected:
   static constexpr size_t kPageSize = 4096;  // divides the page size of every CPU
-
-  struct Fetch {
-    Address address;
-    std::span<std::byte> out;
-    size_t done = 0;
-  };
-  // Fills as much of the start of each as can be read.
-  virtual void fetch(std::span<Fetch> fetches) = 0;
 
  private:
   struct Window {

@@ -5,6 +5,14 @@
 
 namespace epitaph {
 
+void Memory::fetch(std::span<Fetch> fetches) {
+  for (Fetch& one : fetches) {
+    for (size_t count = 1; count > 0 && one.done < one.out.size(); one.done += count) {
+      count = read_some(one.address + one.done, one.out.subspan(one.done));
+    }
+  }
+}
+
 bool Memory::read_bytes(Address address, std::span<std::byte> out) {
   while (!out.empty()) {
     const size_t count = read_some(address, out);

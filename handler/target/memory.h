@@ -25,6 +25,15 @@ class Memory {
   // Drops what has been read: the target has run since, or it is not needed again.
   virtual void forget() {}
 
+  struct Fetch {
+    Address address;
+    std::span<std::byte> out;
+    size_t done = 0;
+  };
+  // Fills as much of the start of each as can be read, from the target as it is now, and keeps no
+  // copy. For data that is large, or that changes.
+  virtual void fetch(std::span<Fetch> fetches);
+
   bool read_bytes(Address address, std::span<std::byte> out);
 
   // In the host's byte order.

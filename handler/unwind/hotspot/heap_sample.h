@@ -1,0 +1,14 @@
+#pragma once
+
+#include "handler/unwind/hotspot/heap_tally.h"
+#include "schema/base/deadline.h"
+
+namespace epitaph::hotspot {
+
+// Adds an estimate of what the spans hold, from small cells that are spread evenly over them. Each
+// byte is as likely to be looked at as any other. The work is bounded whatever their size. Returns
+// false, and adds nothing, when too few cells were read by the deadline.
+bool sample_heap(HeapWalker& walker, std::span<const HeapSpan> spans, Deadline deadline,
+                 HeapTally& tally);
+
+}  // namespace epitaph::hotspot
