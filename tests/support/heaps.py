@@ -11,10 +11,10 @@ PRIMITIVES = dict(zip("ZBCSIJFD", "boolean byte char short int long float double
 
 
 @contextmanager
-def filled(jdk, options, *arguments):
+def filled(jdk, options, *arguments, cwd=None):
     """Runs Filled.java until it is ready."""
-    with running([jdk.java, "-XX:+UnlockExperimentalVMOptions", *options,
-                  "-cp", CRASHERS / "heap.jar", "heap.Filled", *map(str, arguments)]) as jvm:
+    with running([jdk.java, "-XX:+UnlockExperimentalVMOptions", *options, "-cp",
+                  CRASHERS / "heap.jar", "heap.Filled", *map(str, arguments)], cwd=cwd) as jvm:
         assert "ready\n" in jvm.stdout, f"the JVM ended with status {jvm.wait()}"
         yield jvm
 

@@ -113,11 +113,12 @@ struct HeapLayout {
   unsigned mark_class_shift = vm_.mark_class_shift % 64;
   uint64_t array_length = compact_headers ? 8 : narrow_classes ? 12 : 16;
   uint64_t mirror_words = value<uint32_t>("java_lang_Class::_oop_size_offset");
-  // The bits of a header that are known to be 1, as a number, when it is neither locked nor moved.
-  // The others are the age, the bias and the hash. A compact header leaves so few that only those
-  // without a hash are told from data.
-  uint64_t plain_mark_mask =
-      compact_headers ? ((uint64_t{1} << mark_class_shift) - 1) & ~0x78 : ~uint64_t{0} << 42 | 0x83;
+  // What tells a header from data. Under the first mask a plain one is 1: it leaves out the age,
+  // the bias and the hash. Under the second, one that a collector has marked is 3. A compact header
+  // has so few fixed bits that only those without a hash will do.
+  uint64_t below_class = (uint64_t{1} << mark_class_shift) - 1;
+  uint64_t plain_mask = compact_headers ? below_class & ~0x78 : ~uint64_t{0} << 42 | 0x83;
+  uint64_t marked_mask = (compact_headers ? below_class >> 36 << 36 : ~uint64_t{0} << 48) | 3;
 
   // Classes
   uint64_t class_first_super = tables_["Klass::_primary_supers[0]"];

@@ -80,6 +80,7 @@ class Sampler {
   // take turns, since any of them may be long: further back, onward from the nearest known start,
   // and by halves for a nearer start.
   std::optional<Address> object_before(const HeapSpan& span, AddressRange cell) {
+    if (span.humongous) return span.start;
     const auto after = starts_.upper_bound(cell.start);
     Address known = after == starts_.begin() ? span.start : std::max(span.start, *std::prev(after));
     Address searched = cell.start;  // nothing was found from here to the cell

@@ -17,7 +17,7 @@ std::optional<Address> HeapWalker::find_object(const HeapSpan& span, AddressRang
   int new_classes = 0;
   for (Address at = range.start; at < range.end; at += layout_.alignment) {
     const auto mark = reader_.at<uint64_t>(at);
-    if ((mark & layout_.plain_mark_mask) != 1) continue;
+    if ((mark & layout_.plain_mask) != 1 && (mark & layout_.marked_mask) != kForwarded) continue;
     if (!shapes_.knows(class_word(at, mark)) && ++new_classes > kNewClassesPerSearch) continue;
     if (objects_follow(span, at, kWitnesses)) return at;
   }

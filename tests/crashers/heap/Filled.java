@@ -2,6 +2,8 @@ package heap;
 
 import java.io.DataInputStream;
 import java.io.InputStream;
+import java.lang.management.ClassLoadingMXBean;
+import java.lang.management.ManagementFactory;
 import java.lang.reflect.Method;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -56,6 +58,9 @@ public class Filled {
         break;
       case "arrays":
         arrays(bytes);
+        break;
+      case "buffers":
+        buffers(bytes);
         break;
       case "mixed":
         mixed(bytes);
@@ -151,6 +156,20 @@ public class Filled {
     }
   }
 
+  /** Arrays from 1 KiB to 128 KiB: too many to visit each, and with few headers to find. */
+  static void buffers(long bytes) {
+    while (bytes > 0) {
+      int size = (int) Math.pow(2, 10 + 7 * random.nextDouble());
+      int kind = random.nextInt(10);
+      bytes -= size;
+      kept.add(kind < 4  ? bytes(size)
+              : kind < 7 ? new char[size / 2]
+              : kind < 8 ? new long[size / 8]
+              : kind < 9 ? new double[size / 8]
+                         : new Cart[size / 4]);
+    }
+  }
+
   /** Five classes of about 30%, 24%, 20%, 16% and 10%, in objects of all sizes. */
   static void mixed(long bytes) {
     kept.add(new long[(int) (bytes * 0.2 / 8)]);
@@ -215,8 +234,8 @@ public class Filled {
     parked.await();
   }
 
-  /** Leaves objects among the live ones, whose classes the next concurrent cycle unloads. */
-  static void unload() throws Exception {
+  /** Leaves objects among the live ones, whose classes nothing needs any more. */
+  static void leavePassingObjects() throws Exception {
     byte[] code;
     try (InputStream in = Filled.class.getResourceAsStream("Filled$Passing.class")) {
       new DataInputStream(in).readFully(code = new byte[in.available()]);
@@ -232,6 +251,17 @@ public class Filled {
     kept.add(carts);
     System.gc();
     for (Cart cart : carts) cart.note = null;
+  }
+
+  /** With G1, large arrays start concurrent cycles, which leave dead objects where they are. */
+  static void unload() throws Exception {
+    ClassLoadingMXBean classes = ManagementFactory.getClassLoadingMXBean();
+    leavePassingObjects();
+    for (int i = 0; i < 10_000 && classes.getUnloadedClassCount() < 400; i++) {
+      dropped = new float[1 << 18];
+      Thread.sleep(5);
+    }
+    dropped = null;
   }
 
   /** Collects without end. What it allocates is of classes that nothing else uses. */
