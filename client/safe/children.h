@@ -15,6 +15,7 @@ void note_reaped(pid_t child, int signal);
 
 // Whether that signal ended the last child, so that raising it only passes the status on.
 bool is_childs_signal(int signal);
+void note_passing_on();
 
 // Before SIGKILL is sent to that pid or, as for kill, that group.
 void announce_kill(pid_t target);

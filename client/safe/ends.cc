@@ -34,6 +34,7 @@ void before_own_signal(int signal) {
     mark_end(Ending::kOrdinary);
   } else if (is_childs_signal(signal)) {
     mark_end(Ending::kPassedOn);
+    note_passing_on();
     uncatch_signals(bit_of(signal));
   }
 }

@@ -12,6 +12,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.locks.Condition;
 import java.util.concurrent.locks.LockSupport;
+import java.util.zip.Deflater;
 
 /** A small service with one bug for each argument that it takes. */
 public final class Checkout {
@@ -62,6 +63,17 @@ public final class Checkout {
     while (true) carts.add(new long[1 << 17]);
   }
 
+  private static void compressEveryReceipt() throws Exception {
+    List<Deflater> pool = new ArrayList<>();
+    for (int receipt = 1; receipt <= 5000; receipt++) {
+      Deflater deflater = new Deflater();
+      deflater.setInput(new byte[1 << 16]);
+      deflater.deflate(new byte[1 << 10]);
+      pool.add(deflater);
+      Thread.sleep(4);
+    }
+  }
+
   private static void placeOrder(String bug) throws Exception {
     Epitaph.breadcrumb("POST /orders");
     if (bug.equals("null-coupon"))
@@ -74,6 +86,8 @@ public final class Checkout {
       readEvictedEntry();
     if (bug.equals("cart-leak"))
       keepEveryCart();
+    if (bug.equals("deflater-leak"))
+      compressEveryReceipt();
   }
 
   /** Returns once all of them wait for work. */

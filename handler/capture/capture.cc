@@ -143,13 +143,13 @@ struct Capture::State {
     return unwalked;
   }
 
-  void add_running_threads(Deadline deadline) {
+  void add_unstopped_threads(Deadline deadline) {
     std::map<int32_t, size_t> indexes;
     for (const Thread& thread : target.threads()) indexes.emplace(thread.tid, indexes.size());
     for (const int32_t tid : unwinder->recorded_threads()) indexes.emplace(tid, SIZE_MAX);
     const auto keys = std::views::keys(indexes);
     const std::vector<int32_t> tids(keys.begin(), keys.end());
-    walk_running_threads(target, *unwinder, tids, deadline, [&](int32_t tid, const auto& stack) {
+    const auto add = [&](int32_t tid, const WalkedStack& stack) {
       v1::Thread& out = *report.add_threads();
       out.set_tid(tid);
       out.set_stack(table.add(stack));
@@ -158,7 +158,16 @@ struct Capture::State {
       if (out.name().empty() && indexes[tid] != SIZE_MAX) {
         out.set_name(valid_utf8(target.thread_name(indexes[tid])));
       }
-    });
+    };
+    if (options.threads == CaptureOptions::Threads::kRunning) {
+      return walk_running_threads(target, *unwinder, tids, deadline, add);
+    }
+    WalkedStack stack;
+    for (const int32_t tid : tids) {
+      stack = {{}, {WalkEnd::kTimeLimit}};
+      if (!deadline.passed()) unwinder->walk_from_records(tid, target.cpu(), deadline, stack);
+      add(tid, stack);
+    }
   }
 };
 
@@ -181,7 +190,9 @@ Capture::Capture(Target& target, const std::optional<Fault>& fault, Deadline dea
     const MemoryLayout layout = state.unwinder->locate_memory(deadline);
     add_memory_parts(target, state.modules, layout, target.memory_facts(), report);
   }
-  if (state.options.threads == Threads::kRunning) state.add_running_threads(deadline);
+  if (state.options.threads == Threads::kRunning || state.options.threads == Threads::kKilled) {
+    state.add_unstopped_threads(deadline);
+  }
   if (state.options.heap && state.unwinder) state.unwinder->describe_heap(report, deadline);
   for (const WalkedFrame* frame : state.table.frames()) {
     if (const Module* module = module_of(state.modules, *frame)) state.modules.hold(*module);

@@ -38,7 +38,9 @@ struct CaptureOptions {
   // Whether to divide the resident memory into parts, and to say what fills the Java heap.
   bool memory = false;
   bool heap = false;
-  enum class Threads : uint8_t { kStopped, kRunning, kLeftOut } threads = Threads::kStopped;
+  // Those that were killed have left only the runtimes' records.
+  enum class Threads : uint8_t { kStopped, kRunning, kKilled, kLeftOut };
+  Threads threads = Threads::kStopped;
   // If set, it walks each thread that has registers, and the runtimes are never asked.
   std::function<void(const Thread&, Deadline, WalkedStack&)> walker;
 };

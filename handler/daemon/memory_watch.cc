@@ -1,7 +1,7 @@
 #include "handler/daemon/memory_watch.h"
 
+#include <algorithm>
 #include <csignal>
-#include <cstring>
 
 #include "handler/daemon/client.h"
 #include "handler/daemon/process_table.h"
@@ -16,6 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kFirstPulse = 30ms;
+constexpr uint64_t kKernelBytesOfAThread = 20 << 10;
 constexpr auto kSettlingTime = 1s;
 // Of all clients together, so that the workers of one service cannot start hundreds at once.
 constexpr size_t kMostLooks = 8;
@@ -56,7 +57,8 @@ void MemoryWatch::take_pulse() {
   memory.set_resident_bytes(own.resident_bytes);
   memory.set_cgroup_usage_bytes(cgroup.held_bytes);
   memory.set_cgroup_limit_bytes(cgroup.limit_bytes);
-  pace_.take({std::chrono::steady_clock::now() - start_, own.anonymous_bytes, cgroup.limit_bytes,
+  pace_.take({std::chrono::steady_clock::now() - start_,
+              own.anonymous_bytes + own.threads * kKernelBytesOfAThread, cgroup.limit_bytes,
               cgroup.room_bytes()});
 
   follow_threat();
@@ -118,7 +120,9 @@ void MemoryWatch::keep(v1::Report& answer) {
     *memory.mutable_classes() = answer.memory().classes();
     memory.set_heap_used_bytes(answer.memory().heap_used_bytes());
   }
-  if (answer.frames().empty()) return;
+  const bool is_cut = std::ranges::any_of(
+      answer.stacks(), [](const v1::Stack& stack) { return stack.end() == v1::Stack::TIME_LIMIT; });
+  if (answer.frames().empty() || (is_cut && !stacks_.empty())) return;
   v1::Report stacks;
   stacks.set_stacks_time_us(answer.time_us());
   stacks.mutable_modules()->Swap(answer.mutable_modules());

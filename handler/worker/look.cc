@@ -35,15 +35,16 @@ class Look {
     if (!opened) return;
     process_ = *std::move(opened);
     const uint64_t before = process_->memory_facts().resident_bytes;
-    if (order_.stacks) process_->list_running_threads();
+    if (order_.stacks && !order_.after_kill) process_->list_running_threads();
     if (!is_image_of(*process_, subject_)) return;
     start_report("", report_);
     using Threads = CaptureOptions::Threads;
-    capture_.emplace(
-        *process_, std::nullopt, deadline, report_,
-        CaptureOptions{.memory = true,
-                       .heap = order_.heap,
-                       .threads = order_.stacks ? Threads::kRunning : Threads::kLeftOut});
+    capture_.emplace(*process_, std::nullopt, deadline, report_,
+                     CaptureOptions{.memory = true,
+                                    .heap = order_.heap,
+                                    .threads = order_.after_kill ? Threads::kKilled
+                                               : order_.stacks   ? Threads::kRunning
+                                                                 : Threads::kLeftOut});
     // What is read of a process while its memory goes would be wrong.
     const MemoryFacts after = process_->memory_facts();
     if (after.resident_bytes <= before / 4 * 3) capture_.reset();

@@ -225,7 +225,7 @@ Result<> write_text(const v1::Report& report, const Triage& triage, TextOptions 
   print_annotations(page, report);
   print_breadcrumbs(page, report);
   if (crashed && report.kind() != v1::Report::SNAPSHOT) print_registers(page, *crashed);
-  threads.print_others(crashed, options.all_threads || !crashed);
+  threads.print_others(crashed, options.all_threads || (!crashed && report.stacks_time_us() == 0));
   print_closing(page, report);
   return output.finish();
 }

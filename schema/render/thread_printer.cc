@@ -186,7 +186,9 @@ void ThreadPrinter::print_stack(const v1::Thread& thread) {
 }
 
 void ThreadPrinter::print_crashed(const v1::Thread& thread) {
-  const char* role = report_.kind() == v1::Report::SNAPSHOT ? "asked for the snapshot" : "crashed";
+  const char* role = report_.kind() == v1::Report::SNAPSHOT   ? "asked for the snapshot"
+                     : report_.kind() == v1::Report::JAVA_OOM ? "got the error"
+                                                              : "crashed";
   page_.line();
   page_.line(page_.styled(Style::kBold, fmt::format("Thread {} {}", thread_name(thread), role)) +
              page_.styled(Style::kFaint, thread_state(thread)));
@@ -244,7 +246,8 @@ void ThreadPrinter::print_others(const v1::Thread* crashed, bool in_full) {
   if (!in_full) {
     const int count = report_.threads_size() - (crashed ? 1 : 0);
     const bool has_stacks = report_.stacks_size() > 1;
-    page_.heading(fmt::format("{} other thread{}{}", count, count == 1 ? "" : "s",
+    page_.heading(fmt::format("{} {}thread{}{}", count, crashed ? "other " : "",
+                              count == 1 ? "" : "s",
                               has_stacks ? " (--all-threads prints the stacks)" : ""));
   }
   for (const Threads& threads : folded) {

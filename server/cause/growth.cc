@@ -34,8 +34,9 @@ const v1::MemorySample* start_of_growth(const MemoryPart& part, const v1::Memory
   const auto least = std::ranges::min_element(memory.history(), {}, bytes);
   if (least == memory.history().end()) return nullptr;
   const uint64_t noise = less(part.of(memory.parts()), bytes(*least)) / 50;
-  const auto start = std::find_if(memory.history().rbegin(), memory.history().rend(),
-                                  [&](auto& sample) { return bytes(sample) <= bytes(*least) + noise; });
+  const auto start =
+      std::find_if(memory.history().rbegin(), memory.history().rend(),
+                   [&](auto& sample) { return bytes(sample) <= bytes(*least) + noise; });
   return start == memory.history().rbegin() ? nullptr : &*start;
 }
 
@@ -45,8 +46,9 @@ std::string growth_text(const MemoryPart& part, const v1::MemoryUse& memory) {
   std::string text = fmt::format("{} took {}.", part.words, end);
   if (start) {
     const v1::MemorySample& last = *memory.history().rbegin();
-    text = fmt::format("{} grew from {} to {} in {}", part.words, byte_size(part.of(start->parts())),
-                       end, duration_text(seconds_between(start->time_us(), last.time_us())));
+    text =
+        fmt::format("{} grew from {} to {} in {}", part.words, byte_size(part.of(start->parts())),
+                    end, duration_text(seconds_between(start->time_us(), last.time_us())));
     if (part.name == "thread_stacks") {
       text += fmt::format(", as {} threads became {}", start->threads(), last.threads());
     }
@@ -111,7 +113,8 @@ std::string metaspace_step(const MemoryPart& part, const v1::Report& report) {
   const uint64_t cap = report.jvm().max_metaspace_bytes();
   if ((cap == 0 || cap > room) && room >= 32 * kMiB) {
     step += fmt::format(
-        " With -XX:MaxMetaspaceSize={}m the JVM would throw an OutOfMemoryError before it is killed.",
+        " With -XX:MaxMetaspaceSize={}m the JVM would throw an OutOfMemoryError before it is "
+        "killed.",
         room / kMiB);
   }
   return step;
@@ -173,8 +176,10 @@ std::optional<Growth> growth_of(const v1::Report& report) {
     return growth;
   }
   growth.next_step = next_step(*part, report);
-  const auto threads = part->name == "thread_stacks" ? thread_evidence(report) : std::nullopt;
-  if (threads) growth.evidence.push_back(*threads);
+  if (part->name != "thread_stacks") return growth;
+  if (const auto threads = thread_evidence(report)) growth.evidence.push_back(*threads);
+  growth.evidence.emplace_back(
+      "Each thread also has memory in the kernel, which counts against the limit.");
   return growth;
 }
 

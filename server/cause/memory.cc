@@ -1,15 +1,15 @@
 #include <algorithm>
 
 #include "schema/text/text.h"
-#include "server/cause/rules.h"
 #include "server/cause/growth.h"
+#include "server/cause/rules.h"
 
 namespace epitaph::cause {
 namespace {
 
 uint64_t most_used(const v1::MemoryUse& memory) {
-  return std::max(
-      {memory.cgroup_peak_bytes(), memory.cgroup_usage_bytes(), memory.resident_bytes()});
+  const uint64_t charged = std::max(memory.cgroup_peak_bytes(), memory.cgroup_usage_bytes());
+  return charged != 0 ? charged : memory.resident_bytes();
 }
 
 bool near_limit(const v1::MemoryUse& memory) {
@@ -18,7 +18,8 @@ bool near_limit(const v1::MemoryUse& memory) {
 }
 
 bool is_minor_in_cgroup(const v1::MemoryUse& memory) {
-  return memory.resident_bytes() != 0 && memory.resident_bytes() < memory.cgroup_usage_bytes() / 2 &&
+  return memory.resident_bytes() != 0 && memory.grew() != "thread_stacks" &&
+         memory.resident_bytes() < memory.cgroup_usage_bytes() / 2 &&
          memory.cgroup_usage_bytes() > memory.cgroup_limit_bytes() / 2;
 }
 
@@ -64,7 +65,8 @@ Answer memory_limit(const Death& death) {
   }
   if (killed && is_minor_in_cgroup(memory)) {
     evidence.push_back(fmt::format("At the last reading this process held {}, and the cgroup {}.",
-                                   byte_size(memory.resident_bytes()), byte_size(memory.cgroup_usage_bytes())));
+                                   byte_size(memory.resident_bytes()),
+                                   byte_size(memory.cgroup_usage_bytes())));
     return LikelyCause{"memory_limit", "Something else held most of the cgroup's memory.", evidence,
                        "Look at the cgroup's other processes, and at files in tmpfs or /dev/shm."};
   }

@@ -1,17 +1,15 @@
 """Builds for another CPU, and runs commands on it under Debian's kernel."""
 
-import base64
-import io
 import re
 import shutil
 import subprocess
-import tarfile
 import zlib
 from pathlib import Path
 
 import pytest
 
 from support.foreign import AARCH64, PPC64LE, sysroot
+from support.guests import kernel_of, run_cases
 from support.paths import CRASHERS, ROOT
 
 HERE = Path(__file__).parent
@@ -39,14 +37,7 @@ def cross_build(cpu):
     return build
 
 
-def kernel_of(cpu):
-    flavour = MACHINES[cpu][0]
-    meta = sysroot(f"{cpu.debian}-kernel-name", cpu.debian, [f"linux-image-{flavour}"])
-    package = meta.joinpath(f"usr/share/doc/linux-image-{flavour}").readlink().name
-    return next(sysroot(f"{cpu.debian}-kernel", cpu.debian, [package]).glob("boot/vmlinu*"))
-
-
-def make_root(cpu, root, cases):
+def make_root(cpu, root):
     build = cross_build(cpu)
     for part in (cpu.jdk_root(), sysroot(f"{cpu.debian}-shell", cpu.debian, ["busybox-static"])):
         shutil.copytree(part, root, symlinks=True, dirs_exist_ok=True)
@@ -60,8 +51,6 @@ def make_root(cpu, root, cases):
     cpu.compile(HERE / "snapshot.c", root / "snapshot", f"-I{ROOT}/client/include",
                 f"-L{build}/lib", "-lepitaph", "-Wl,-rpath,/epitaph/lib")
     shutil.copy(CRASHERS / "stacks.jar", root)
-    shutil.copy(HERE / "init", root)
-    (root / "cases").write_text("".join(f"{name} {line}\n" for name, line in cases.items()))
 
 
 @pytest.fixture(scope="module", params=MACHINES, ids=lambda cpu: cpu.name)
@@ -69,21 +58,7 @@ def guest(request, tmp_path_factory):
     """Runs the module's CASES, {name: "USER COMMAND"}. Gives a directory with each one's files."""
     cpu = request.param
     directory = tmp_path_factory.mktemp(cpu.name)
-    make_root(cpu, directory / "root", request.module.CASES)
-    subprocess.run("find . | cpio -o -H newc -R 0:0 --quiet > ../initrd", shell=True,
-                   cwd=directory / "root", check=True)
-    _, console, machine = MACHINES[cpu]
-    output = subprocess.run(
-        [*machine, "-m", "2G", "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
-         "-kernel", kernel_of(cpu), "-initrd", directory / "initrd",
-         "-append", f"console={console} quiet loglevel=1 panic=-1"],
-        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, errors="replace",
-        timeout=1800, check=True).stdout
-    shutil.rmtree(directory / "root")
-    (directory / "initrd").unlink()
-    found = dict(re.findall(r"CASE (\w+) (\S+)", output))
-    assert found.keys() == request.module.CASES.keys(), output[-4000:]
-    for name, text in found.items():
-        with tarfile.open(fileobj=io.BytesIO(base64.b64decode(text))) as files:
-            files.extractall(directory / name)
-    return directory
+    make_root(cpu, directory / "root")
+    flavour, console, machine = MACHINES[cpu]
+    kernel = kernel_of(cpu.debian, flavour)
+    return run_cases(directory, request.module.CASES, machine, console, kernel)

@@ -14,7 +14,9 @@ bool is_operation_of(const StoppedJvm& vm, Address operation, Address thread,
   bool names_thread = false;
   for (uint64_t word = 1; word < kOperationWords; ++word) {
     const Address field = operation + word * kWord;
-    const std::string text = names_thread ? vm.peek.text(field) : "";
+    // JDK 8's points at a VMError, whose second word is the message.
+    const Address holder = vm.layout.major == 8 ? vm.peek.pointer(field) + kWord : field;
+    const std::string text = names_thread ? vm.peek.text(holder) : "";
     if (!text.empty() && message.ends_with(": " + text)) return true;
     names_thread |= vm.peek.pointer(field) == thread;
   }

@@ -94,8 +94,8 @@ void VmTables::read_flags(Peek peek) {
   for (uint64_t i = 0; i < std::min(count, kMaxEntries); ++i) {
     const Address flag = flags + i * size;
     const std::string text = peek.text(flag + name);
-    if (text.starts_with("Use") || text == "MaxHeapSize" || text == "ZGenerational" ||
-        text == "ObjectAlignmentInBytes") {
+    if (text.starts_with("Use") || text.starts_with("Max") || text == "ThreadStackSize" ||
+        text == "ZGenerational" || text == "ObjectAlignmentInBytes") {
       values_.emplace("-XX:" + text, peek.at<uint64_t>(flag + address));
     }
   }

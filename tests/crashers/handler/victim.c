@@ -169,6 +169,10 @@ int main(int argc, char** argv) {
       closefrom(3);
     } else if (!strcmp(step, "raise")) {
       raise(number(argv[at++]));
+    } else if (!strcmp(step, "silent-fault")) {
+      const long default_action[4] = {0};
+      syscall(SYS_rt_sigaction, SIGSEGV, default_action, NULL, 8);
+      syscall(SYS_kill, getpid(), SIGSEGV);
     } else if (!strcmp(step, "exit")) {
       return number(argv[at]);
     } else if (!strcmp(step, "assert")) {

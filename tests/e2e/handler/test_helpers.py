@@ -205,6 +205,18 @@ def test_a_kept_helper_that_a_stranger_kills(site, launch, command):
     assert report["process"]["arguments"][-1] == "wait"
 
 
+def test_a_workers_silent_fault_is_no_echo_of_anothers_crash(site):
+    if not KEEPS_WAIT_STATUSES:
+        pytest.skip("this kernel tells only a parent how a process has ended")
+    site.serve()
+    process = site.with_sidecar("fork", "wait", "silent-fault")
+    pid = watched(site, site.ready(process))
+    site.finish(site.with_sidecar("crash"), reports=1)
+    process.stdin.close()
+    wait_for(lambda: len(site.report_files()) > 1, "the worker's record")
+    assert pid in [report["pid"] for report in site.settled(process).reports]
+
+
 def test_a_kept_helper_that_runs_out_of_memory(site, launch, in_small_cgroup):
     process = launch("sh", "-c", '"$0" wait fill 512; exit 3', site.victim, through=in_small_cgroup)
     pid = watched(site, site.ready(process))

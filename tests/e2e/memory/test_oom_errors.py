@@ -7,7 +7,6 @@ import pytest
 from support.jdks import DEBIAN_JDK, on_jdks
 from support.leaks import MIB, leaks
 from support.runs import JVM_LOADINGS, functions
-from support.sites import as_user
 
 SMALL = ["-Xmx32m", "-XX:MaxMetaspaceSize=32m", "-XX:MaxDirectMemorySize=16m"]
 SORTS = {"heap": ("Java heap space", "java_heap"), "classes": ("Metaspace", "metaspace"),
@@ -39,16 +38,10 @@ def test_an_error_that_ends_the_jvm(site, jdk, leak):
 
 
 @on_jdks()
-def test_no_more_threads(site, root, jdk):
-    # Only a user with no other process can be given a limit that holds.
-    user = 61000 + jdk.major
-    command = leaks(site, jdk, "threads", 10000, 0, options=["-XX:+UseSerialGC"])
-    if not all(part.stat().st_mode & 1 for part in jdk.java.parents):
-        pytest.skip("other users cannot run this JDK")
-    site.serve()
-    process = site.launch(*as_user(user), "prlimit", "--nproc=100", *site.wrapper("sidecar"),
-                          *command, EPITAPH_SOCKET_UID=0)
-    outcome = site.settled(process)
+def test_no_more_threads(site, jdk):
+    options = ["-XX:+UseSerialGC", "-Xmx32m", "-Xss128m"]
+    command = leaks(site, jdk, "threads", 10000, 0, options=options)
+    outcome = site.run(["prlimit", f"--as={12 << 30}", *command], env={"MALLOC_ARENA_MAX": 1})
     assert (outcome.status, outcome.report["kind"]) == (1, "java_oom")
     assert outcome.report["title"].endswith(": unable to create native thread")
     assert 'threads are named "session-N"' in str(outcome.report["cause"]["evidence"])
@@ -57,15 +50,18 @@ def test_no_more_threads(site, root, jdk):
 @on_jdks()
 @pytest.mark.parametrize("leak", ["heap", "direct"])
 def test_a_jvm_that_limps_on_files_the_first(site, jdk, leak):
-    outcome = site.run(leaks(site, jdk, "limp", leak, options=SMALL))
+    outcome = site.run(leaks(site, jdk, "limp", leak, options=[*SMALL, "-XX:+UseSerialGC"]))
     assert (outcome.status, outcome.stdout, outcome.stderr) == (0, "caught\n" * 5, "")
     assert outcome.report["kind"] == "java_oom"
 
 
 @on_jdks()
 def test_a_healthy_program_sees_nothing_and_files_nothing(site, jdk):
-    outcome = site.run(leaks(site, jdk, "construct", "flag", options=["-Xcheck:jni"]))
-    assert (outcome.status, outcome.stdout) == (0, "command of 0 characters\n")
+    command = leaks(site, jdk, "construct", "flag", options=["-Xcheck:jni"])
+    alone = site.run(command, "linked")
+    outcome = site.run(command)
+    assert (outcome.status, outcome.stdout) == (0, alone.stdout)
+    assert outcome.stdout.endswith("command of 0 characters\n")
     assert (outcome.stderr, outcome.reports) == ("", [])
 
 

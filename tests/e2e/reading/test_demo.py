@@ -49,6 +49,8 @@ def test_serve_leaves_the_dashboard_up_until_it_is_stopped(tmp_path):
     finally:
         demo.terminate()
         demo.wait(60)
-    assert (groups["group_count"], groups["count"]) == ("8", "18")
+    kills = int("deflater-leak" in log.read_text())
+    assert (int(groups["group_count"]), int(groups["count"])) == (8 + kills, 18 + kills)
+    assert str(groups).count("out-of-memory killer in checkout: malloc") >= kills
     assert demo.returncode == 128 + signal.SIGTERM
     assert not list((tmp_path / "tmp").iterdir())

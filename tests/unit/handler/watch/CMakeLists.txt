@@ -1,0 +1,1 @@
+epitaph_unit_test(watch epitaph_watch)
