@@ -16,6 +16,7 @@ constexpr size_t kBlock = 32;
 // Only libjvm as a whole is larger, and a recording must not hold that.
 constexpr size_t kLargestRead = 4096;
 constexpr size_t kSampleInterval = 97;
+constexpr size_t kStepsAfterCall = 16;
 constexpr int kMaxSteps = 256;
 
 std::string methods_of(const std::vector<WalkedFrame>& frames) {
@@ -89,8 +90,12 @@ Recorder::Recorder(Target& target, std::ostream& out) : out_(out) {
 
 void Recorder::offer(int32_t tid, const Registers& registers, const WalkedStack& stack) {
   const JvmFrame* top = stack.frames.front().jvm;
+  offers_since_native_ = top ? offers_since_native_ + 1 : 0;
   if (!top) return;
-  const bool is_new = seen_.insert(top->function + top->compiler).second;
+  bool is_new = seen_.insert(top->function + top->compiler).second;
+  if (top->kind == JvmFrame::Kind::kInterpreted && offers_since_native_ <= kStepsAfterCall) {
+    is_new |= seen_after_call_.insert(registers.pc()).second;
+  }
   if (!is_new && ++offers_ % kSampleInterval != 0) return;
   // Another thread may have changed the code or its data since the walk that was judged.
   const std::string methods = methods_of(stack.frames);

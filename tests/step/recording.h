@@ -50,7 +50,8 @@ class RecordedProcess final : public Target, private Memory {
 };
 
 // Keeps a sample of the walks of a live target: the first in each piece of code, and every so often
-// another.
+// another. It also keeps each of the interpreter's instructions just after a call into the VM,
+// whose result rules out some of the paths that a walk may follow from there.
 class Recorder {
  public:
   Recorder(Target& target, std::ostream& out);
@@ -62,7 +63,9 @@ class Recorder {
   std::ostream& out_;
   std::optional<RecordedProcess> process_;
   std::set<std::string> seen_;
+  std::set<Address> seen_after_call_;
   size_t offers_ = 0;
+  size_t offers_since_native_ = 0;
 };
 
 // Prints each walk that comes out differently, and then "WALKS DIFFERENT".

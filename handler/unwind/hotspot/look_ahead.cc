@@ -29,6 +29,18 @@ bool steps_past_poll(const Blob& blob, const Machine& machine, const Instruction
   return store.to.is_memory() && before && after - before - 1 < kLongestPoll;
 }
 
+// With a back chain, one instruction moves sp and stores the chain, whether it pushes a frame,
+// resizes one or takes one down. Only the last makes the chain point further out.
+bool shortens_back_chain(const Machine& machine, const Instruction& instruction) {
+  const uint8_t sp = Registers::sp_number(machine.registers.cpu());
+  const auto& assignments = instruction.assignments;
+  if (assignments.size() != 2 || !assignments[0].sets(sp) || !assignments[1].to.is_memory()) {
+    return false;
+  }
+  const auto chain = machine.value_of(Operand::at(sp));
+  return chain && machine.result_of(assignments[1]) > chain;
+}
+
 }  // namespace
 
 LookAhead::LookAhead(StoppedJvm& vm, const FrameRules& rules, FutureMemory& stack)
@@ -86,7 +98,10 @@ LookAhead::Turn LookAhead::advance(Path& path, const Instruction& instruction) {
       if (steps_past_poll(*path.blob, path.machine, instruction)) {
         return go_to(path, instruction.next);
       }
-      if (instruction.leaves_frame && is_interpreter(path.blob)) {
+      // Past this point an interpreted caller's frame would be taken for the method's own.
+      if (is_interpreter(path.blob) &&
+          (instruction.leaves_frame ||
+           (vm_.layout.cpu.back_chain && shortens_back_chain(path.machine, instruction)))) {
         if (Turn turn = walkable(path); turn.arrival) return turn;
       }
   }
