@@ -69,6 +69,16 @@ void show(const WalkedStack& stack, const ShadowStack& shadow, Modules& modules)
   }
 }
 
+// A place that only this thread will reach, or null. A signal handler may move the pc at which it
+// interrupted the JVM's code, so it is known to come only as far as the trampoline.
+Address end_of_native_call(const WalkedStack& stack, bool or_of_handler) {
+  const auto caller =
+      std::ranges::find_if(stack.frames, [](const auto& frame) { return frame.jvm; });
+  if (caller == stack.frames.end()) return {};
+  if (!caller->interrupted) return caller->pc;
+  return or_of_handler && caller - stack.frames.begin() > 1 ? std::prev(caller)->pc : Address();
+}
+
 Result<std::unique_ptr<SteppedThread>> thread_named_by(std::span<char*> arguments) {
   if (arguments.empty()) return traced_thread();
   const auto cpu = cpu_named(arguments[0]);
@@ -103,11 +113,10 @@ Result<> check(int go, std::span<char*> arguments) {
   Result<> outcome;
   for (size_t native_steps = 0;;) {
     // The walk before this step may have been a while ago, but in the same call to native code.
-    const auto caller =
-        std::ranges::find_if(stack.frames, [](const auto& frame) { return frame.jvm; });
-    const bool long_call = native_steps > patience || (native_steps > 0 && thread.at_reservation());
-    const bool skip = long_call && caller != stack.frames.end() && !caller->interrupted;
-    if (!(skip ? thread.run_to(caller->pc) : thread.step())) {
+    const bool reserves = native_steps > 0 && thread.at_reservation();
+    const Address end =
+        reserves || native_steps > patience ? end_of_native_call(stack, reserves) : Address();
+    if (!(end ? thread.run_to(end) : thread.step())) {
       outcome = failure("the thread ended early");
       break;
     }
