@@ -2,6 +2,7 @@ import "uplot/dist/uPlot.min.css";
 import "./styles/base.css";
 import "./styles/controls.css";
 import "./styles/lists.css";
+import "./styles/memory.css";
 import "./styles/report.css";
 import { render } from "preact";
 import { STALE } from "./api/client";

@@ -3,7 +3,9 @@
 import subprocess
 
 from support.demo_crashes import DemoCrashes
+from support.memory_and_locks import REPORTS
 from support.paths import CRASHERS, EPITAPH, ROOT
+from support.rpc import Api
 from support.runs import Runs
 from support.server import Server, clean_environment
 
@@ -36,6 +38,15 @@ def test_hard_reports(tmp_path):
         server.crashctl("import", *runs.report_files())
         run_in_browser("hard-reports.js", tmp_path, DASHBOARD=server.url, CROWD=crowd["id"],
                        MARKUP=markup["id"])
+
+
+def test_memory_and_locks(tmp_path):
+    reports = {name: make() for name, make in REPORTS.items()}
+    with Server(tmp_path, http=True) as server:
+        results = Api(server.address).upload(*reports.values())
+        assert not any(result.rejection for result in results), results
+        run_in_browser("memory-and-locks.js", tmp_path, DASHBOARD=server.url,
+                       **{name: report.id for name, report in reports.items()})
 
 
 def test_first_visit(tmp_path):

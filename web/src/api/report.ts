@@ -53,6 +53,13 @@ export interface Annotation {
   truncated?: boolean;
 }
 
+export interface Wait {
+  kind?: "MONITOR" | "SYNCHRONIZER" | "CLASS_INITIALIZATION" | "MUTEX";
+  lock?: string;
+  address?: Int64;
+  owner_tid?: number;
+}
+
 export interface Thread {
   tid?: number;
   name?: string;
@@ -64,6 +71,27 @@ export interface Thread {
   compiling?: string;
   virtual_thread?: string;
   annotations?: Annotation[];
+  waits_for?: Wait;
+  unmounted?: boolean;
+}
+
+export type MemoryPartName =
+  | "java_heap"
+  | "metaspace"
+  | "code_cache"
+  | "thread_stacks"
+  | "direct_buffers"
+  | "malloc"
+  | "mapped_files"
+  | "other";
+
+export type MemoryParts = Partial<Record<MemoryPartName, Int64>>;
+
+export interface HeapClass {
+  name?: string;
+  instances?: Int64;
+  bytes?: Int64;
+  estimated?: boolean;
 }
 
 export interface Blob {
@@ -109,6 +137,8 @@ export interface Report {
     command?: string;
     options?: string[];
     max_heap_bytes?: Int64;
+    heap_dump?: string;
+    flight_recording?: string;
   };
   memory?: {
     resident_bytes?: Int64;
@@ -116,6 +146,11 @@ export interface Report {
     cgroup_peak_bytes?: Int64;
     cgroup_limit_bytes?: Int64;
     host_total_bytes?: Int64;
+    parts?: MemoryParts;
+    grew?: string;
+    history?: { time_us?: Int64; parts?: MemoryParts; threads?: number }[];
+    classes?: HeapClass[];
+    heap_used_bytes?: Int64;
   };
   modules?: Module[];
   frames?: Frame[];
@@ -127,4 +162,6 @@ export interface Report {
   attachments?: Blob[];
   missing?: { what?: string; why?: string }[];
   suppressed?: Int64;
+  stacks_time_us?: Int64;
+  deadlocks?: { tids?: number[] }[];
 }

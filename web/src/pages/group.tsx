@@ -11,6 +11,7 @@ import { TrendChart } from "../components/trend-chart";
 import { percent, plural } from "../format";
 import { useTitle } from "../location";
 import { CrashedThread } from "../report/crashed-thread";
+import { Deadlocks } from "../report/locks";
 import { search, toggleTermLink } from "../search";
 
 function Comparison({ each }: { each: Distinction }) {
@@ -53,6 +54,7 @@ function Representative({ id }: { id: string }) {
     <Loaded answer={answer} lines={8}>
       {(found) => (
         <div class="stacked">
+          <Deadlocks found={found} />
           <Cause cause={found.cause} />
           <CrashedThread
             found={found}

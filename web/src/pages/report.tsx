@@ -9,6 +9,8 @@ import { link, parameter, useTitle } from "../location";
 import { Annotations, Attachment, Blobs, Breadcrumbs } from "../report/application-data";
 import { Circumstances, Launch, Missing, Registers } from "../report/circumstances";
 import { CrashedThread } from "../report/crashed-thread";
+import { Deadlocks } from "../report/locks";
+import { HeapClasses, ResidentMemory } from "../report/memory";
 import { Modules } from "../report/modules";
 import { Threads } from "../report/threads";
 
@@ -27,12 +29,23 @@ async function copyReport(id: string): Promise<void> {
 
 function Summary({ found }: { found: FoundReport }) {
   const { report } = found;
+  const thread = <CrashedThread found={found} />;
+  const parts = <ResidentMemory report={report} />;
+  const classes = <HeapClasses report={report} />;
+  // What says most about the death comes first.
+  const story =
+    report.kind === "JAVA_OOM"
+      ? [classes, thread, parts]
+      : report.kind === "OOM_KILLED" || report.kind === "NATIVE_OOM"
+        ? [parts, classes, thread]
+        : [thread, parts, classes];
   return (
     <div class="columns wide-aside">
       <div>
+        <Deadlocks found={found} />
         {report.message && <pre class="card inset message">{report.message}</pre>}
         <Cause cause={found.cause} />
-        <CrashedThread found={found} />
+        {story}
         <Blobs report={report} />
         <Breadcrumbs report={report} />
         <Registers report={report} />

@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import type { Report, Signal } from "../api/report";
 import { Card, Facts } from "../components/parts";
 import { bytes, count, dateAndTime, duration, hex, joined, plural } from "../format";
+import { stacksAge } from "./thread-words";
 
 const SOURCES = { LIVE: undefined, CORE: "A core file", HS_ERR: "An imported hs_err log" };
 
@@ -39,6 +40,7 @@ export function Circumstances({ report }: { report: Report }): JSX.Element {
           ["Exception", report.exception_type],
           ["Exit status", process?.exit_code],
           ["Time", report.time_us && dateAndTime(report.time_us)],
+          ["Stacks", stacksAge(report) && `Taken ${stacksAge(report)}`],
           ["Ran for", uptime >= 0 && duration(uptime)],
           ["Service", report.service],
           ["Release", report.release],
@@ -50,6 +52,8 @@ export function Circumstances({ report }: { report: Report }): JSX.Element {
           ],
           ["JVM", joined([jvm?.version, jvm?.collector])],
           ["Heap limit", bytes(jvm?.max_heap_bytes)],
+          ["Heap dump", jvm?.heap_dump && <code class="path">{jvm.heap_dump}</code>],
+          ["Recording", jvm?.flight_recording && <code class="path">{jvm.flight_recording}</code>],
           ["Resident", bytes(memory?.resident_bytes)],
           ["Cgroup use", bytes(memory?.cgroup_usage_bytes)],
           ["Cgroup peak", bytes(memory?.cgroup_peak_bytes)],

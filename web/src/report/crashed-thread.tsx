@@ -2,8 +2,11 @@ import type { ComponentChildren, JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { FoundReport } from "../api/methods";
 import { Card } from "../components/parts";
-import { joined } from "../format";
-import { StackView, threadState } from "./stack";
+import { joined, plural } from "../format";
+import { link } from "../location";
+import { Waiting } from "./locks";
+import { StackView } from "./stack";
+import { stacksAge, threadState } from "./thread-words";
 
 export function CrashedThread({
   found,
@@ -17,12 +20,21 @@ export function CrashedThread({
   const noise = useMemo(() => new Set(found.noise_frames), [found]);
   const thread = report.threads?.find((each) => each.crashed);
   if (!thread) {
+    const age = stacksAge(report);
     return (
-      <Card title="No crashed thread" extra={extra}>
+      <Card title={age && report.threads ? "Last stacks" : "No crashed thread"} extra={extra}>
         <p class="inset faint">
-          {report.stacks
-            ? "The report's Threads tab has the stacks."
-            : "The process ended without a moment to look at its threads."}
+          {report.stacks && report.threads ? (
+            <>
+              The report has{" "}
+              <a href={link(`/reports/${report.id}`, { tab: "threads" })}>
+                the stacks of {plural(report.threads.length, "thread")}
+              </a>
+              {age && `, taken ${age}`}.
+            </>
+          ) : (
+            "The process ended without a moment to look at its threads."
+          )}
         </p>
       </Card>
     );
@@ -36,6 +48,11 @@ export function CrashedThread({
   );
   return (
     <Card title={title} extra={extra}>
+      {thread.waits_for && (
+        <p class="waiting">
+          <Waiting report={report} wait={thread.waits_for} />
+        </p>
+      )}
       <StackView report={report} thread={thread} marks={{ noise, signature, unfolded }} />
       <footer class="legend">
         <span class="java">

@@ -1,6 +1,6 @@
 // How frames are named, and which of them a stack folds away.
 import type { Frame, Report, Thread } from "../api/report";
-import { fileName, hex } from "../format";
+import { fileName, hex, joined } from "../format";
 
 const LONGEST_RECURSION = 64;
 const FEWEST_FOLDED = 3;
@@ -40,6 +40,29 @@ export function frameName(report: Report, frame: Frame): string {
 
 export function frameIndexes(report: Report, thread: Thread): number[] {
   return report.stacks?.[thread.stack ?? -1]?.frames ?? [];
+}
+
+/** "Cart.java:42". */
+export function sourceLine(frame: Frame): string | undefined {
+  return frame.file && joined([fileName(frame.file), frame.line?.toString()], ":");
+}
+
+/** The innermost frame that says what a thread is doing. */
+export function tellingFrame(report: Report, thread: Thread, noise: Noise): Frame | undefined {
+  const framesAt = (indexes: number[]) => indexes.flatMap((index) => report.frames?.[index] ?? []);
+  const indexes = frameIndexes(report, thread);
+  const frames = framesAt(indexes);
+  return (
+    framesAt(indexes.filter((index) => !noise.has(index))).find(
+      (frame) => frame.kind !== "VM" && frame.function,
+    ) ??
+    frames.find(isJava) ??
+    frames.find(
+      (frame) =>
+        frame.kind === "VM" && !/^(os::|Platform|Posix|Monitor)/.test(frame.function ?? "os::"),
+    ) ??
+    frames[0]
+  );
 }
 
 function recursionAt(indexes: number[], start: number): { period: number; times: number } {

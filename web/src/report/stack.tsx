@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { Frame, Report, Thread } from "../api/report";
 import { Gradual } from "../components/parts";
-import { count, fileName, hex, joined, plural, words } from "../format";
+import { count, hex, joined, plural, words } from "../format";
 import {
   type Noise,
   type Placed,
@@ -13,6 +13,7 @@ import {
   isJava,
   moduleName,
   moduleOffset,
+  sourceLine,
 } from "./frames";
 
 const KINDS = {
@@ -51,7 +52,7 @@ function FrameRow({ report, placed, marks }: { report: Report; placed: Placed; m
   const { frame, position } = placed;
   const kind = (frame.kind && KINDS[frame.kind]) ?? UNKNOWN;
   const [before, name, after] = nameParts(frameName(report, frame), frame);
-  const source = frame.file && joined([fileName(frame.file), frame.line?.toString()], ":");
+  const source = sourceLine(frame);
   const origin = isJava(frame)
     ? frame.bci !== undefined && `bci ${frame.bci}`
     : frame.function && frame.module !== undefined && moduleOffset(report, frame);
@@ -166,13 +167,4 @@ export function StackView({
       {cutShort && <div class="gap">The stack is cut short: {cutShort}</div>}
     </div>
   );
-}
-
-export function threadState(thread: Thread): string {
-  return joined([
-    thread.java_state,
-    thread.vm_state && words(thread.vm_state),
-    thread.compiling && `compiling ${thread.compiling}`,
-    thread.virtual_thread !== undefined && `carrying virtual thread “${thread.virtual_thread}”`,
-  ]);
 }

@@ -6,65 +6,59 @@ import { Card, Gradual } from "../components/parts";
 import { Notice } from "../components/states";
 import { count, joined, plural } from "../format";
 import { here, navigate, parameter } from "../location";
-import { type Noise, frameIndexes, frameName, isJava } from "./frames";
-import { StackView, threadState } from "./stack";
+import { type Noise, frameName, tellingFrame } from "./frames";
+import { Waiting } from "./locks";
+import { StackView } from "./stack";
+import { deadlockedTids, stacksAge, threadName, threadState } from "./thread-words";
 
 const NAMES_SHOWN = 40;
 
 type Alike = [Thread, ...Thread[]];
 
-function label(thread: Thread): string {
-  return thread.name ?? `Thread ${thread.tid ?? "without a name"}`;
-}
-
-/** The threads that match, those with the same stack and state together, the crashed one first. */
-function foldThreads(report: Report, sought: string): Alike[] {
+/**
+ * The threads that match, those with the same stack, state and wait together. The crashed one comes
+ * first, and then those that are deadlocked.
+ */
+function foldThreads(report: Report, deadlocked: Set<Thread["tid"]>, sought: string): Alike[] {
   const frames = (report.frames ?? []).map((frame) =>
     frameName(report, frame).toLowerCase().includes(sought),
   );
   const stacks = (report.stacks ?? []).map((stack) => stack.frames?.some((index) => frames[index]));
   const folded = new Map<string, Alike>();
   for (const thread of report.threads ?? []) {
-    const state = threadState(thread);
+    const wait = thread.waits_for;
+    const state = joined([
+      threadState(thread),
+      deadlocked.has(thread.tid) && "deadlocked",
+      wait?.lock,
+    ]);
     if (
       !stacks[thread.stack ?? -1] &&
-      !`${label(thread)} ${thread.tid} ${state}`.toLowerCase().includes(sought)
+      !`${threadName(thread)} ${thread.tid} ${state}`.toLowerCase().includes(sought)
     )
       continue;
-    const key = `${thread.crashed} ${thread.stack} ${state}`;
+    const key = `${thread.crashed} ${thread.stack} ${wait?.kind} ${wait?.owner_tid} ${state}`;
     if (!folded.get(key)?.push(thread)) folded.set(key, [thread]);
   }
-  return [...folded.values()].sort(
-    (a, b) => Number(b[0].crashed ?? false) - Number(a[0].crashed ?? false) || b.length - a.length,
-  );
+  const rank = ([first]: Alike) => (first.crashed ? 2 : Number(deadlocked.has(first.tid)));
+  return [...folded.values()].sort((a, b) => rank(b) - rank(a) || b.length - a.length);
 }
 
-/** The innermost frame that says what a thread is doing. */
 function whereabouts(report: Report, thread: Thread, noise: Noise): string {
-  const framesAt = (indexes: number[]) => indexes.flatMap((index) => report.frames?.[index] ?? []);
-  const indexes = frameIndexes(report, thread);
-  const frames = framesAt(indexes);
-  const telling =
-    framesAt(indexes.filter((index) => !noise.has(index))).find(
-      (frame) => frame.kind !== "VM" && frame.function,
-    ) ??
-    frames.find(isJava) ??
-    frames.find(
-      (frame) =>
-        frame.kind === "VM" && !/^(os::|Platform|Posix|Monitor)/.test(frame.function ?? "os::"),
-    ) ??
-    frames[0];
-  return telling ? frameName(report, telling) : "no stack";
+  const frame = tellingFrame(report, thread, noise);
+  return frame ? frameName(report, frame) : "no stack";
 }
 
 function ThreadGroup({
   report,
   threads,
+  deadlocked,
   noise,
   sought,
 }: {
   report: Report;
   threads: Alike;
+  deadlocked: boolean;
   noise: Noise;
   sought: string;
 }) {
@@ -72,21 +66,31 @@ function ThreadGroup({
   const [open, setOpen] = useState(first.crashed === true);
   const names = threads
     .slice(0, NAMES_SHOWN)
-    .map((thread) => joined([thread.name, thread.tid?.toString()], " #"));
+    .map((thread) =>
+      thread.unmounted ? threadName(thread) : joined([thread.name, thread.tid?.toString()], " #"),
+    );
+  const wait = first.waits_for;
+  const oneLock = threads.every((thread) => thread.waits_for?.address === wait?.address);
   return (
     <div class="thread">
       <button class="row" aria-expanded={open} onClick={() => setOpen(!open)} data-row>
         <span class="clip">
-          <strong>{label(first)}</strong>{" "}
+          <strong>{threadName(first)}</strong>{" "}
           {threads.length > 1 && (
             <span class="badge new">and {count(threads.length - 1)} more</span>
           )}
           {first.crashed && report.kind !== "SNAPSHOT" && (
             <span class="badge regressed">crashed</span>
           )}
+          {deadlocked && <span class="badge regressed">deadlocked</span>}
         </span>
         <code class="clip">{whereabouts(report, first, noise)}</code>
         <span class="clip faint">{threadState(first)}</span>
+        {wait && (
+          <span class="wait">
+            <Waiting report={report} wait={oneLock ? wait : { ...wait, address: undefined }} />
+          </span>
+        )}
       </button>
       {open && (
         <>
@@ -105,15 +109,17 @@ export function Threads({ found }: { found: FoundReport }): JSX.Element {
   const { report } = found;
   const noise = useMemo(() => new Set(found.noise_frames), [found]);
   const sought = parameter("find").trim().toLowerCase();
-  const folded = useMemo(() => foldThreads(report, sought), [report, sought]);
+  const deadlocked = useMemo(() => deadlockedTids(report), [report]);
+  const folded = useMemo(() => foldThreads(report, deadlocked, sought), [report, sought]);
+  const age = stacksAge(report);
   const total = folded.reduce((sum, threads) => sum + threads.length, 0);
   const finder = (
     <input
       data-search
       type="search"
       aria-label="Find threads"
-      placeholder="Find by name, state or function"
-      size={32}
+      placeholder="Find by name, state, lock or function"
+      size={36}
       value={parameter("find")}
       onInput={(event) => navigate(here({ find: event.currentTarget.value }), true)}
     />
@@ -127,10 +133,17 @@ export function Threads({ found }: { found: FoundReport }): JSX.Element {
       }
       extra={finder}
     >
+      {age && <p class="gap">These stacks were taken {age}.</p>}
       {folded.length === 0 && <Notice title="No thread matches" />}
       <Gradual key={sought} items={folded} step={60}>
         {(threads) => (
-          <ThreadGroup report={report} threads={threads} noise={noise} sought={sought} />
+          <ThreadGroup
+            report={report}
+            threads={threads}
+            deadlocked={deadlocked.has(threads[0].tid)}
+            noise={noise}
+            sought={sought}
+          />
         )}
       </Gradual>
     </Card>
