@@ -79,7 +79,10 @@ Pace::Look Pace::due() const {
   const bool is_record = bytes >= most_looked_bytes_ + step;
   const bool has_changed = distance(bytes, looked_->anonymous_bytes) >= step;
   if (is_record || (has_changed && budget_ > 0)) {
-    return is_near() && bytes > looked_->anonymous_bytes ? Look::kStacks : Look::kParts;
+    // One collection can take a JVM from half of its limit to all of it.
+    const bool is_threat = is_record ? now_.room_bytes < now_.limit_bytes / 5 * 3
+                                     : is_near() && bytes > looked_->anonymous_bytes;
+    return is_threat ? Look::kStacks : Look::kParts;
   }
   const bool is_stale = now_.age - looked_->age >= std::min(looked_->age * 3, kLongestBetweenLooks);
   return is_stale && budget_ > kMostSaved / 2 ? Look::kParts : Look::kNone;
