@@ -49,14 +49,6 @@ void note_reaped(pid_t child, int signal) {
 
 bool is_childs_signal(int signal) { return signal == childs_signal; }
 
-void note_passing_on() {
-  constexpr uint32_t kBits = handoff::Children::kSignalBits;
-  if (handoff::Children* known = children()) {
-    add(known->killed,
-        static_cast<uint32_t>(current_pid()) << kBits | handoff::Children::kPassesOn);
-  }
-}
-
 void announce_kill(pid_t target) {
   if (sandboxed || has_inherited_filter()) return;
   Peer peer;

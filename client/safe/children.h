@@ -15,9 +15,9 @@ void note_reaped(pid_t child, int signal);
 
 // Whether that signal ended the last child, so that raising it only passes the status on.
 bool is_childs_signal(int signal);
-void note_passing_on();
 
-// Before SIGKILL is sent to that pid or, as for kill, that group.
+// Before SIGKILL is sent to that pid or, as for kill, that group. A helper also names itself,
+// before it passes its child's signal on.
 void announce_kill(pid_t target);
 
 // daemon(), whose parent exits before it could tell of the child.

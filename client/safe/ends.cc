@@ -34,7 +34,7 @@ void before_own_signal(int signal) {
     mark_end(Ending::kOrdinary);
   } else if (is_childs_signal(signal)) {
     mark_end(Ending::kPassedOn);
-    note_passing_on();
+    if (!is_service()) announce_kill(current_pid());
     uncatch_signals(bit_of(signal));
   }
 }

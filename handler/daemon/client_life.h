@@ -67,7 +67,6 @@ struct HelperEnd {
   bool is_worker = false;  // a fork of the service
   bool is_daemon = false;  // a worker that has outlived its parent
   bool has_client = false;
-  bool passes_on = false;          // a worker that raised the signal that its child died of
   bool killed_on_purpose = false;  // by a process with the client
   bool oom_kill = false;
   bool follows_a_crash = false;

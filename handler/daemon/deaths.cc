@@ -76,8 +76,9 @@ void Deaths::helper_killed(const std::shared_ptr<Client>& client, pid_t group, H
   end.killed_on_purpose = is_among(kills_, client->subject().facts.pid, 0) ||
                           is_among(kills_, -group, 0) || is_among(kills_, -1, 0);
   end.oom_kill = client->ended_for_memory(memory);
+  const bool passes_on = is_among(kills_, client->subject().facts.pid, 0);
   end.follows_a_crash =
-      end.is_worker ? end.passes_on && !crash_echoes_.passed() : !wrapper_echoes_.passed();
+      end.is_worker ? passes_on && !crash_echoes_.passed() : !wrapper_echoes_.passed();
   file(client, death_of(end), end.signal, memory);
 }
 

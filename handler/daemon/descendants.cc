@@ -87,10 +87,7 @@ bool Descendants::read_rings() {
     more |= news.has_more;
     request_.forked.insert(request_.forked.end(), news.forked.begin(), news.forked.end());
     for (const auto& [pid, signal] : news.killed) {
-      if (signal == handoff::Children::kPassesOn) {
-        if (passing_on_.size() == kMostHelpers) passing_on_.pop_front();
-        passing_on_.push_back(pid);
-      } else if (const auto helper = helpers_.find(pid); helper != helpers_.end()) {
+      if (const auto helper = helpers_.find(pid); helper != helpers_.end()) {
         helper->second.parents_signal = signal;
       }
     }
@@ -183,14 +180,12 @@ void Descendants::judge(const Helper& helper) const {
                                                 : 0;
   if (signal == 0) return;
   const bool is_worker = helper.descendant.is_worker;
-  owner_.killed(
-      helper.client, helper.descendant.group,
-      {.signal = signal,
-       .seen_by_parent = helper.parents_signal != 0,
-       .is_worker = is_worker,
-       .is_daemon = is_worker && helper.descendant.is_orphan,
-       .has_client = helper.descendant.has_client,
-       .passes_on = std::ranges::count(passing_on_, helper.client->subject().facts.pid) > 0});
+  owner_.killed(helper.client, helper.descendant.group,
+                {.signal = signal,
+                 .seen_by_parent = helper.parents_signal != 0,
+                 .is_worker = is_worker,
+                 .is_daemon = is_worker && helper.descendant.is_orphan,
+                 .has_client = helper.descendant.has_client});
 }
 
 bool Descendants::has_clients() const {

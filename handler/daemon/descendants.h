@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -69,7 +68,6 @@ class Descendants {
   std::string release_label_;
   std::vector<std::shared_ptr<SharedRegion>> regions_;
   std::map<pid_t, Helper> helpers_;
-  std::deque<pid_t> passing_on_;  // the latest forks to raise their child's signal
   bool has_ended_ = false;
   bool is_urgent_ = false;
   int urgent_looks_ = 0;

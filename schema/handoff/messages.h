@@ -62,7 +62,7 @@
 // service keeps through /proc, after a kChildren has told it to look. Their parents, which see the
 // wait status, put the deaths among them into Region::children. Any process that is about to send
 // SIGKILL says so in a Kill, on a connection of its own, so that its child's end is not taken for a
-// death.
+// death. So does a helper that is about to raise the signal that its child died of.
 //
 // EXEC closes the connection, and kMemory reads nothing from then on. The handler goes on watching
 // a client with Role::kOrigin, whose next program may not have the client. A Hello on a connection

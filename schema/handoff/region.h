@@ -146,8 +146,6 @@ struct Ring {
 // What a service, and the processes that it forks, see of their children.
 struct Children {
   static constexpr uint32_t kSignalBits = 8;
-  // As a signal: that fork is about to raise the one that its own child died of.
-  static constexpr uint32_t kPassesOn = 0xff;
   uint32_t announced;  // set by the client with a kChildren, and cleared by the handler
   Ring forked;         // pids
   Ring killed;         // pid << kSignalBits | signal, for a child that was reaped after a signal
