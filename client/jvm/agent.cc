@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "client/safe/exports.h"
+#include "client/safe/oom_errors.h"
 #include "client/safe/settings.h"
 #include "client/safe/text.h"
 
@@ -52,7 +53,9 @@ int load_agent(const char* text) {
 
 extern "C" EPITAPH_API int Agent_OnLoad(void*, char* options, void*) { return load_agent(options); }
 extern "C" EPITAPH_API int Agent_OnAttach(void*, char* options, void*) {
-  return load_agent(options);
+  load_agent(options);
+  await_oom_error();
+  return 0;
 }
 
 }  // namespace epitaph::client

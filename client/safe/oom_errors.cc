@@ -22,6 +22,7 @@ enum JniFunction : uint8_t { kNewGlobalRef = 21, kDeleteLocalRef = 23, kIsInstan
 
 enum class Heard : uint8_t { kNothing, kBlankLine, kError };
 Heard heard;
+bool is_awaited;
 int64_t quiet_until;
 uint32_t constructed_count;
 void* error_class;
@@ -79,7 +80,10 @@ constinit OomHooks oom_hooks{};
 
 void await_oom_error() {
   const char** command = oom_hooks.command;
-  if (command == nullptr || dies_of_it() || !is_set(oom_hooks.displays_output)) return;
+  if (command == nullptr || dies_of_it() || !is_set(oom_hooks.displays_output) ||
+      !compare_and_swap(is_awaited, false, true)) {
+    return;
+  }
   if (*command == nullptr || **command == '\0') *command = kOurCommand;
 }
 

@@ -23,7 +23,7 @@ struct OomHooks {
 };
 extern OomHooks oom_hooks;
 
-// Once the VM has read its options.
+// Once the VM runs Java code, and so has read its options, and printed them if it was to.
 void await_oom_error();
 
 // For each write of the VM's to its output. Returns whether the text is not to be written.

@@ -115,7 +115,6 @@ void note_vm_handlers() {
   if (!vm.code.contains(reinterpret_cast<uintptr_t>(handler))) return;
   vm.signal_handler = handler;
   signals_of_vm = kVmSignals;
-  await_oom_error();
 }
 
 const char* vm_last_words() {
@@ -129,7 +128,6 @@ int vm_sigaction(int signal, const struct sigaction* action, struct sigaction* b
   if ((bit & ~signals_of_vm) != 0 && load(reporter_tid) == 0) {
     signals_of_vm |= bit;
     if (signal == SIGSEGV) vm.signal_handler = action->sa_handler;
-    await_oom_error();
     // libjsig would chain to the stub that it finds.
     uncatch_signals(bit);
   }

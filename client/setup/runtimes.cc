@@ -135,6 +135,7 @@ void* before_dlsym(void* handle, const char* name, uintptr_t caller) {
       (vm.code.contains(caller) && equal(name, "sigaction"))) {
     return reinterpret_cast<void*>(look_up_for_vm);
   }
+  if (vm.code.contains(caller) && after(name, "Java_") != nullptr) await_oom_error();
   // Other look-ups come from interposers, maybe from inside malloc.
   if (handle != RTLD_DEFAULT && handle != RTLD_NEXT) look_at_new_modules();
   return next_function(Hook::dlsym);

@@ -37,7 +37,7 @@ class MemoryWatch {
 
   // Lets go of the process, which a worker is about to trace.
   void let_go();
-  // For a handler that is leaving.
+  // For a process that has crashed, and for a handler that is leaving.
   void stop();
   // The process has ended. Returns whether a look has yet to answer, which it will soon.
   bool settle();

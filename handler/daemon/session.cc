@@ -241,7 +241,8 @@ void Session::take_request() {
   auto request = client_->region().accept();
   if (!request) return;
   if (!request->runs_on()) advance(Event::kCrashRequest);
-  if (client_->memory_watch) client_->memory_watch->let_go();
+  if (const auto& watch = client_->memory_watch)
+    request->runs_on() ? watch->let_go() : watch->stop();
   const handoff::Cause cause = request->raw.cause;
   if (cause == handoff::Cause::kOomError && request->raw.message.size != 0) {
     client_->oom_error_echoes = Deadline::after(kOomErrorEchoTime);

@@ -183,10 +183,13 @@ void ClientCapture::recall() {
   add_recollection(recollection, report_);
 }
 
-bool ClientCapture::detach() {
+void ClientCapture::detach() {
   const uint64_t pause_us = process_ ? process_->release() : 0;
+  if (capture_) report_.set_pause_us(pause_us);
+}
+
+bool ClientCapture::finish() {
   if (!capture_) return false;
-  report_.set_pause_us(pause_us);
   capture_->finish();
   if (report_.process().pid() == 0) report_.mutable_process()->set_pid(subject_.facts.pid);
   if (is_out_of_memory(report_)) recall();

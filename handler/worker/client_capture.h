@@ -17,9 +17,11 @@ class ClientCapture {
   ClientCapture(const Job& job, const Subject& subject, SharedRegion& region,
                 std::unique_ptr<Tracer> tracer, v1::Report& report);
 
-  // Lets the threads go, and completes the report but for blobs and names. Returns whether it has
-  // stacks that no earlier worker has saved.
-  bool detach();
+  void detach();
+
+  // Completes the report but for blobs and names. Returns whether it has stacks that no earlier
+  // worker has saved.
+  bool finish();
 
   // For a request that has callbacks. The client has not been released.
   void run_callbacks();

@@ -84,7 +84,6 @@ void run_look(int channel, LookOrder order) {
   Subject subject;
   if (!receive_job(channel, unused, subject)) _exit(0);
   Look look(subject, order);
-  end_after(kLongestLook);
   if (order.after_kill) {
     hold_at_kill(subject.identity.pid, subject.descriptor(handoff::kPidfd), [&] {
       end_after(kLongestHold);
@@ -92,6 +91,7 @@ void run_look(int channel, LookOrder order) {
     });
     end_after(kLongestLook);
   } else {
+    end_after(kLongestLook);
     look.read(Deadline::after(kReadingTime));
   }
   const UniqueFd result = look.result();

@@ -100,15 +100,21 @@ class Worker {
     // any, the release comes first: threads that are killed while stopped need not be woken.
     const bool has_callbacks = job_.event.request && job_.event.request->raw.has_callbacks != 0;
     if (job_.event.request && !has_callbacks) advance(Release::Event::kCaptured);
-    const UniqueFd checkpoint = capture.detach() ? write_checkpoint(report_) : UniqueFd();
+    capture.detach();
+    give_way();
+    const UniqueFd checkpoint = capture.finish() ? write_checkpoint(report_) : UniqueFd();
     send_captured(channel_, checkpoint);
     if (has_callbacks) {
       capture.run_callbacks();
       advance(Release::Event::kCaptured);
     }
     end_after(0ms);
-    if (dying_) giving_way_.emplace(subject_.descriptor(handoff::kPidfd));
+    give_way();
     capture.name_frames();
+  }
+
+  void give_way() {
+    if (dying_ && !giving_way_) giving_way_.emplace(subject_.descriptor(handoff::kPidfd));
   }
 
   bool is_worth_filing() {

@@ -1,5 +1,7 @@
 """A JVM's OutOfMemoryErrors, with no flag set. The oracle is the same JVM without the client."""
 
+import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -63,6 +65,22 @@ def test_a_healthy_program_sees_nothing_and_files_nothing(site, jdk):
     assert (outcome.status, outcome.stdout) == (0, alone.stdout)
     assert outcome.stdout.endswith("command of 0 characters\n")
     assert (outcome.stderr, outcome.reports) == ("", [])
+
+
+@on_jdks()
+@pytest.mark.parametrize("loading", JVM_LOADINGS)
+def test_the_jvm_prints_its_flag_as_unset(site, jdk, loading):
+    outcome = site.run([jdk.java, "-XX:+PrintFlagsFinal", "-version"], loading)
+    assert re.search(r" OnOutOfMemoryError += +{product}", outcome.stdout)
+
+
+@on_jdks(since=11)
+def test_a_client_that_is_loaded_late_hears_of_it(site, jdk):
+    command = leaks(site, jdk, "wait", "heap", 10000, 0, options=[*SMALL, "-XX:+UseSerialGC"])
+    process = site.start(command, "linked")
+    subprocess.run([jdk.tool("jcmd"), str(site.ready(process)), "JVMTI.agent_load", site.client],
+                   check=True, capture_output=True)
+    assert site.finish(process).report["kind"] == "java_oom"
 
 
 @on_jdks()
