@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "handler/unwind/hotspot/heap_sample.h"
-
 namespace epitaph::hotspot {
 namespace {
 
@@ -61,8 +59,7 @@ uint64_t keep_rest(std::vector<HeapSpan>& spans) {
 
 }  // namespace
 
-std::optional<HeapCensus> take_census(HeapWalker& walker, std::vector<HeapSpan> spans,
-                                      Deadline deadline) {
+HeapCensus take_census(HeapWalker& walker, std::vector<HeapSpan> spans, Deadline deadline) {
   HeapCensus census;
   // Whatever a walk leaves is sampled, so it may stop anywhere, but must leave time for that.
   const Deadline halfway = Deadline::after(deadline.left() / 2);
@@ -77,8 +74,8 @@ std::optional<HeapCensus> take_census(HeapWalker& walker, std::vector<HeapSpan> 
     const uint64_t last_limit = walker.cost() + kBudget;
     for (HeapSpan& span : spans) walk_all(walker, span, last_limit, halfway, census.tally);
   }
-  census.sampled = keep_rest(spans) > 0;
-  if (!sample_heap(walker, spans, deadline, census.tally)) return std::nullopt;
+  keep_rest(spans);
+  census.sample = sample_heap(walker, spans, deadline, census.tally);
   return census;
 }
 

@@ -14,6 +14,8 @@ namespace epitaph::hotspot {
 namespace {
 
 constexpr std::string_view kClasses = "heap classes";
+constexpr std::string_view kPart = "part of the heap";
+constexpr std::string_view kCertainty = "certainty of heap classes";
 constexpr size_t kMaxClasses = 20;
 constexpr size_t kMaxNamesRead = 256;
 constexpr size_t kMaxName = 512;
@@ -102,32 +104,37 @@ void add_heap_classes(StoppedJvm& vm, Deadline deadline, v1::Report& report) {
 
   HeapWalker walker(vm, layout);
   // The rest of the time is for the names.
-  auto census = take_census(walker, heap->spans, Deadline::after(deadline.left() / 16 * 15));
-  if (!census) return add_missing(report, kClasses, "there was no time to read the heap");
+  HeapCensus census = take_census(walker, heap->spans, Deadline::after(deadline.left() / 16 * 15));
+  if (census.sample == HeapSample::kTooSmall) {
+    return add_missing(report, kClasses, "there was no time to read the heap");
+  }
   const bool moving =
       before.under_way || read_collections(vm.peek.memory(), layout).count != before.count;
-  std::vector<v1::HeapClass> classes = largest_classes(vm, walker, census->tally);
+  std::vector<v1::HeapClass> classes = largest_classes(vm, walker, census.tally);
 
-  const double gap = census->tally[HeapPiece::kUnknown].bytes / static_cast<double>(used);
+  const double gap = census.tally[HeapPiece::kUnknown].bytes / static_cast<double>(used);
   const std::string gap_text =
       fmt::format("{:.1f}% of the heap could not be read as objects{}", std::min(gap, 1.0) * 100,
                   moving ? ", during a collection" : "");
   if (gap > kFatalGap) return add_missing(report, kClasses, gap_text);
-  if (gap > kNotableGap) add_missing(report, "part of the heap", gap_text);
+  if (gap > kNotableGap) add_missing(report, kPart, gap_text);
   if (heap->damaged > 0) {
-    add_missing(report, "part of the heap",
+    add_missing(report, kPart,
                 fmt::format("the bounds of {} of its regions make no sense", heap->damaged));
   }
+  if (census.sample == HeapSample::kRough) {
+    add_missing(report, kCertainty, "there was time for only a small sample");
+  }
   if (moving) {
-    add_missing(report, "certainty of heap classes",
+    add_missing(report, kCertainty,
                 "a collection was moving objects, so some may be counted twice or not at all");
   }
 
   memory.set_heap_used_bytes(
-      used - std::min<uint64_t>(used, std::llround(census->tally[HeapPiece::kUnused].bytes)));
+      used - std::min<uint64_t>(used, std::llround(census.tally[HeapPiece::kUnused].bytes)));
   memory.clear_classes();
   for (v1::HeapClass& each : classes) {
-    each.set_estimated(census->sampled || moving);
+    each.set_estimated(census.sample != HeapSample::kNotNeeded || moving);
     *memory.add_classes() = std::move(each);
   }
 }

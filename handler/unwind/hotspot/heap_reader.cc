@@ -13,13 +13,15 @@ constexpr uint64_t kNear = HeapReader::kFetchCost / 2;
 
 void HeapReader::expect(AddressRange range) {
   const uint64_t size = std::clamp(range.size(), kSmallestRead, kBufferSize);
+  run_ = 0;
   if (!holds(range.start, size)) load(range.start, size);
 }
 
 // Small objects are read in ever larger pieces, and of a large one only the header.
 void HeapReader::refill(Address address) {
   const bool near = address - start_ < size_ + kNear;
-  load(address, near ? std::clamp(size_ * 2, kNear, kBufferSize) : kSmallestRead);
+  run_ = near ? run_ + size_ : 0;
+  load(address, near ? std::clamp(run_ / 2, kFetchCost, kBufferSize) : kSmallestRead);
 }
 
 void HeapReader::load(Address address, uint64_t size) {

@@ -46,6 +46,7 @@ class HeapReader {
   std::vector<std::byte> buffer_;
   Address start_;
   uint64_t size_ = 0;
+  uint64_t run_ = 0;  // bytes read in a row
   uint64_t cost_ = 0;
 };
 
