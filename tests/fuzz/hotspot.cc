@@ -1,5 +1,5 @@
 // Walks the JVM in the core that FUZZ_CORE names, with the input as a list of changes to the words
-// that a walk reads and to where its threads stand.
+// that a walk reads and to where its threads stand. Some inputs walk the heap instead of a thread.
 #include <fcntl.h>
 
 #include <algorithm>
@@ -15,6 +15,7 @@ namespace epitaph {
 namespace {
 
 constexpr uint64_t kWord = 8;
+constexpr size_t kRecordedBytes = 64;
 
 // Gives zeros once it is used up.
 struct Input {
@@ -40,6 +41,10 @@ class DamagedMemory final : public Memory {
     const size_t count = intact_.read_some(address, out);
     const Address first(address.value() & -kWord);
     if (recording && count != 0) words_read.insert(first);
+    // Bulk reads are of classes, regions and objects, whose first words say most.
+    for (uint64_t at = kWord; recording && at < std::min(count, kRecordedBytes); at += kWord) {
+      words_read.insert(first + at);
+    }
     for (auto word = changes.lower_bound(first);
          word != changes.end() && word->first < address + count; ++word) {
       for (size_t i = 0; i < kWord; ++i) {
@@ -81,11 +86,18 @@ class Subject {
       }
     }
     words_.assign(memory_.words_read.begin(), memory_.words_read.end());
+    memory_.words_read.clear();
+    v1::Report report;
+    first.describe_heap(report, Deadline::after(std::chrono::minutes(1)));
+    heap_words_.assign(memory_.words_read.begin(), memory_.words_read.end());
     memory_.recording = false;
   }
 
   void run(Input input) {
-    const bool damage_tables = input.take<uint8_t>() == 0xff;
+    const auto mode = input.take<uint8_t>();
+    const bool damage_tables = mode >= 0xfe;
+    const bool heap = mode % 8 == 6 && !heap_words_.empty();
+    const std::vector<Address>& words = heap ? heap_words_ : words_;
     const Thread thread = input.pick(target_->threads());
     Registers registers = *thread.registers;
     if (input.flip()) {
@@ -97,8 +109,8 @@ class Subject {
     }
     memory_.changes.clear();
     while (!input.bytes.empty()) {
-      const Address word = input.pick(damage_tables ? table_words_ : words_);
-      const Address source = input.flip() ? word : input.pick(words_);
+      const Address word = input.pick(damage_tables ? table_words_ : words);
+      const Address source = input.flip() ? word : input.pick(words);
       const int64_t noise = input.flip() ? input.take<int8_t>() : input.take<int64_t>();
       memory_.changes[word] = memory_.read<uint64_t>(source).value_or(0) + noise;
     }
@@ -109,7 +121,9 @@ class Subject {
     unwinder.target_has_run();
     v1::Report report;
     unwinder.describe_process(report);
-    walk(unwinder, thread, registers);
+    if (!heap) return walk(unwinder, thread, registers);
+    // A near deadline leaves part of even a small heap to the sample.
+    unwinder.describe_heap(report, Deadline::after(std::chrono::milliseconds(mode)));
   }
 
  private:
@@ -128,6 +142,7 @@ class Subject {
   WalkedStack stack_;
   std::vector<Address> table_words_;
   std::vector<Address> words_;
+  std::vector<Address> heap_words_;
   std::vector<Address> code_;
 };
 

@@ -227,11 +227,16 @@ public class Filled {
   static void virtualThreads() throws Exception {
     Method start = Thread.class.getMethod("startVirtualThread", Runnable.class);
     CountDownLatch parked = new CountDownLatch(3000);
+    List<Thread> threads = new ArrayList<>();
     for (int i = 0; i < 3000; i++) {
       int depth = i % 100;
-      kept.add(start.invoke(null, (Runnable) () -> park(depth, parked)));
+      threads.add((Thread) start.invoke(null, (Runnable) () -> park(depth, parked)));
     }
+    kept.add(threads);
     parked.await();
+    for (Thread thread : threads) {
+      while (thread.getState() != Thread.State.WAITING) Thread.sleep(1);
+    }
   }
 
   /** Leaves objects among the live ones, whose classes nothing needs any more. */
@@ -261,6 +266,8 @@ public class Filled {
       dropped = new float[1 << 18];
       Thread.sleep(5);
     }
+    if (classes.getUnloadedClassCount() < 400)
+      throw new IllegalStateException("nothing was unloaded");
     dropped = null;
   }
 
