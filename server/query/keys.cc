@@ -8,6 +8,7 @@
 
 #include "schema/render/names.h"
 #include "schema/text/text.h"
+#include "server/cause/cause.h"
 #include "server/query/syntax.h"
 
 namespace epitaph {
@@ -30,7 +31,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"group", Key::kGroup, "the start of a group's id"},
     {"state", Key::kState, "the state of the group"},
     {"first_release", Key::kFirstRelease, "the release in which the group was first seen"},
-    {"cause", Key::kText, "the likely cause: null_dereference", Field::kCause},
+    {"cause", Key::kChoice, "the likely cause: null_dereference", Field::kCause},
     {"title", Key::kTitle, "text in the group's title"},
     {"message", Key::kContains, "text in the abort or error message", Field::kMessage},
     {"exception", Key::kText, "the type of an uncaught C++ exception", Field::kException},
@@ -117,6 +118,7 @@ std::vector<std::string> choices_of(const Key& key) {
     return {"open", "resolved", "ignored", "regressed", "unresolved", "new"};
   }
   if (key.field == Field::kSource) return {"live", "core", "hs_err"};
+  if (key.field == Field::kCause) return {kCauseNames.begin(), kCauseNames.end()};
   std::vector<std::string> choices;
   if (key.field == Field::kKind) {
     for (int kind = 1; kind <= v1::Report::Kind_MAX; ++kind) {
