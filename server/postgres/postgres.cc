@@ -27,7 +27,7 @@ constexpr std::chrono::seconds kWaitWhenStopping = 2s;
 constexpr std::string_view kBegin =
     "BEGIN ISOLATION LEVEL {}; SET LOCAL statement_timeout = '{}'; SET LOCAL jit = off;"
     "SET LOCAL idle_in_transaction_session_timeout = '5min'; SET LOCAL work_mem = '128MB';"
-    "SELECT set_config('synchronous_commit', 'on', true) "
+    "SET LOCAL parallel_tuple_cost = 0.01; SELECT set_config('synchronous_commit', 'on', true) "
     "WHERE current_setting('synchronous_commit') = 'off'";
 
 using Reply = std::unique_ptr<PGresult, decltype(&PQclear)>;

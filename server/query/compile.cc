@@ -45,6 +45,7 @@ class Compiler {
 
   std::optional<QueryMistake> compile(QueryNode& tree) {
     take_range(tree);
+    search_.in_range = reader_.during(search_.since_us, search_.until_us);
     Globs releases;
     find_releases(tree, releases);
     search_.new_groups = releases.empty()
@@ -176,7 +177,7 @@ class Compiler {
     const std::string lower = lower_case(value.text);
     switch (key.type) {
       case Key::kAnnotation:
-        return Filter::annotation(key.stored_name().substr(1), {glob});
+        return Filter::annotation(key.stored_name().substr(1), glob);
       case Key::kContains:
         return Filter::field(key.field, {'*' + glob + '*'});
       case Key::kChoice:
@@ -296,11 +297,6 @@ class Compiler {
 };
 
 }  // namespace
-
-Filter Search::filter() const {
-  return Filter::all_of({since_us ? Filter::since(*since_us) : Filter(),
-                         until_us ? Filter::before(*until_us) : Filter(), at_any_time});
-}
 
 Status compile_query(Reader& reader, std::string_view query, Search& search) {
   ParsedQuery parsed = parse_query(query);

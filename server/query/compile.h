@@ -14,12 +14,13 @@ namespace epitaph {
 struct Search {
   explicit Search(QueryClock query_clock) : clock(query_clock) {}
 
-  Filter filter() const;
+  Filter filter() const { return in_range && at_any_time; }
 
   QueryClock clock;
   // The time range that holds for the whole query, [since_us, until_us), and all the rest of it.
   std::optional<int64_t> since_us;
   std::optional<int64_t> until_us;
+  Filter in_range;
   Filter at_any_time;
   Filter new_groups;  // what "is:new" means in this query
 };

@@ -113,10 +113,10 @@ Status answer(Reader& reader, const Request& request, v1::ListGroupsResponse& re
   if (!request.page_token().empty()) {
     search.at_any_time = search.at_any_time && arrived_by(reader, cursor.moment);
   }
-  const Filter filter = search.filter();
   const Buckets buckets =
       choose_buckets(reader, search, bounded(request.buckets(), kBuckets, kMostBuckets),
                      *response.mutable_buckets());
+  const Filter filter = search.filter();
 
   // Totals can rank the groups by themselves. A pass over reports had better gather all at once.
   CountRequest ranking = details(filter, buckets);

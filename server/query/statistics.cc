@@ -80,11 +80,9 @@ Status answer(Reader& reader, const v1::CountOverTimeRequest& request,
               v1::CountOverTimeResponse& response) {
   Search search(clock_of(request));
   if (Status sound = compile_query(reader, request.query(), search); !sound) return sound;
-  const Counts counts =
-      reader.count({search.filter(),
-                    {std::string(kServiceReleaseKey)},
-                    choose_buckets(reader, search, bounded(request.buckets(), 60, 1000),
-                                   *response.mutable_buckets())});
+  const Buckets buckets = choose_buckets(reader, search, bounded(request.buckets(), 60, 1000),
+                                         *response.mutable_buckets());
+  const Counts counts = reader.count({search.filter(), {std::string(kServiceReleaseKey)}, buckets});
   response.mutable_counts()->Add(counts.buckets.begin(), counts.buckets.end());
   response.set_count(counts.crashes);
   mark_releases(reader, search, counts.values[0], response);

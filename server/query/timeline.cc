@@ -5,7 +5,7 @@
 
 namespace epitaph {
 
-Buckets choose_buckets(Reader& reader, const Search& search, size_t most, v1::Buckets& described) {
+Buckets choose_buckets(Reader& reader, Search& search, size_t most, v1::Buckets& described) {
   constexpr auto kRoundMinutes = std::to_array<int64_t>(
       {1, 2, 5, 10, 15, 30, 60, 120, 180, 240, 360, 720, 1440, 2 * 1440, 4 * 1440, 7 * 1440});
   const int64_t end = search.until_us.value_or(search.clock.now_us + 1);
@@ -13,6 +13,9 @@ Buckets choose_buckets(Reader& reader, const Search& search, size_t most, v1::Bu
   if (!search.since_us) {
     const auto first = reader.first_report(search.filter(), Reader::Order::kOldest);
     if (first) start = std::min(start, first->time_us);
+    if (!search.filter().is_on_groups()) {
+      search.in_range = first ? reader.during(first->time_us, search.until_us) : !Filter();
+    }
   }
   // The buckets have one width, so their days are those of the zone's offset at the end.
   const int64_t local =

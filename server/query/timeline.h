@@ -6,7 +6,8 @@
 namespace epitaph {
 
 // Equal periods of a round width that cover the search's time range. An open range starts at the
-// first match and ends now. They are written to `described` too.
-Buckets choose_buckets(Reader& reader, const Search& search, size_t most, v1::Buckets& described);
+// first match and ends now, and the search is narrowed to it, so as not to read the rest again.
+// They are written to `described` too.
+Buckets choose_buckets(Reader& reader, Search& search, size_t most, v1::Buckets& described);
 
 }  // namespace epitaph

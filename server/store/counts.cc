@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "server/store/packed_annotations.h"
 #include "server/store/reader.h"
 #include "server/store/tables.h"
 
@@ -25,12 +26,19 @@ std::optional<Field> field_named(std::string_view key) {
   return static_cast<Field>(found - kFieldNames.begin());
 }
 
-std::string column_of(const std::string& key) {
-  if (field_named(key)) return "r." + key;
+// Of the packed annotations, PostgreSQL takes the key's own part, so that it can sum by it.
+Statement column_of(const std::string& key, sql::Dialect dialect) {
+  if (key.starts_with('@')) {
+    if (dialect == sql::Dialect::kSqlite) return "r.packed_annotations";
+    const std::string heading = packed::heading_of(key.substr(1));
+    return {"? || split_part(split_part(r.packed_annotations, ?, 2), ?, 1)", heading, heading,
+            packed::kKeyMark};
+  }
+  if (field_named(key)) return {"r." + key};
   if (key == kGroupKey) return "r.group_id";
-  if (key == tables::kDayKey) return fmt::format("CAST(r.time_us / {} AS TEXT)", kDayUs);
-  return fmt::format("CASE WHEN r.release = '' THEN '' ELSE r.service || '{}' || r.release END",
-                     kPairSeparator);
+  if (key == tables::kDayKey) return {fmt::format("CAST(r.time_us / {} AS TEXT)", kDayUs)};
+  return {fmt::format("CASE WHEN r.release = '' THEN '' ELSE r.service || '{}' || r.release END",
+                      kPairSeparator)};
 }
 
 class Counter {
@@ -92,7 +100,7 @@ class Counter {
   }
 
   // SQLite can only group by sorting, which takes several times as long as handing over the rows.
-  // So here and below PostgreSQL gives sums, SQLite gives rows, and both are added up alike.
+  // So here and in scan() PostgreSQL gives sums, SQLite gives rows, and both are added up alike.
   void add_totals() {
     for (size_t index = 0; index < request_.keys.size(); ++index) {
       const bool is_group = request_.keys[index] == kGroupKey;
@@ -112,7 +120,9 @@ class Counter {
         by_group_ ? fmt::format("{}, {}", tables::kFirstTime, tables::kLastTime) : "0, 0";
     sql_.run({"SELECT g.amount, " + times + ", g.id FROM (SELECT group_id AS id, amount FROM ?) g",
               totals_of(tables::kCrashesKey, by_group_)},
-             [&](const Row& row) { add_crashes(of_row(row, 3), row.number(0), row); });
+             [&](const Row& row) {
+               add_crashes(of_row(row, 3), row.number(0), row.number(1), row.number(2));
+             });
   }
 
   // The days that lie within one bucket have totals. The rest of it is one or two ranges of an
@@ -152,74 +162,59 @@ class Counter {
              [&](const Row& row) { of_row(row, 0).buckets.at(row.number(1)) += row.number(2); });
   }
 
-  void scan_annotations(const Statement& condition) {
-    std::vector<std::string> keys;
-    std::map<std::string, size_t, std::less<>> indexes;
-    for (size_t index = 0; index < request_.keys.size(); ++index) {
-      const std::string& key = request_.keys[index];
-      if (key.starts_with('@')) indexes[keys.emplace_back(key.substr(1))] = index;
-    }
-    if (keys.empty()) return;
-    const Statement group = by_group_ ? ", r.group_id" : "";
-    sql_.run({"SELECT a.key, a.value, {r.crashes|CAST(sum(r.crashes) AS BIGINT)}? FROM reports r "
-              "CROSS JOIN annotations a WHERE a.report = r.number AND {+|}a.key IN (?) AND ? "
-              "{|GROUP BY 1, 2?}",
-              group, keys, condition, group},
-             [&](const Row& row) {
-               const size_t index = indexes.find(row.bytes(0))->second;
-               add_value(of_row(row, 3).values[index], row.bytes(1), row.number(2));
-             });
-  }
-
-  // PostgreSQL sums the fields that have few values together with the bucket, and each other field
-  // apart. A row has NULL in the columns that it is not about.
+  // PostgreSQL sums the fields that have few values together with the bucket, and each other key
+  // apart. A row has NULL in the columns that it is not about. By group there are so many sums that
+  // it takes longer to make them than to hand over the rows.
   void scan(const Statement& condition, Buckets buckets) {
-    constexpr int kGroup = 3;
-    constexpr int kBucket = 4;
-    scan_annotations(condition);
-    std::string select = fmt::format(
-        "SELECT {{r.crashes|CAST(sum(r.crashes) AS BIGINT)}}, {}, {}",
-        by_group_ ? "{|min}(r.time_us), {|max}(r.time_us), r.group_id" : "0, 0, 0",
-        buckets.size ? fmt::format("(r.time_us - {}) / {}", buckets.start_us, buckets.width_us)
-                     : "r.crashes * 0");
-    const char* group = by_group_ ? "r.group_id, " : "";
-    std::string together = std::to_string(kBucket + 1);
+    const bool sums = sql_.dialect() == sql::Dialect::kPostgres && !by_group_;
+    const std::string bucket_start =
+        fmt::format("r.time_us - (r.time_us - {}) % {}", buckets.start_us, buckets.width_us);
+    std::vector<Statement> columns = {sums ? "CAST(sum(r.crashes) AS BIGINT)" : "r.crashes",
+                                      {!sums          ? "r.time_us"
+                                       : buckets.size ? bucket_start
+                                                      : "r.crashes * 0"}};
+    if (by_group_) columns.emplace_back("r.group_id");
+    const int first_key = static_cast<int>(columns.size());
+    std::string together = "2";
     std::string apart;
-    std::vector<size_t> scanned;
-    for (size_t index = 0; index < request_.keys.size(); ++index) {
-      const std::string& key = request_.keys[index];
-      if (key.starts_with('@')) continue;
-      select += ", " + column_of(key);
-      const size_t place = kBucket + 2 + scanned.size();
-      scanned.push_back(index);
+    std::vector<std::string> headings;  // of the keys that are annotations
+    for (const std::string& key : request_.keys) {
+      headings.push_back(key[0] == '@' ? packed::heading_of(key.substr(1)) : "");
+      columns.push_back(column_of(key, sql_.dialect()));
       const auto field = field_named(key);
-      if (key == kGroupKey || field == Field::kHost || field >= Field::kThread) {
-        apart += fmt::format(", ({}{})", group, place);
+      if (key == kGroupKey || key[0] == '@' || field == Field::kHost || field >= Field::kThread) {
+        apart += fmt::format(", ({})", columns.size());
       } else {
-        together += fmt::format(", {}", place);
+        together += fmt::format(", {}", columns.size());
       }
     }
-    sql_.run({fmt::format("{} FROM reports r WHERE ? {{|GROUP BY GROUPING SETS (({}{}){})}}",
-                          select, group, together, apart),
-              condition},
+    const std::string sets = fmt::format("GROUP BY GROUPING SETS (({}){})", together, apart);
+    sql_.run({"SELECT ? FROM reports r WHERE ? " + (sums ? sets : ""), columns, condition},
              [&](const Row& row) {
-               Counts& counts = of_row(row, kGroup);
+               Counts& counts = of_row(row, 2);
                const uint64_t crashes = row.number(0);
-               int column = kBucket;
-               for (const size_t key : scanned)
-                 add_value(counts.values[key], row.bytes(++column), crashes);
-               if (row.is_null(kBucket)) return;
-               add_crashes(counts, crashes, row);
-               if (buckets.size)
-                 counts.buckets[std::min<size_t>(row.number(kBucket), buckets.size - 1)] += crashes;
+               for (int key = 0; key < std::ssize(headings); ++key) {
+                 const auto add = [&](std::string_view value) {
+                   add_value(counts.values[key], value, crashes);
+                 };
+                 const std::string_view text = row.bytes(first_key + key);
+                 headings[key].empty() ? add(text)
+                                       : packed::for_each_value(text, headings[key], add);
+               }
+               if (sums && row.is_null(1)) return;
+               const int64_t time_us = row.number(1);
+               add_crashes(counts, crashes, time_us, time_us);
+               if (buckets.size == 0) return;
+               const size_t bucket = (time_us - buckets.start_us) / buckets.width_us;
+               counts.buckets[std::min(bucket, buckets.size - 1)] += crashes;
              });
   }
 
-  void add_crashes(Counts& counts, uint64_t crashes, const Row& row) const {
+  void add_crashes(Counts& counts, uint64_t crashes, int64_t first_us, int64_t last_us) const {
     counts.crashes += crashes;
     if (!by_group_) return;
-    counts.first_us = std::min(counts.first_us, row.number(1));
-    counts.last_us = std::max(counts.last_us, row.number(2));
+    counts.first_us = std::min(counts.first_us, first_us);
+    counts.last_us = std::max(counts.last_us, last_us);
   }
 
   sql::Connection& sql_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schema/text/text.h"
+#include "server/store/packed_annotations.h"
 #include "server/store/tables.h"
 
 namespace epitaph {
@@ -16,22 +17,17 @@ constexpr int kShallowNesting = 5;
 // For LIKE, in lower case.
 struct Pattern {
   explicit Pattern(std::string_view glob) {
-    std::string piece;
     for (size_t i = 0; i < glob.size(); ++i) {
       if (glob[i] == '*') {
         has_wildcard = true;
         text += '%';
-        piece.clear();
         continue;
       }
       if (glob[i] == '\\' && i + 1 < glob.size()) ++i;
       if (glob[i] == '%' || glob[i] == '_' || glob[i] == '\\') text += '\\';
       text += glob[i];
-      piece += glob[i];
-      if (piece.size() > longest_piece.size()) longest_piece = piece;
     }
     text = lower_case(text);
-    longest_piece = lower_case(longest_piece);
   }
 
   bool has_letters() const {
@@ -39,7 +35,6 @@ struct Pattern {
   }
 
   std::string text;
-  std::string longest_piece;  // between wildcards, as it is
   bool has_wildcard = false;
 };
 
@@ -52,12 +47,15 @@ int nesting_of(const Statement& condition) {
 }
 
 // IS TRUE makes PostgreSQL find the set once, where a join might look for it again for each row.
-Statement is_in(const char* column, const Statement& set) {
-  return {"? IN (?){| IS TRUE}", Statement(column), set};
+// The functions for SQLite are in sqlite_functions.h.
+Statement is_in(const char* column, const char* member, const Statement& rows) {
+  return {"{is_in(|}?{,| IN} (SELECT {set_of|}(?) FROM ?){)| IS TRUE}", Statement(column),
+          Statement(member), rows};
 }
 
-Statement has_annotation(const Statement& condition) {
-  return {"EXISTS (SELECT 1 FROM annotations a WHERE a.report = r.number AND ?)", condition};
+// For a column in lower case.
+Statement holds(const std::string& column, const std::string& glob) {
+  return {column + " LIKE ? ESCAPE '\\'", Pattern('*' + glob + '*').text};
 }
 
 }  // namespace
@@ -99,34 +97,51 @@ Filter Filter::any_of(const std::vector<Filter>& parts) {
 
 Filter Filter::operator!() const { return Filter(Statement{"NOT ?", condition()}, on_groups_); }
 
+Filter Filter::likely() const { return Filter(Statement{"{likely|}(?)", condition()}, on_groups_); }
+
 Filter Filter::field(Field field, const Globs& globs) {
   return Filter(like("r." + std::string(name_of(field)), globs));
 }
 
-Filter Filter::annotation(std::string_view key, const Globs& globs) {
-  return Filter(has_annotation({"a.key = ? AND ?", key, like("a.value", globs)}));
+Filter Filter::annotation(std::string_view key, const std::string& glob) {
+  if (glob == "*") {
+    return Filter(Statement{"{instr|strpos}(r.packed_annotations, ?) > 0",
+                            packed::heading_of(std::string(key))});
+  }
+  // Only PostgreSQL has an index of the values.
+  return Filter(
+      Statement{"{has_annotation(r.packed_annotations,|EXISTS (SELECT 1 FROM annotations a "
+                "WHERE a.report = r.number AND a.key =} ?{,| AND lower(a.value) LIKE} ?)",
+                key, Pattern(glob).text});
 }
 
 Filter Filter::on_stack(const Globs& functions, const Globs& modules) {
-  return Filter(is_in("r.stack", {"SELECT stack FROM stack_names WHERE kind = 'function' AND ? "
-                                  "OR kind = 'module' AND ?",
-                                  like("name", functions), like("name", modules)}));
+  std::set<std::string> globs(functions.begin(), functions.end());
+  globs.insert(modules.begin(), modules.end());
+  std::vector<Statement> rough;
+  rough.reserve(globs.size());
+  for (const std::string& glob : globs) rough.push_back(holds("s.search", glob));
+  return Filter(
+      is_in("r.stack", "s.id",
+            {"stacks s WHERE (?) AND EXISTS (SELECT 1 FROM stack_names WHERE stack = s.id "
+             "AND (kind = 'function' AND ? OR kind = 'module' AND ?))",
+             Statement::join(rough, " OR "), like("name", functions), like("name", modules)}));
 }
 
 Filter Filter::text(const std::string& glob) {
-  const Globs anywhere = {'*' + glob + '*'};
-  const Pattern pattern(glob);
-  Filter own(Statement("{instr|strpos}(r.search, ?) > 0", pattern.longest_piece));
+  const Globs globs = {'*' + glob + '*'};
+  Filter own(holds("r.search", glob));
   // In that column, these could reach from one value into the next.
-  if (pattern.has_wildcard || glob.find('\n') != glob.npos) {
+  if (Pattern(glob).has_wildcard || glob.find('\n') != glob.npos) {
     std::vector<Filter> places;
     places.reserve(tables::kSearchedFields.size() + 1);
-    for (const Field searched : tables::kSearchedFields)
-      places.push_back(field(searched, anywhere));
-    places.push_back(Filter(has_annotation(like("a.value", anywhere))));
+    for (const Field searched : tables::kSearchedFields) places.push_back(field(searched, globs));
+    places.push_back(
+        Filter(Statement{"EXISTS (SELECT 1 FROM annotations a WHERE a.report = r.number AND ?)",
+                         like("a.value", globs)}));
     own = own && any_of(places);
   }
-  return any_of({group_title(anywhere), on_stack(anywhere, anywhere), own});
+  return any_of({group_title(globs), on_stack(globs, globs), own});
 }
 
 Filter Filter::pid(int64_t pid) { return Filter(Statement{"r.pid = ?", pid}); }
@@ -171,11 +186,8 @@ Filter Filter::groups(const std::vector<std::string>& ids) {
   return ids.empty() ? !Filter() : Filter(Statement{"r.group_id IN (?)", ids}, true);
 }
 
-// These tend to hold for many groups, whose reports SQLite reads far sooner in order of time than
-// group by group. The '+' keeps it from the index of groups.
 Filter Filter::of_group(const Statement& condition) {
-  return Filter(is_in("{+|}r.group_id", {"SELECT g.id FROM crash_groups g WHERE ?", condition}),
-                true);
+  return Filter(is_in("r.group_id", "g.id", {"crash_groups g WHERE ?", condition}), true);
 }
 
 Filter Filter::group_state(GroupState state) { return of_group({"g.state = ?", name_of(state)}); }

@@ -23,9 +23,11 @@ class Filter {
   Filter operator&&(const Filter& other) const { return all_of({*this, other}); }
   Filter operator||(const Filter& other) const { return any_of({*this, other}); }
   Filter operator!() const;
+  // The same, for one test that most reports are known to pass.
+  Filter likely() const;
 
   static Filter field(Field field, const Globs& globs);
-  static Filter annotation(std::string_view key, const Globs& globs);
+  static Filter annotation(std::string_view key, const std::string& glob);
   static Filter on_stack(const Globs& functions, const Globs& modules);
   // In any part of a text that free text is looked for in.
   static Filter text(const std::string& glob);
@@ -35,6 +37,7 @@ class Filter {
   static Filter has_body();
   static Filter lacks_lines_for(std::string_view build_id);
 
+  // For a range that may be long, Reader::during() is quicker.
   static Filter since(int64_t time_us);
   static Filter before(int64_t time_us);
   static Filter older_than(Position position);

@@ -91,6 +91,23 @@ bool Reader::has_arrivals_after(const Moment& moment) {
                       Filter::arrived_after(moment).condition()}) > 0;
 }
 
+// SQLite would read any range through the index, which takes twice as long for each report.
+Filter Reader::during(std::optional<int64_t> since_us, std::optional<int64_t> until_us) {
+  if (!since_us && !until_us) return {};
+  const bool holds_most =
+      sql_.dialect() == sql::Dialect::kSqlite &&
+      sql_.number(
+          {"SELECT 2 * sum(amount * (CAST(value AS INTEGER) BETWEEN ? AND ?)) > sum(amount) "
+           "FROM totals WHERE key = ? AND group_id = ?",
+           since_us.value_or(0) / kDayUs + 1, until_us.value_or(INT64_MAX) / kDayUs - 1,
+           tables::kDayKey, tables::kAllGroups}) == 1;
+  std::vector<Filter> bounds;
+  if (since_us) bounds.push_back(Filter::since(*since_us));
+  if (until_us) bounds.push_back(Filter::before(*until_us));
+  for (Filter& bound : bounds) bound = holds_most ? bound.likely() : bound;
+  return Filter::all_of(bounds);
+}
+
 std::vector<ReportRecord> Reader::reports(const Filter& filter, Order order, size_t limit) {
   const Statement by = order == Order::kNewest   ? "r.time_us DESC, r.number DESC"
                        : order == Order::kOldest ? "r.time_us, r.number"

@@ -29,6 +29,9 @@ class Reader {
   Moment moment();
   bool has_arrivals_after(const Moment& moment);
 
+  // The reports in [since_us, until_us).
+  Filter during(std::optional<int64_t> since_us, std::optional<int64_t> until_us);
+
   enum class Order { kNewest, kOldest, kArrival };
   // Without their annotations.
   std::vector<ReportRecord> reports(const Filter& filter, Order order, size_t limit);

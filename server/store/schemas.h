@@ -95,7 +95,8 @@ CREATE TABLE reports (
   kind TEXT NOT NULL, signal TEXT NOT NULL, jvm TEXT NOT NULL, stack TEXT NOT NULL,
   gc TEXT NOT NULL, arch TEXT NOT NULL, os TEXT NOT NULL, kernel TEXT NOT NULL, cpu TEXT NOT NULL,
   cause TEXT NOT NULL, source TEXT NOT NULL, thread TEXT NOT NULL, exception TEXT NOT NULL,
-  id TEXT NOT NULL, build_set TEXT NOT NULL, message TEXT NOT NULL, search TEXT NOT NULL);
+  id TEXT NOT NULL, build_set TEXT NOT NULL, message TEXT NOT NULL, search TEXT NOT NULL,
+  packed_annotations TEXT NOT NULL);
 CREATE INDEX reports_by_time ON reports (time_us, number, crashes);
 CREATE INDEX reports_by_group ON reports (group_id, time_us, number, crashes);
 CREATE INDEX reports_by_release ON reports (release, service, time_us, group_id);
@@ -113,10 +114,12 @@ CREATE TABLE annotations (
   PRIMARY KEY (report, key, value)) WITHOUT ROWID;
 {|CREATE INDEX annotations_by_value ON annotations (key, lower(value))};
 
-CREATE TABLE stacks (id TEXT PRIMARY KEY) WITHOUT ROWID;
+-- `search` has the names in lower case, one a line. If PostgreSQL gave workers to a scan of these
+-- two, it would have none for the scan of reports that needs it.
+CREATE TABLE stacks (id TEXT PRIMARY KEY, search TEXT NOT NULL) {|WITH (parallel_workers = 0)};
 CREATE TABLE stack_names (
   stack TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL,
-  PRIMARY KEY (stack, kind, name)) WITHOUT ROWID;
+  PRIMARY KEY (stack, kind, name)) {WITHOUT ROWID|WITH (parallel_workers = 0)};
 CREATE TABLE build_sets (
   id TEXT NOT NULL, build_id TEXT NOT NULL, PRIMARY KEY (id, build_id)) WITHOUT ROWID;
 CREATE TABLE releases (release TEXT PRIMARY KEY, known_since_us INTEGER NOT NULL) WITHOUT ROWID;

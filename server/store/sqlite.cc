@@ -7,6 +7,7 @@
 
 #include "schema/base/deadline.h"
 #include "schema/base/unique_fd.h"
+#include "server/store/sqlite_functions.h"
 
 namespace epitaph::sql {
 namespace {
@@ -49,7 +50,7 @@ class Sqlite final : public Connection {
     const int code = sqlite3_open_v2(file.c_str(), &database,
                                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
     self->database_.reset(database);
-    if (code != SQLITE_OK) return self->last_error();
+    if (code != SQLITE_OK || !self->functions_.install(database)) return self->last_error();
     sqlite3_busy_timeout(database, kBusyWait.count());
     return self;
   }
@@ -196,6 +197,7 @@ class Sqlite final : public Connection {
     }
     if (code != SQLITE_DONE) fail(last_error());
     sqlite3_reset(statement);
+    functions_.end_statement();
   }
 
   static void bind(sqlite3_stmt* statement, int index, const Value& value) {
@@ -226,6 +228,7 @@ class Sqlite final : public Connection {
   }
 
   std::string path_;
+  SqliteFunctions functions_;
   std::unique_ptr<sqlite3, decltype(&sqlite3_close)> database_{nullptr, sqlite3_close};
   std::map<std::string, Prepared> prepared_;
   Access access_ = Access::kRead;

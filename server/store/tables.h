@@ -1,4 +1,4 @@
-// What the store's own files share about its tables. migrations.cc defines them.
+// What the store's own files share about its tables. schemas.h defines them.
 #pragma once
 
 #include <array>

@@ -38,10 +38,11 @@ constexpr std::array kStart = {
     "resolved_in FROM v1_groups",
     "INSERT INTO signatures SELECT hash, id FROM v1_signatures JOIN v1_groups "
     "ON number = group_number",
-    "INSERT INTO stacks SELECT value FROM terms WHERE field = 32",
     "INSERT INTO stack_names SELECT s.value, CASE m.field WHEN 33 THEN 'function' ELSE 'module' "
     "END, t.value FROM members m JOIN terms t ON t.field = m.field AND t.code = m.code "
     "JOIN terms s ON s.field = 32 AND s.code = m.set_code WHERE m.field IN (33, 34)",
+    "INSERT INTO stacks SELECT stack, {group_concat|string_agg}(lower(name), '\n') "
+    "FROM stack_names GROUP BY stack",
     "INSERT INTO build_sets SELECT s.value, t.value FROM members m "
     "JOIN terms t ON t.field = m.field AND t.code = m.code "
     "JOIN terms s ON s.field = 35 AND s.code = m.set_code WHERE m.field = 36",

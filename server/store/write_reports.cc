@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "schema/text/text.h"
+#include "server/store/packed_annotations.h"
 #include "server/store/tables.h"
 #include "server/store/writer.h"
 
@@ -20,21 +21,23 @@ using sql::Values;
 constexpr int64_t kTallyInterval = 4096;
 
 const std::string& changing_columns() {
-  static const std::string columns =
-      fmt::format("crashes, group_id, body_bytes, pid, process_mark, stack, build_set, {}, search",
-                  fmt::join(kFieldNames, ", "));
+  static const std::string columns = fmt::format(
+      "crashes, group_id, body_bytes, pid, process_mark, stack, build_set, {}, search, "
+      "packed_annotations",
+      fmt::join(kFieldNames, ", "));
   return columns;
 }
 
 Values changing_values(const ReportRecord& record) {
   Values values = {record.crashes,      record.group, record.body_bytes, record.pid,
                    record.process_mark, record.stack, record.build_set};
-  values.reserve(values.size() + record.fields.size() + 4);
+  values.reserve(values.size() + record.fields.size() + 5);
   values.insert(values.end(), record.fields.begin(), record.fields.end());
   std::string search;
   for (const Field field : tables::kSearchedFields) (search += record[field]) += '\n';
   for (const auto& [key, value] : record.annotations) (search += value) += '\n';
   values.emplace_back(lower_case(search));
+  values.emplace_back(packed::pack(record.annotations));
   return values;
 }
 
@@ -50,14 +53,15 @@ void drop_known(sql::Connection& sql, std::string_view query, std::map<std::stri
 
 void add_stacks(sql::Connection& sql, std::map<std::string, const StackRecord*> stacks) {
   drop_known(sql, "SELECT id FROM stacks WHERE id IN (?)", stacks);
-  std::vector<Values> ids;
+  std::vector<Values> rows;
   std::vector<Values> names;
   for (const auto& [id, stack] : stacks) {
-    ids.push_back({id});
+    rows.push_back({id, lower_case(fmt::format("{}\n{}", fmt::join(stack->functions, "\n"),
+                                               fmt::join(stack->modules, "\n")))});
     for (const std::string& name : stack->functions) names.push_back({id, "function", name});
     for (const std::string& name : stack->modules) names.push_back({id, "module", name});
   }
-  sql.insert("stacks", ids, "ON CONFLICT DO NOTHING");
+  sql.insert("stacks", rows, "ON CONFLICT DO NOTHING");
   sql.insert("stack_names", names, "ON CONFLICT DO NOTHING");
 }
 

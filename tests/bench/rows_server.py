@@ -87,7 +87,8 @@ def measure_queries(bench, few, many):
     figure("crashctl groups --sort hosts",
            functools.partial(command, many, ["groups", "--sort", "hosts"]), ANY_MS)
     for query in ("since:7d", NARROW, "state:unresolved", "since:90d", "-host:canary*",
-                  "tenant:acme", "rocksdb", "timeout"):
+                  "tenant:acme", "region:region-1,region-2,region-3", "frame:handle", "rocksdb",
+                  "timeout"):
         for method in ("ListReports", "ListGroups", "CountOverTime", "TopValues", "CompareGroup"):
             figure(f"{method} {query}", functools.partial(call, method, query),
                    DEFAULT_MS if query == "since:7d" else ANY_MS)

@@ -140,6 +140,8 @@ def test_every_view_agrees_with_the_reports(fleet, query):
         ("signal:SIGSEV", "SIGSEV", "SIGSEGV"),
         ("state:resolve", "resolve", "resolved"),
         ("kind:oom", "oom", "oom_killed"),
+        ("cause:null_derefrence", "null_derefrence", "null_dereference"),
+        ("cause:typo", "typo", ""),
         ("since:24", "24", "24h"),
         ("until:2025-02-30", "2025-02-30", ""),
         ("é colour:red", "colour", ""),
@@ -247,6 +249,27 @@ def test_causes_pasted_exceptions_and_virtual_threads_are_found(api):
     assert not api.CompleteQuery(query="virtual").completions
 
 
+def test_annotations_are_counted_and_matched_whatever_signs_they_have(api):
+    odd = ["a\x1eb\x1fc", "\x1d", "\x1dk", "\x1ek\x1fplain", "Plain", "100%"]
+    api.upload(
+        *(report(annotations={"j": "x", "k": value, "kk": "y", "\x1fk": "z"}) for value in odd),
+        report(annotations={"virtual-1/k": "first", "virtual-2/k": "second"}), report())
+    counted = api.TopValues(query="since:1d", fields=["k"], limit=20).fields[0].values
+    assert {value.value: value.count for value in counted} == dict.fromkeys(
+        [*odd, "first", "second"], 1)
+    for query, count in {
+        **{value.term: 1 for value in counted}, "k:*": 7, "-k:*": 1, "k:*k*": 2, "k:fi*nd": 0,
+        "k:y": 0, "k:z": 0, "k:1%": 0, "k:first,second": 1, "k:first AND k:second": 1,
+    }.items():
+        assert api.CountOverTime(query=query).count == count, query
+
+
+def test_a_frame_is_not_matched_across_two_names(api):
+    api.upload(report(["Alpha", "beta"]))
+    for query, count in {"frame:ALPHA": 1, "lph": 1, "frame:al*ta": 0, "al*ta": 0}.items():
+        assert api.ListGroups(query=query).count == count, query
+
+
 def test_what_sets_a_group_apart(fleet):
     cart = next(fleet.groups[one.id] for one in fleet.reports if "Cart" in top(one))
     own = [one for one in fleet.reports if fleet.groups[one.id] == cart]
@@ -292,6 +315,7 @@ def test_only_releases_that_appear_in_the_range_are_marked(fleet):
         ("signal:bu jvm:8", 9, "signal:SIGBUS jvm:8"),
         ("frame:Cart", None, "frame:com.acme.Cart.total"),
         ("is:reg", None, "is:regressed"),
+        ("cause:stack", None, "cause:stack_overflow"),
     ],
 )
 def test_completion(fleet, query, cursor, completed):
@@ -332,3 +356,11 @@ def test_pages_hold_still_while_reports_arrive(api):
     assert [row.id for row in seen_rows] == [one.id for one in reversed(reports)]
     assert [group.count for group in seen_groups] == [9] * 4 + [8] * 8
     assert len({group.id for group in seen_groups}) == 12
+
+
+def test_a_query_offers_the_cause_of_every_rule(fleet):
+    rules = "".join(path.read_text() for path in (ROOT / "server/cause").glob("*.cc"))
+    names = set(re.findall(r'LikelyCause(?: \w+)?\{\s*"(\w+)"', rules))
+    message = fleet.api.CompleteQuery(query="cause:typo").error.message
+    assert "null_dereference" in names
+    assert names <= set(re.search(r"no such cause \((.*)\)", message)[1].split(", "))
