@@ -157,6 +157,7 @@ struct Capture::State {
       unwinder->describe_thread(out);
       if (out.name().empty() && indexes[tid] != SIZE_MAX) {
         out.set_name(valid_utf8(target.thread_name(indexes[tid])));
+        if (const auto now = target.registers_now(tid)) unwinder->complete_name(out, now->sp());
       }
     };
     if (options.threads == CaptureOptions::Threads::kRunning) {

@@ -160,7 +160,7 @@ void add_memory_parts(Target& target, const Modules& modules, const MemoryLayout
   if (!target.resident_bytes({})) {
     return add_missing(report, "memory by part", "the process's page map cannot be read");
   }
-  if (!layout.complete) return add_missing(report, "memory by part", "time ran out");
+  if (layout.failure) return add_missing(report, "memory by part", layout.failure);
   const std::vector<Claim> claims = claims_of(modules, layout);
   const bool is_dump = facts.resident_bytes == 0;
   Census census(target, is_dump);

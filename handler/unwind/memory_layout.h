@@ -17,8 +17,8 @@ struct MemoryLayout {
   std::vector<AddressRange> stacks;
   // One address of a class's metadata for each granule that holds any, in order.
   std::vector<Address> metadata;
-  uint64_t direct_bytes = 0;  // which came from malloc
-  bool complete = true;       // time did not run out
+  uint64_t direct_bytes = 0;      // which came from malloc
+  const char* failure = nullptr;  // why the rest cannot be relied on
 };
 
 }  // namespace epitaph

@@ -10,17 +10,12 @@ constexpr size_t kClassesPerClockRead = 256;
 }  // namespace
 
 // The tree of subclasses is the one list of classes that every JDK exports.
-bool for_each_class(const StoppedJvm& vm, Address known, Deadline deadline,
+bool for_each_class(const StoppedJvm& vm, Deadline deadline,
                     const std::function<void(Address klass)>& visit) {
   const uint64_t first_child = vm.jvm.tables["Klass::_subklass"];
   const uint64_t next_sibling = vm.jvm.tables["Klass::_next_sibling"];
-  const auto super_of = [&](Address klass) {
-    return vm.peek.pointer(klass + vm.layout.class_super);
-  };
-  for (int depth = 0; depth < kMaxDepth && super_of(known); ++depth) known = super_of(known);
-
   std::vector<Address> pending;
-  if (known) pending.push_back(known);
+  if (const Address object = vm.peek.pointer(vm.layout.object_class)) pending.push_back(object);
   for (size_t count = 1; !pending.empty(); ++count) {
     if (count > kMaxClasses || (count % kClassesPerClockRead == 0 && deadline.passed()))
       return false;

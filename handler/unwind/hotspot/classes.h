@@ -7,9 +7,8 @@
 
 namespace epitaph::hotspot {
 
-// Visits each loaded class that is no array, and returns false if time ran out first. `known` is
-// any one class.
-bool for_each_class(const StoppedJvm& vm, Address known, Deadline deadline,
+// Visits each loaded class that is no array, and returns false if time ran out first.
+bool for_each_class(const StoppedJvm& vm, Deadline deadline,
                     const std::function<void(Address klass)>& visit);
 
 }  // namespace epitaph::hotspot

@@ -157,7 +157,8 @@ struct Layout {
 
   // Methods and classes
   Address object_class{
-      tables_["vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]"]};
+      tables_["vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]|"
+              "SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]"]};
   uint64_t method_const = need("Method::_constMethod");
   uint64_t method_access = need("Method::_access_flags");
   uint64_t method_code = need("Method::_code");

@@ -23,15 +23,26 @@ constexpr Counter kDirectCounters[] = {
     {"netty4/util/internal/PlatformDependent", "DIRECT_MEMORY_COUNTER"},
 };
 
-uint64_t direct_bytes_counted_by(StoppedJvm& vm, Address klass) {
+bool is_initialized(const StoppedJvm& vm, Address klass) {
+  const VmTables& tables = vm.jvm.tables;
+  return vm.peek.at<uint8_t>(klass + tables["InstanceKlass::_init_state"]) ==
+         tables["InstanceKlass::fully_initialized"];
+}
+
+void add_direct_bytes(StoppedJvm& vm, Address klass, MemoryLayout& layout) {
   const std::string name = vm.methods.class_name(klass);
-  int64_t bytes = 0;
   for (const Counter& counter : kDirectCounters) {
     if (!name.ends_with(counter.class_ending)) continue;
     const Address atomic = vm.heap.static_reference(klass, counter.field);
-    bytes = std::max(bytes, vm.heap.long_integer(atomic, kAtomicValue).value_or(0));
+    if (const auto bytes = vm.heap.long_integer(atomic, kAtomicValue); bytes >= 0) {
+      layout.direct_bytes += *bytes;
+      return;
+    }
   }
-  return bytes;
+  // Without the count, the buffers would be blamed on malloc.
+  if (name == "java/nio/Bits" && is_initialized(vm, klass)) {
+    layout.failure = "the count of direct buffers cannot be read, as while a collector moves it";
+  }
 }
 
 AddressRange reserved_heap(const StoppedJvm& vm) {
@@ -47,24 +58,22 @@ AddressRange reserved_heap(const StoppedJvm& vm) {
 void locate_memory(StoppedJvm& vm, Deadline deadline, MemoryLayout& layout) {
   layout.java_heap = reserved_heap(vm);
   layout.code = vm.code.ranges();
-  Address known;
-  for (const auto& [tid, thread] : vm.threads.all()) {
+  for (const auto& [tid, thread] : vm.threads.all())
     layout.stacks.push_back(vm.threads.stack(thread));
-    if (!known) known = vm.heap.class_of(vm.threads.object(thread));
-  }
 
   // HotSpot does not export where its metaspace is, but each class points into it.
   std::map<uint64_t, Address> granules;
   size_t count = 0;
-  layout.complete = for_each_class(vm, known, deadline, [&](Address klass) {
+  const bool is_whole = for_each_class(vm, deadline, [&](Address klass) {
     for (const Address part : {klass, vm.peek.pointer(klass + vm.layout.class_pool),
                                vm.peek.pointer(klass + vm.layout.class_methods)}) {
       granules.try_emplace(part.value() / MemoryLayout::kGranule, part);
     }
-    layout.direct_bytes += direct_bytes_counted_by(vm, klass);
+    add_direct_bytes(vm, klass, layout);
     // The handler may share a cgroup that is nearly full.
     if (++count % kClassesPerCache == 0) vm.peek.memory().forget();
   });
+  if (!is_whole) layout.failure = "time ran out";
   for (const auto& [number, address] : granules) layout.metadata.push_back(address);
 }
 
