@@ -22,11 +22,18 @@ std::optional<Registers> registers_of_blocked(int tasks, pid_t tid) {
   const std::string text = read_text(tasks, std::to_string(tid) + "/syscall");
   const auto numbers = numbers_in(std::string_view(text).substr(text.starts_with('-')));
   if (numbers.size() < 3 || numbers.back() == 0) return std::nullopt;
-  return Registers(kHostCpu, Address(numbers.back()), Address(numbers.end()[-2]));
+  Registers registers(kHostCpu, Address(numbers.back()), Address(numbers.end()[-2]));
+  // The call's number and first arguments show which mutex it sleeps on.
+  constexpr std::array<unsigned, 5> kX86{0, 5, 4, 1, 10};
+  constexpr std::array<unsigned, 5> kArm{8, 0, 1, 2, 3};
+  for (size_t at = 0; !is_ppc64(kHostCpu) && numbers.size() == 9 && at < kX86.size(); ++at) {
+    registers.set((kHostCpu == Cpu::kX86_64 ? kX86 : kArm)[at], numbers[at]);
+  }
+  return registers;
 }
 
 size_t thread_count(int tasks) {
-  struct stat status {};
+  struct stat status{};
   return fstat(tasks, &status) == 0 ? status.st_nlink - 2 : 0;
 }
 
@@ -116,6 +123,7 @@ void ThreadList::record_outcome(const Tracee& tracee, size_t index) {
   states_[index].state = tracee.state;
   if (tracee.state == State::kStopped || tracee.state == State::kGone) return;
   threads_[index].registers = registers_of_blocked(tasks_.get(), tracee.tid);
+  running_.emplace(threads_[index].tid, tracee.tid);
   if (tracee.state != State::kRefused) return;
   // ptrace refuses a thread that has ended, too.
   const char state = threads_[index].registers ? 'S' : state_of(tasks_.get(), tracee.tid);
