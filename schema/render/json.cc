@@ -4,6 +4,7 @@
 #include <set>
 
 #include "schema/render/json_writer.h"
+#include "schema/render/locks.h"
 #include "schema/render/memory.h"
 #include "schema/render/names.h"
 #include "schema/render/output.h"
@@ -224,6 +225,9 @@ void put_thread_facts(JsonWriter& json, const v1::Thread& thread) {
   json.field("vm_state", thread.vm_state());
   json.field("compiling", thread.compiling());
   if (thread.has_virtual_thread()) json.key("virtual_thread").text(thread.virtual_thread());
+  json.flag("unmounted", thread.unmounted());
+  if (thread.has_waits_for())
+    json.key("waits_for").object([&] { put_wait(json, thread.waits_for()); });
   if (!thread.annotations().empty()) put_annotations(json, thread.annotations());
   if (thread.registers().empty()) return;
   json.key("registers").object([&] {
@@ -258,6 +262,7 @@ Result<> write_json(const v1::Report& report, const Triage& triage, const Sink& 
   JsonWriter json(output.buffer());
   json.object([&] {
     put_summary(json, report, triage);
+    put_deadlocks(json, report);
     put_threads(json, report, output);
     put_application_data(json, report);
     put_circumstances(json, report);

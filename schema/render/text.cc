@@ -218,6 +218,7 @@ Result<> write_text(const v1::Report& report, const Triage& triage, TextOptions 
   page.line(page.styled(report.kind() == v1::Report::SNAPSHOT ? Style::kBold : Style::kAlarm,
                         triage.title.empty() ? report_title(report) : triage.title));
   print_facts(page, report, triage);
+  threads.print_deadlocks();
   if (triage.cause) print_cause(page, *triage.cause);
   print_memory(page, report);
   if (crashed) threads.print_crashed(*crashed);

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "schema/render/locks.h"
 #include "schema/render/names.h"
 #include "schema/text/text.h"
 
@@ -101,7 +102,10 @@ std::string thread_name(const v1::Thread& thread) {
 std::string thread_state(const v1::Thread& thread) {
   std::vector<std::string> parts;
   if (!thread.java_state().empty()) parts.push_back(thread.java_state());
-  if (!thread.vm_state().empty()) parts.push_back(thread.vm_state());
+  // To the VM every thread that sleeps is "blocked", an idle one too.
+  if (!thread.vm_state().empty() && thread.vm_state() != "blocked")
+    parts.push_back(thread.vm_state());
+  if (thread.unmounted()) parts.emplace_back("virtual, not mounted");
   if (!thread.compiling().empty()) parts.push_back("compiling " + thread.compiling());
   if (thread.has_virtual_thread()) {
     parts.push_back(fmt::format("carrying virtual thread \"{}\"", thread.virtual_thread()));
@@ -125,12 +129,96 @@ const v1::Frame* telling_frame(const v1::Report& report, const v1::Stack& stack)
   return best == stack.frames().end() ? nullptr : &report.frames(*best);
 }
 
+// Where a thread asked for its lock. Java code may have called native code that did.
+const v1::Frame* locking_frame(const v1::Report& report, const v1::Stack& stack) {
+  const auto own = std::ranges::find_if(stack.frames(), [&](uint32_t index) {
+    const v1::Frame& frame = report.frames(index);
+    return frame.kind() != v1::Frame::VM && !is_noise(report, frame);
+  });
+  return own == stack.frames().end() ? telling_frame(report, stack) : &report.frames(*own);
+}
+
+// Threads with the same key are printed together. A summary names the owner but not the lock.
+std::string folding_key(const v1::Thread& thread, bool in_full) {
+  std::string key =
+      fmt::format("{}{}", thread.has_stack() ? int64_t{thread.stack()} : -1, thread_state(thread));
+  const v1::Wait& wait = thread.waits_for();
+  if (wait.has_owner_tid()) key += fmt::format("\n{}", wait.owner_tid());
+  if (in_full && thread.has_waits_for()) key += '\n' + lock_text(wait);
+  return key;
+}
+
 }  // namespace
 
 ThreadPrinter::ThreadPrinter(const v1::Report& report, Page& page)
     : report_(report),
       page_(page),
-      frames_(report.frames_size(), [this](uint32_t index) { return frame_line(index); }) {}
+      frames_(report.frames_size(), [this](uint32_t index) { return frame_line(index); }) {
+  if (std::ranges::none_of(report.threads(), &v1::Thread::has_waits_for)) return;
+  for (const v1::Thread& thread : report.threads()) by_tid_.emplace(thread.tid(), &thread);
+}
+
+const v1::Thread* ThreadPrinter::find(int32_t tid) const {
+  const auto found = by_tid_.find(tid);
+  return found == by_tid_.end() ? nullptr : found->second;
+}
+
+// Any number of threads can mention one, so its name is cut.
+std::string ThreadPrinter::mention(int32_t tid) const {
+  constexpr size_t kLongestName = 100;
+  const v1::Thread* thread = find(tid);
+  if (!thread) return std::to_string(tid);
+  const std::string& name =
+      thread->virtual_thread().empty() ? thread->name() : thread->virtual_thread();
+  return name.empty() ? std::to_string(tid)
+                      : fmt::format("{} \"{}\"", tid, shortened(name, kLongestName));
+}
+
+std::string ThreadPrinter::wait_text(const v1::Wait& wait) const {
+  std::string text = "waits for " + lock_text(wait);
+  if (!wait.has_owner_tid()) return text;
+  return fmt::format("{}, {} by thread {}", text,
+                     wait.kind() == v1::Wait::CLASS_INITIALIZATION ? "begun" : "held",
+                     mention(wait.owner_tid()));
+}
+
+void ThreadPrinter::print_deadlocked(int32_t tid) {
+  const v1::Thread* thread = find(tid);
+  const v1::Stack* stack = thread ? stack_of(report_, *thread) : nullptr;
+  std::string line = "  " + page_.styled(Style::kBold, "Thread " + mention(tid));
+  if (const v1::Frame* frame = stack ? locking_frame(report_, *stack) : nullptr) {
+    line += " in " + page_.styled(letter_of(frame->kind()).second,
+                                  shortened(frame_name(report_, *frame), 200));
+    if (!frame->file().empty()) line += "  " + page_.plain(file_name(frame->file()));
+    if (!frame->file().empty() && frame->line() != 0) line += fmt::format(":{}", frame->line());
+  }
+  page_.line(line);
+  if (thread && thread->has_waits_for())
+    page_.line("    " + page_.plain(wait_text(thread->waits_for())));
+}
+
+void ThreadPrinter::print_deadlocks() {
+  // Each thread's own entry has its wait too.
+  constexpr int kMostThreads = 64;
+  int room = kMostThreads;
+  int64_t left_out = 0;
+  for (const v1::Deadlock& deadlock : report_.deadlocks()) {
+    const int size = deadlock.tids_size();
+    const int shown = std::min(size, room);
+    room -= shown;
+    left_out += size - shown;
+    if (shown == 0) continue;
+    page_.line();
+    page_.line(page_.styled(Style::kAlarm, size == 1
+                                               ? "Deadlock of a thread with itself"
+                                               : fmt::format("Deadlock of {} threads", size)));
+    for (int at = 0; at < shown; ++at) print_deadlocked(deadlock.tids(at));
+  }
+  if (left_out > 0) {
+    page_.line(
+        page_.styled(Style::kWarning, fmt::format("  ...  and {} more in deadlocks", left_out)));
+  }
+}
 
 std::string ThreadPrinter::frame_line(uint32_t index) const {
   const v1::Frame& frame = report_.frames(index);
@@ -159,6 +247,8 @@ std::string ThreadPrinter::frame_line(uint32_t index) const {
 }
 
 void ThreadPrinter::print_stack(const v1::Thread& thread) {
+  if (thread.has_waits_for())
+    page_.line("  " + page_.styled(Style::kWarning, wait_text(thread.waits_for())));
   const v1::Stack* stack = stack_of(report_, thread);
   if (!stack) {
     page_.line(page_.styled(Style::kFaint, "  No stack was recorded."));
@@ -225,10 +315,14 @@ void ThreadPrinter::print_summary(const Threads& threads) {
   const v1::Frame* frame = stack ? telling_frame(report_, *stack) : nullptr;
   const std::string name = first.name().empty() ? thread_name(first) : first.name();
   const std::string names = shortened(name, 30) + (threads.size() > 1 ? ", ..." : "");
-  page_.line(fmt::format("  {:>4}  {:<35}  {}", threads.size(), page_.plain(names),
+  const v1::Wait& wait = first.waits_for();
+  const std::string owner =
+      wait.has_owner_tid() ? "  waits for thread " + mention(wait.owner_tid()) : "";
+  page_.line(fmt::format("  {:>4}  {:<35}  {}{}", threads.size(), page_.plain(names),
                          frame ? page_.styled(letter_of(frame->kind()).second,
                                               shortened(frame_name(report_, *frame), 200))
-                               : page_.styled(Style::kFaint, "no stack")));
+                               : page_.styled(Style::kFaint, "no stack"),
+                         page_.styled(Style::kWarning, owner)));
 }
 
 void ThreadPrinter::print_others(const v1::Thread* crashed, bool in_full) {
@@ -236,9 +330,7 @@ void ThreadPrinter::print_others(const v1::Thread* crashed, bool in_full) {
   std::unordered_map<std::string, size_t> places;
   for (const v1::Thread& thread : report_.threads()) {
     if (&thread == crashed) continue;
-    const auto key = fmt::format("{}{}", thread.has_stack() ? int64_t{thread.stack()} : -1,
-                                 thread_state(thread));
-    const auto [place, added] = places.try_emplace(key, folded.size());
+    const auto [place, added] = places.try_emplace(folding_key(thread, in_full), folded.size());
     if (added) folded.emplace_back();
     folded[place->second].push_back(&thread);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "epitaph/v1/report.pb.h"
@@ -8,11 +9,12 @@
 
 namespace epitaph {
 
-// The stacks of a checked report.
+// The stacks of a checked report, and what its threads wait for.
 class ThreadPrinter {
  public:
   ThreadPrinter(const v1::Report& report, Page& page);
 
+  void print_deadlocks();
   void print_crashed(const v1::Thread& thread);
   // Every thread but `crashed`, those with the same stack together.
   void print_others(const v1::Thread* crashed, bool in_full);
@@ -21,6 +23,10 @@ class ThreadPrinter {
   using Threads = std::vector<const v1::Thread*>;
 
   std::string frame_line(uint32_t index) const;
+  const v1::Thread* find(int32_t tid) const;
+  std::string mention(int32_t tid) const;
+  std::string wait_text(const v1::Wait& wait) const;
+  void print_deadlocked(int32_t tid);
   void print_stack(const v1::Thread& thread);
   void print_heading(const Threads& threads);
   void print_summary(const Threads& threads);
@@ -28,6 +34,7 @@ class ThreadPrinter {
   const v1::Report& report_;
   Page& page_;
   RenderedFrames frames_;
+  std::unordered_map<int32_t, const v1::Thread*> by_tid_;
 };
 
 }  // namespace epitaph

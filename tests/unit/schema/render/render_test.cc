@@ -113,6 +113,52 @@ TEST(Render, WritesFlatJson) {
   EXPECT_THAT(json, Not(HasSubstr("jvm_version")));
 }
 
+v1::Report deadlocked() {
+  v1::Report report = sample();
+  report.MergeFrom(report_from(R"text(
+    threads { tid: -7 name: "task" unmounted: true stack: 1 java_state: "WAITING"
+              waits_for { kind: SYNCHRONIZER lock: "Sync" address: 0x10 owner_tid: 46 } }
+    threads { tid: 46 name: "worker" stack: 0 java_state: "RUNNABLE" vm_state: "blocked"
+              waits_for { kind: MUTEX address: 0x20 owner_tid: -7 } }
+    deadlocks { tids: [-7, 46] })text"));
+  return report;
+}
+
+TEST(Render, LeadsWithDeadlocks) {
+  const std::string text = text_of(deadlocked(), {.all_threads = true});
+  EXPECT_THAT(text, HasSubstr(R"(0123456789abcdef
+
+Deadlock of 2 threads
+  Thread -7 "task" in com.acme.Cart.run  Cart.java:9
+    waits for the lock Sync (0x10), held by thread 46 "worker"
+  Thread 46 "worker" in cart::add  cart.cc:7
+    waits for a mutex (0x20), held by thread -7 "task"
+
+Thread 43 "main" crashed
+)"));
+  EXPECT_THAT(text, HasSubstr("Thread 46 \"worker\"  RUNNABLE\n  waits for a mutex (0x20), held"));
+  EXPECT_THAT(text_of(deadlocked()), HasSubstr("Cart.run  waits for thread 46 \"worker\"\n"));
+  const std::string json = json_of(deadlocked());
+  EXPECT_THAT(json, HasSubstr(R"("deadlocks":[[-7,46]])"));
+  EXPECT_THAT(json, HasSubstr(R"("unmounted":true,"waits_for":{"kind":"synchronizer",)"
+                              R"("lock":"Sync","address":"0x10","owner_tid":46})"));
+}
+
+RC_GTEST_PROP(Render, AnyTidsAndLocksAreSafe,
+              (const std::vector<std::vector<int32_t>>& cycles, int32_t number,
+               const std::string& bytes)) {
+  v1::Report report = deadlocked();
+  for (const auto& tids : cycles)
+    report.add_deadlocks()->mutable_tids()->Add(tids.begin(), tids.end());
+  v1::Wait& wait = *report.mutable_threads(3)->mutable_waits_for();
+  wait.set_owner_tid(number);
+  wait.set_kind(static_cast<v1::Wait::Kind>(number));
+  wait.set_lock(valid_utf8(bytes + "\x1b"));
+  RC_ASSERT(text_of(report, {.all_threads = true}).find('\x1b') == std::string::npos);
+  google::protobuf::Struct parsed;
+  RC_ASSERT(google::protobuf::util::JsonStringToMessage(json_of(report), &parsed).ok());
+}
+
 TEST(Render, RefusesBadIndexes) {
   const auto complaint = [](const char* text) {
     return check_report(report_from(text)).error().message;
