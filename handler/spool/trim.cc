@@ -11,6 +11,7 @@ namespace {
 // For the marks that trimming adds.
 constexpr size_t kSlack = 256;
 constexpr size_t kMaxStackBytes = 2 << 20;
+constexpr int kMaxDeadlockedThreads = 16;
 
 size_t excess(const v1::Report& report, size_t limit) {
   const size_t size = report.ByteSizeLong();
@@ -28,23 +29,46 @@ void cut_ends(Items& items, size_t bytes) {
   }
 }
 
-void keep_first_thread(v1::Report& report) {
-  if (report.threads_size() < 2) return;
-  add_missing(report, "other threads", "the report was past its size limit");
-  report.mutable_threads()->DeleteSubrange(1, report.threads_size() - 1);
+// The first thread and those of the first deadlock, which a capture puts next.
+int leading_threads(const v1::Report& report) {
+  if (report.deadlocks().empty()) return 1;
+  return std::min(report.deadlocks(0).tids_size(), kMaxDeadlockedThreads) + 1;
+}
+
+// No tid is left that names a thread which is gone.
+void forget_dropped_threads(v1::Report& report) {
+  const auto is_kept = [&](int32_t tid) {
+    return std::ranges::count(report.threads(), tid, &v1::Thread::tid) > 0;
+  };
+  for (v1::Thread& thread : *report.mutable_threads()) {
+    if (thread.has_waits_for() && !is_kept(thread.waits_for().owner_tid()))
+      thread.mutable_waits_for()->clear_owner_tid();
+  }
+  auto& deadlocks = *report.mutable_deadlocks();
+  const auto broken = std::ranges::remove_if(deadlocks, [&](const v1::Deadlock& deadlock) {
+    return !std::ranges::all_of(deadlock.tids(), is_kept);
+  });
+  deadlocks.erase(broken.begin(), broken.end());
+}
+
+void keep_first_threads(v1::Report& report, int count) {
+  if (report.threads_size() <= count) return;
+  report.mutable_threads()->DeleteSubrange(count, report.threads_size() - count);
+  forget_dropped_threads(report);
 
   v1::Report old;
   old.mutable_frames()->Swap(report.mutable_frames());
   old.mutable_stacks()->Swap(report.mutable_stacks());
-  v1::Thread& thread = *report.mutable_threads(0);
-  if (!thread.has_stack() || thread.stack() >= static_cast<uint32_t>(old.stacks_size())) return;
-  v1::Stack& stack = *report.add_stacks() = old.stacks(static_cast<int>(thread.stack()));
-  thread.set_stack(0);
-  for (uint32_t& index : *stack.mutable_frames()) {
-    v1::Frame& frame = *report.add_frames();
-    if (index < static_cast<uint32_t>(old.frames_size()))
-      frame = old.frames(static_cast<int>(index));
-    index = report.frames_size() - 1;
+  for (v1::Thread& thread : *report.mutable_threads()) {
+    if (!thread.has_stack() || thread.stack() >= static_cast<uint32_t>(old.stacks_size())) continue;
+    v1::Stack& stack = *report.add_stacks() = old.stacks(static_cast<int>(thread.stack()));
+    thread.set_stack(report.stacks_size() - 1);
+    for (uint32_t& index : *stack.mutable_frames()) {
+      v1::Frame& frame = *report.add_frames();
+      if (index < static_cast<uint32_t>(old.frames_size()))
+        frame = old.frames(static_cast<int>(index));
+      index = report.frames_size() - 1;
+    }
   }
 }
 
@@ -81,7 +105,10 @@ void trim_report(v1::Report& report, size_t limit) {
   if (excess(report, limit) == 0) return;
   cut_ends(*report.mutable_attachments(), excess(report, limit));
   cut_ends(*report.mutable_blobs(), excess(report, limit));
-  if (excess(report, limit) > 0) keep_first_thread(report);
+  if (excess(report, limit) == 0 || report.threads_size() < 2) return;
+  add_missing(report, "other threads", "the report was past its size limit");
+  keep_first_threads(report, leading_threads(report));
+  if (excess(report, limit) > 0) keep_first_threads(report, 1);
 }
 
 }  // namespace epitaph

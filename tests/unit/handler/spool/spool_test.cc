@@ -62,6 +62,30 @@ TEST(Trim, GivesUpAttachmentsBeforeThreads) {
   EXPECT_TRUE(report.frames(static_cast<int>(stack.frames(0))).function().ends_with("f99"));
 }
 
+TEST(Trim, KeepsTheFirstDeadlockAndNoTidOfALostThread) {
+  v1::Report report = new_report();
+  for (int32_t n = 0; n < 100; ++n) {
+    report.add_frames()->set_function(std::string(400, 'f'));
+    report.add_stacks()->add_frames(n);
+    v1::Thread& thread = *report.add_threads();
+    thread.set_tid(n + 2);
+    thread.set_stack(n);
+    thread.mutable_waits_for()->set_owner_tid((n + 2) ^ 1);
+    if (n % 2 == 0) report.add_deadlocks();
+    report.mutable_deadlocks(n / 2)->add_tids(n + 2);
+  }
+  trim_report(report, 2'000);
+  ASSERT_EQ(report.threads_size(), 3);
+  EXPECT_EQ(report.deadlocks_size(), 1);
+  EXPECT_EQ(report.threads(1).waits_for().owner_tid(), 2);
+  EXPECT_EQ(report.threads(1).stack(), 1);
+  EXPECT_FALSE(report.threads(2).waits_for().has_owner_tid());
+
+  trim_report(report, 1'000);
+  EXPECT_EQ(report.threads_size(), 1);
+  EXPECT_TRUE(report.deadlocks().empty());
+}
+
 // A spool, and a store that counts each id once.
 struct World {
   ~World() { std::filesystem::remove_all(directory); }
