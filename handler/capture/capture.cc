@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <csignal>
+#include <deque>
 #include <map>
 #include <ranges>
 
@@ -12,8 +13,10 @@
 #include "handler/capture/facts.h"
 #include "handler/capture/fault_site.h"
 #include "handler/capture/memory_use.h"
+#include "handler/capture/report_locks.h"
 #include "handler/capture/running_stacks.h"
 #include "handler/capture/stack_writer.h"
+#include "handler/capture/steady_locks.h"
 #include "handler/symbols/symbolize.h"
 #include "handler/unwind/unwinder.h"
 #include "schema/fields/missing.h"
@@ -25,6 +28,8 @@ namespace {
 // One system call fetches this many stacks, up to this much of each. The rest comes on demand.
 constexpr size_t kStacksPerLoad = 8;
 constexpr uint64_t kStackLoadBytes = 32 << 10;
+// A crash holds up a restart, so it searches few virtual threads for the locks that they wait for.
+constexpr size_t kVirtualThreadsInCrash = 4096;
 
 }  // namespace
 
@@ -40,6 +45,7 @@ struct Capture::State {
   std::optional<Thread> crashed;
   std::string crashed_code;
   StackTable table;
+  std::optional<ReportLocks> locks;
 
   size_t index_of(int32_t tid) const {
     return std::ranges::find(target.threads(), tid, &Thread::tid) - target.threads().begin();
@@ -94,8 +100,13 @@ struct Capture::State {
   }
 
   void add_thread(const Thread& thread, bool late, Deadline deadline, WalkedStack& stack) {
-    if (!thread.registers || late) {
-      stack = {{}, {thread.registers ? WalkEnd::kTimeLimit : WalkEnd::kNoRegisters}};
+    const bool unmounted = thread.tid < 0 && unwinder;
+    if (!thread.registers && !unmounted) {
+      stack = {{}, {WalkEnd::kNoRegisters}};
+    } else if (late) {
+      stack = {{}, {WalkEnd::kTimeLimit}};
+    } else if (unmounted) {
+      unwinder->walk_unmounted(thread.tid, stack);
     } else if (unwinder) {
       unwinder->walk(thread.tid, *thread.registers, thread.interrupted, deadline, stack);
     } else {
@@ -105,7 +116,9 @@ struct Capture::State {
     out.set_tid(thread.tid);
     out.set_stack(table.add(stack));
     out.set_crashed(crashed && thread.tid == crashed->tid);
+    out.set_unmounted(unmounted);
     if (unwinder && !late) unwinder->describe_thread(out);
+    locks->add_wait(out);
   }
 
   std::vector<const Thread*> crashed_first() const {
@@ -117,9 +130,20 @@ struct Capture::State {
     return order;
   }
 
+  // Returns the threads that the report is to have, in order. Most of the time is left for them.
+  std::vector<const Thread*> read_locks(const std::vector<const Thread*>& threads,
+                                        Deadline deadline) {
+    LockLimits limits{Deadline::after(deadline.left() / 4)};
+    if (report.has_signal()) limits.virtual_threads = kVirtualThreadsInCrash;
+    locks.emplace(unwinder ? read_steady_locks(target, *unwinder, threads, limits) : LockGraph());
+    locks->add_deadlocks(report);
+    locks->hold_modules(modules);
+    return locks->order(threads, crashed ? &*crashed : nullptr);
+  }
+
   // Returns how many there was no time to walk.
   size_t add_threads(Deadline deadline) {
-    const std::vector<const Thread*> order = crashed_first();
+    const std::vector<const Thread*> order = read_locks(crashed_first(), deadline);
     WalkedStack stack;
     size_t unwalked = 0;
     for (std::span rest = order; !rest.empty();) {
@@ -133,7 +157,7 @@ struct Capture::State {
     // Last, so that a live target has had time to read these ahead.
     for (int at = 0; at < report.threads_size(); ++at) {
       v1::Thread& thread = *report.mutable_threads(at);
-      if (!thread.name().empty()) continue;
+      if (!thread.name().empty() || thread.unmounted()) continue;
       thread.set_name(valid_utf8(target.thread_name(
           thread.crashed() ? index_of(thread.tid()) : order[at] - target.threads().data())));
       const auto& registers = order[at]->registers;
@@ -147,12 +171,22 @@ struct Capture::State {
     std::map<int32_t, size_t> indexes;
     for (const Thread& thread : target.threads()) indexes.emplace(thread.tid, indexes.size());
     for (const int32_t tid : unwinder->recorded_threads()) indexes.emplace(tid, SIZE_MAX);
-    const auto keys = std::views::keys(indexes);
-    const std::vector<int32_t> tids(keys.begin(), keys.end());
+    std::deque<Thread> threads;
+    std::vector<const Thread*> all;
+    for (const int32_t tid : std::views::keys(indexes))
+      all.push_back(&threads.emplace_back(Thread{tid}));
+    std::vector<int32_t> tids;
+    WalkedStack from_heap;
+    for (const Thread* thread : read_locks(all, deadline)) {
+      // At once, before a collection can move it.
+      if (thread->tid < 0) add_thread(*thread, deadline.passed(), deadline, from_heap);
+      if (thread->tid >= 0) tids.push_back(thread->tid);
+    }
     const auto add = [&](int32_t tid, const WalkedStack& stack) {
       v1::Thread& out = *report.add_threads();
       out.set_tid(tid);
       out.set_stack(table.add(stack));
+      locks->add_wait(out);
       if (deadline.passed()) return;
       unwinder->describe_thread(out);
       if (out.name().empty() && indexes[tid] != SIZE_MAX) {
@@ -209,7 +243,7 @@ Capture::Capture(Target& target, const std::optional<Fault>& fault, Deadline dea
 Capture::~Capture() = default;
 
 void Capture::finish() {
-  const State& state = *state_;
+  State& state = *state_;
   v1::Report& report = state.report;
   add_process(state.facts, report);
   if (state.options.local) add_host(report);
@@ -223,6 +257,7 @@ void Capture::finish() {
     }
   }
   write_stacks(state.table, state.modules, report);
+  ReportLocks::name_mutexes(state.modules, report);
   for (const Lack& lack : state.modules.lacks()) add_missing(report, lack.what, lack.why);
 }
 

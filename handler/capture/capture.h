@@ -46,8 +46,8 @@ struct CaptureOptions {
 };
 
 // Turns a stopped Target into a report whose native frames have no names yet. It fills process,
-// memory, signal, host, jvm, modules, frames, stacks and threads, adds to missing, and leaves all
-// other fields alone. Nothing is masked. Belongs to the Target's thread.
+// memory, signal, host, jvm, modules, frames, stacks, threads and deadlocks, adds to missing, and
+// leaves all other fields alone. Nothing is masked. Belongs to the Target's thread.
 class Capture {
  public:
   // Does all that needs the target, which may be released as soon as this returns: notes the fault,

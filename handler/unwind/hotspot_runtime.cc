@@ -1,6 +1,8 @@
 #include "epitaph/v1/report.pb.h"
 #include "handler/symbols/modules.h"
+#include "handler/unwind/hotspot/continuations.h"
 #include "handler/unwind/hotspot/heap_classes.h"
+#include "handler/unwind/hotspot/java_locks.h"
 #include "handler/unwind/hotspot/java_stepper.h"
 #include "handler/unwind/hotspot/vm_memory.h"
 #include "handler/unwind/hotspot/vm_operation.h"
@@ -15,6 +17,18 @@ namespace {
 constexpr Stop kOvershot{WalkEnd::kBadFrame, "native frames do not lead back to their Java caller"};
 constexpr Stop kUnknownJvm{WalkEnd::kVmData, "this JVM's Java frames cannot be walked"};
 constexpr const char* kNotStopped = "native frames cannot be found without stopping the thread";
+constexpr Stop kBadChunk{WalkEnd::kVmData, "a virtual thread's frames on the heap cannot be read"};
+
+// The threads without a carrier that a lock graph names.
+struct Unmounted {
+  Unmounted(hotspot::StoppedJvm& vm, std::unordered_map<int32_t, Address> threads)
+      : objects(std::move(threads)), memory(vm.peek.memory()), rules(vm, memory), frames(vm) {}
+
+  std::unordered_map<int32_t, Address> objects;
+  hotspot::FutureMemory memory;
+  hotspot::FrameRules rules;
+  hotspot::JavaFrames frames;
+};
 
 class HotSpotRuntime final : public Runtime {
  public:
@@ -95,7 +109,10 @@ class HotSpotRuntime final : public Runtime {
   }
 
   void describe_thread(v1::Thread& thread) override {
-    const auto facts = java_ ? java_->threads().facts(thread.tid()) : std::nullopt;
+    if (!java_) return;
+    const Address object = unmounted_object(thread.tid());
+    const auto facts = object ? hotspot::unmounted_facts(java_->vm(), object)
+                              : java_->threads().facts(thread.tid());
     if (!facts) return;
     thread.set_name(valid_utf8(facts->name));
     thread.set_java_state(facts->java_state);
@@ -111,13 +128,36 @@ class HotSpotRuntime final : public Runtime {
     }
   }
 
+  void add_waits(std::span<const Thread* const>, const LockLimits& limits,
+                 LockGraph& graph) override {
+    if (!java_) return;
+    hotspot::JavaLocks locks = hotspot::read_locks(java_->vm(), limits);
+    graph = std::move(locks.graph);  // no runtime comes before this one
+    unmounted_.emplace(java_->vm(), std::move(locks.unmounted));
+  }
+
+  void walk_unmounted(int32_t tid, WalkedStack& stack) override {
+    const Address object = unmounted_object(tid);
+    if (!object) return;
+    const bool whole = hotspot::add_unmounted_frames(java_->vm(), unmounted_->rules,
+                                                     unmounted_->frames, object, stack.frames);
+    stack.stop = whole ? Stop{} : kBadChunk;
+  }
+
   void target_has_run() override {
+    unmounted_.reset();
     if (jvm_.layout.fault.empty()) java_.emplace(jvm_);
   }
 
  private:
+  Address unmounted_object(int32_t tid) const {
+    return tid < 0 && unmounted_ && unmounted_->objects.contains(tid) ? unmounted_->objects.at(tid)
+                                                                      : Address();
+  }
+
   hotspot::Jvm jvm_;
   std::optional<hotspot::JavaStepper> java_;  // when Java frames can be walked
+  std::optional<Unmounted> unmounted_;
 };
 
 }  // namespace

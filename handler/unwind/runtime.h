@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 
+#include "handler/unwind/locks.h"
 #include "handler/unwind/memory_layout.h"
 #include "handler/unwind/stepper.h"
 #include "schema/base/deadline.h"
@@ -16,6 +18,7 @@ class Thread;
 }  // namespace v1
 class Memory;
 class Modules;
+struct Thread;
 
 // One kind of code in a target: how its frames are walked, and what it knows about the threads and
 // the process. Belongs to one thread.
@@ -52,6 +55,12 @@ class Runtime : public Stepper {
   virtual void describe_thread(v1::Thread& /*thread*/) {}
   // The thread has only the kernel's name, which may be cut short. `sp` is in its stack, or null.
   virtual void complete_name(v1::Thread& /*thread*/, Address /*sp*/) {}
+
+  // Adds what threads wait for, unless the graph says so already. `threads` are all the target's.
+  virtual void add_waits(std::span<const Thread* const> threads, const LockLimits& limits,
+                         LockGraph& graph) = 0;
+  // Fills `stack` if `tid` is that of an unmounted thread in the graph that it has added to.
+  virtual void walk_unmounted(int32_t /*tid*/, WalkedStack& /*stack*/) {}
 
   // Forgets what may have changed. Frames of earlier walks become invalid.
   virtual void target_has_run() = 0;

@@ -100,6 +100,17 @@ MemoryLayout Unwinder::locate_memory(Deadline deadline) {
   return layout;
 }
 
+LockGraph Unwinder::read_locks(std::span<const Thread* const> threads, const LockLimits& limits) {
+  LockGraph graph;
+  for (const auto& runtime : runtimes_) runtime->add_waits(threads, limits, graph);
+  return graph;
+}
+
+void Unwinder::walk_unmounted(int32_t tid, WalkedStack& stack) {
+  stack = {{}, {WalkEnd::kVmData}};
+  for (const auto& runtime : runtimes_) runtime->walk_unmounted(tid, stack);
+}
+
 void Unwinder::describe_process(v1::Report& report) {
   for (const auto& runtime : runtimes_) runtime->describe_process(report);
 }

@@ -29,6 +29,11 @@ class Unwinder {
   std::optional<int32_t> thread_out_of_memory(const Registers& registers, std::string_view message);
   MemoryLayout locate_memory(Deadline deadline);
 
+  // `threads` are all the target's. No stack is walked.
+  LockGraph read_locks(std::span<const Thread* const> threads, const LockLimits& limits);
+  // For a negative tid of that graph.
+  void walk_unmounted(int32_t tid, WalkedStack& stack);
+
   // These go to every runtime. The thread has its tid.
   void describe_process(v1::Report& report);
   void describe_heap(v1::Report& report, Deadline deadline);

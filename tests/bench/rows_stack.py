@@ -17,10 +17,10 @@ def measure(bench, label, pid):
 
     figures = bench.interleaved({
         "ours": lambda: timed(EPITAPH, "stack", pid),
-        "jcmd": lambda: timed(DEBIAN_JDK.tool("jcmd"), pid, "Thread.print"),
+        "jcmd": lambda: timed(DEBIAN_JDK.tool("jcmd"), pid, "Thread.print", "-l"),
         "pause": pause,
         "floor": lambda: int(subprocess.check_output([crashes.FLOOR, "pause", str(pid)])) / 1e6})
-    bench.compare(f"{label}: epitaph stack PID", figures["ours"], "jcmd", figures["jcmd"], faster=4)
+    bench.compare(f"{label}: epitaph stack PID", figures["ours"], "jcmd", figures["jcmd"], faster=8)
     bench.compare(f"{label}: its pause", figures["pause"], "floor", figures["floor"], at_most=2.5)
 
 

@@ -85,6 +85,7 @@ class Subject {
         if (frame.jvm) code_.push_back(frame.pc);
       }
     }
+    read_locks(first);
     words_.assign(memory_.words_read.begin(), memory_.words_read.end());
     memory_.words_read.clear();
     v1::Report report;
@@ -121,12 +122,23 @@ class Subject {
     unwinder.target_has_run();
     v1::Report report;
     unwinder.describe_process(report);
+    if (!heap) read_locks(unwinder);
     if (!heap) return walk(unwinder, thread, registers);
     // A near deadline leaves part of even a small heap to the sample.
     unwinder.describe_heap(report, Deadline::after(std::chrono::milliseconds(mode)));
   }
 
  private:
+  void read_locks(Unwinder& unwinder) {
+    std::vector<const Thread*> threads;
+    for (const Thread& thread : target_->threads()) threads.push_back(&thread);
+    const LockGraph graph =
+        unwinder.read_locks(threads, {Deadline::after(std::chrono::milliseconds(200))});
+    for (const LockWait& wait : graph.waits) {
+      if (wait.owner && *wait.owner < 0) unwinder.walk_unmounted(*wait.owner, stack_);
+    }
+  }
+
   void walk(Unwinder& unwinder, const Thread& thread, const Registers& registers) {
     unwinder.walk(thread.tid, registers, true, Deadline::after(std::chrono::milliseconds(200)),
                   stack_);

@@ -38,14 +38,18 @@ def allow_cores(coredump_filter):
     Path("/proc/self/coredump_filter").write_text(hex(coredump_filter))
 
 
-def dump_core(command, directory, coredump_filter=0x33, **arguments):
-    """Runs a command that dies, in `directory`, and returns its core: the kernel's or qemu's."""
+def skip_without_cores(emulated=False):
     if resource.getrlimit(resource.RLIMIT_CORE)[1] != resource.RLIM_INFINITY:
         pytest.skip("the hard limit on core files is not unlimited")
-    emulated = str(command[0]).startswith("qemu-")
     pattern = Path("/proc/sys/kernel/core_pattern").read_text()
     if not emulated and not pattern.startswith("core"):
         pytest.skip("kernel.core_pattern sends cores out of the working directory")
+
+
+def dump_core(command, directory, coredump_filter=0x33, **arguments):
+    """Runs a command that dies, in `directory`, and returns its core: the kernel's or qemu's."""
+    emulated = str(command[0]).startswith("qemu-")
+    skip_without_cores(emulated)
     result = subprocess.run(
         command, cwd=directory, preexec_fn=lambda: allow_cores(coredump_filter),
         capture_output=True, timeout=240, **arguments)

@@ -6,12 +6,19 @@ namespace epitaph::hotspot {
 namespace {
 
 constexpr Field kContinuation{"java/lang/Thread", "cont"};
+constexpr Field kOwnContinuation{"java/lang/VirtualThread", "cont"};
 constexpr Field kTail{"jdk/internal/vm/Continuation", "tail"};
 constexpr Field kParent{"jdk/internal/vm/StackChunk", "parent"};
 constexpr Field kSize{"jdk/internal/vm/StackChunk", "size"};
 constexpr Field kTop{"jdk/internal/vm/StackChunk", "sp"};
 constexpr Field kBottom{"jdk/internal/vm/StackChunk", "bottom"};
 constexpr Field kArgumentSize{"jdk/internal/vm/StackChunk", "argsize"};
+constexpr Field kFlags{"jdk/internal/vm/StackChunk", "flags"};
+constexpr Field kLockCount{"jdk/internal/vm/StackChunk", "lockStackSize"};
+
+// A collector that has seen a chunk changes the form of the references in it.
+constexpr uint8_t kSeenByCollector = 1 << 3;
+constexpr uint8_t kCompressed = 1 << 4;
 
 constexpr int kMaxChunks = 1 << 16;
 constexpr size_t kMaxFrames = 1 << 20;
@@ -51,9 +58,16 @@ std::optional<AddressRange> used_part(StoppedJvm& vm, Address chunk) {
           .value_or(int64_t{*size} - vm.heap.integer(chunk, kArgumentSize).value_or(0));
   if (bottom > *size) return std::nullopt;
   // The stack follows the object's fields.
-  const Address stack =
-      chunk + (vm.peek.at<uint32_t>(vm.heap.class_of(chunk) + vm.layout.class_layout) & ~7U);
+  const Address stack = chunk + vm.heap.instance_size(chunk);
   return AddressRange{stack + *top * kWord, stack + std::max<int64_t>(bottom, *top) * kWord};
+}
+
+// A thread that loses its carrier in the VM, at a monitor, ends in code that has no scopes.
+bool add_innermost(JavaFrames& java, const Blob& blob, WalkedFrame at, JavaFrames::Frames& frames) {
+  if (!frames.empty() || blob.nmethod.scopes || blob.frame_size == 0) return false;
+  if (blob.kind == Blob::Kind::kNmethod) return java.add_compiled_roughly(blob, false, at, frames);
+  java.add_stub(&blob, at, frames);
+  return true;
 }
 
 bool add_chunk(StoppedJvm& vm, const FrameRules& rules, JavaFrames& java, AddressRange stack,
@@ -73,9 +87,25 @@ bool add_chunk(StoppedJvm& vm, const FrameRules& rules, JavaFrames& java, Addres
       unextended_sp = relative(vm.peek, fp, fp + vm.layout.cpu.sender_sp_slot);
       sp = fp + 2 * kWord;
     } else {
-      if (!java.add_compiled(*blob, unextended_sp, at, frames)) return false;
+      if (!java.add_compiled(*blob, unextended_sp, at, frames) &&
+          !add_innermost(java, *blob, at, frames)) {
+        return false;
+      }
       sp = unextended_sp += blob->frame_size;
     }
+  }
+  return true;
+}
+
+// There is at least one chunk.
+bool add_chunks(StoppedJvm& vm, const FrameRules& rules, JavaFrames& java, Address continuation,
+                JavaFrames::Frames& frames) {
+  Address chunk = vm.heap.reference(continuation, kTail);
+  if (!chunk) return false;
+  for (int count = 0; chunk; ++count) {
+    const auto stack = used_part(vm, chunk);
+    if (count == kMaxChunks || !stack || !add_chunk(vm, rules, java, *stack, frames)) return false;
+    chunk = vm.heap.reference(chunk, kParent);
   }
   return true;
 }
@@ -92,15 +122,31 @@ bool is_return_barrier(StoppedJvm& vm, Address pc) {
 
 bool add_heap_frames(StoppedJvm& vm, const FrameRules& rules, JavaFrames& java, Address thread,
                      JavaFrames::Frames& frames) {
-  Address chunk = vm.heap.reference(mounted(vm, thread), kTail);
   // There is a barrier only while there are frames behind it.
-  if (!chunk) return false;
-  for (int count = 0; chunk; ++count) {
-    const auto stack = used_part(vm, chunk);
-    if (count == kMaxChunks || !stack || !add_chunk(vm, rules, java, *stack, frames)) return false;
-    chunk = vm.heap.reference(chunk, kParent);
+  return add_chunks(vm, rules, java, mounted(vm, thread), frames);
+}
+
+bool add_unmounted_frames(StoppedJvm& vm, const FrameRules& rules, JavaFrames& java, Address thread,
+                          JavaFrames::Frames& frames) {
+  return add_chunks(vm, rules, java, vm.heap.reference(thread, kOwnContinuation), frames);
+}
+
+std::vector<Address> locked_objects(StoppedJvm& vm, Address thread) {
+  const Address chunk = vm.heap.reference(vm.heap.reference(thread, kOwnContinuation), kTail);
+  const auto byte = [&](const Field& field) {
+    return vm.peek.at<uint8_t>(vm.heap.slot(chunk, field).value_or(Address()));
+  };
+  std::vector<Address> objects(byte(kLockCount));
+  if (objects.empty()) return objects;
+  // They take a word each, below the frames.
+  const uint8_t flags = byte(kFlags);
+  for (Address at = chunk + vm.heap.instance_size(chunk); Address & object : objects) {
+    object = flags & kCompressed        ? vm.heap.reference_at(at)
+             : flags & kSeenByCollector ? vm.heap.follow(vm.peek.at<uint64_t>(at))
+                                        : vm.heap.on_stack(at);
+    at += kWord;
   }
-  return true;
+  return objects;
 }
 
 std::optional<Link> continuation_entry(StoppedJvm& vm, Address thread, const Blob& code) {

@@ -14,6 +14,7 @@ constexpr Field kStringCoder{"java/lang/String", "coder"};
 constexpr uint32_t kMaxCharacters = 1024;
 constexpr int kMaxClassDepth = 64;
 constexpr uint32_t kMaxFields = 1024;
+constexpr uint64_t kUsualObjectSize = 128;
 
 bool flag(Peek peek, const VmTables& tables, std::string_view name) {
   return peek.at<uint8_t>(Address(tables[name])) != 0;
@@ -47,6 +48,11 @@ Address JavaHeap::root(Address slot) const {
   return follow(peek_.at<uint64_t>(layout_.handles_are_indirect ? peek_.pointer(slot) : slot));
 }
 
+Address JavaHeap::on_stack(Address slot) const {
+  const auto reference = peek_.at<uint64_t>(slot);
+  return z_ ? z_->resolve_on_stack(reference) : follow(reference);
+}
+
 Address JavaHeap::class_of(Address object) const {
   if (compact_headers_) {
     return classes_.expand(peek_.at<uint64_t>(object) >> layout_.mark_class_shift % 64);
@@ -64,12 +70,9 @@ Address JavaHeap::reference(Address object, const Field& field) {
   return reference_at(slot(object, field).value_or(Address()));
 }
 
-Address JavaHeap::static_reference(Address klass, std::string_view name) const {
-  const Address handle = klass + layout_.class_mirror;
-  const Address mirror =
-      follow(peek_.at<uint64_t>(layout_.mirror_is_handle ? peek_.pointer(handle) : handle));
-  const auto offset = declared_offset(klass, name);
-  return mirror && offset ? reference_at(mirror + *offset) : Address();
+std::optional<int32_t> JavaHeap::integer(Address object, const Field& field) {
+  const auto at = slot(object, field);
+  return at ? peek_.memory().read<int32_t>(*at) : std::nullopt;
 }
 
 std::optional<int64_t> JavaHeap::long_integer(Address object, const Field& field) {
@@ -77,9 +80,41 @@ std::optional<int64_t> JavaHeap::long_integer(Address object, const Field& field
   return at ? peek_.memory().read<int64_t>(*at) : std::nullopt;
 }
 
-std::optional<int32_t> JavaHeap::integer(Address object, const Field& field) {
-  const auto at = slot(object, field);
-  return at ? peek_.memory().read<int32_t>(*at) : std::nullopt;
+Address JavaHeap::mirror(Address klass) const {
+  const Address handle = klass + layout_.class_mirror;
+  return follow(peek_.at<uint64_t>(layout_.mirror_is_handle ? peek_.pointer(handle) : handle));
+}
+
+std::optional<Address> JavaHeap::static_slot(Address klass, std::string_view name) const {
+  const Address object = mirror(klass);
+  const auto offset = object ? declared_offset(klass, name) : std::nullopt;
+  return offset ? std::optional(object + *offset) : std::nullopt;
+}
+
+Address JavaHeap::static_reference(Address klass, std::string_view name) const {
+  return reference_at(static_slot(klass, name).value_or(Address()));
+}
+
+Address JavaHeap::elements(Address array, uint64_t element_size) const {
+  const uint64_t alignment = std::max(layout_.array_alignment, element_size);
+  return array + ((length_offset() + 4 + alignment - 1) & -alignment);
+}
+
+Address JavaHeap::element(Address array, uint64_t index) const {
+  return reference_at(elements(array, reference_size()) + index * reference_size());
+}
+
+uint64_t JavaHeap::instance_size(Address object) const {
+  return peek_.at<uint32_t>(class_of(object) + layout_.class_layout) & ~7U;
+}
+
+void JavaHeap::prefetch(std::span<const Address> objects) const {
+  std::vector<AddressRange> ranges;
+  ranges.reserve(objects.size());
+  for (const Address object : objects) {
+    if (object) ranges.push_back({object, object + kUsualObjectSize});
+  }
+  peek_.memory().prefetch(ranges);
 }
 
 std::optional<std::string> JavaHeap::text(Address string) {
@@ -88,14 +123,11 @@ std::optional<std::string> JavaHeap::text(Address string) {
   const auto coder = slot(string, kStringCoder);
   if (!array || methods_.class_name(class_of(array)) != (coder ? "[B" : "[C")) return std::nullopt;
   const bool wide = !coder || peek_.at<uint8_t>(*coder) != 0;
-  const uint64_t length_at = compact_headers_ ? 8 : classes_.on ? 12 : 16;
-  const Address data =
-      array + ((length_at + 4 + layout_.array_alignment - 1) & -layout_.array_alignment);
-  const uint32_t length =
-      std::min(peek_.at<uint32_t>(array + length_at) / (coder && wide ? 2 : 1), kMaxCharacters);
+  const Address data = elements(array, 1);
+  const uint32_t count = std::min(length(array) / (coder && wide ? 2 : 1), kMaxCharacters);
 
-  std::u16string units(length, u'\0');
-  std::basic_string<uint8_t> latin1(wide ? 0 : length, 0);
+  std::u16string units(count, u'\0');
+  std::basic_string<uint8_t> latin1(wide ? 0 : count, 0);
   if (!peek_.memory().read_bytes(data, wide ? std::as_writable_bytes(std::span(units))
                                             : std::as_writable_bytes(std::span(latin1)))) {
     return std::nullopt;
@@ -114,7 +146,12 @@ std::optional<Address> JavaHeap::slot(Address object, const Field& field) {
 
 std::optional<uint32_t> JavaHeap::find_offset(Address klass, const Field& field) const {
   for (int depth = 0; klass && depth < kMaxClassDepth; ++depth) {
-    if (methods_.class_name(klass) == field.holder) return declared_offset(klass, field.name);
+    const std::string name = methods_.class_name(klass);
+    if (name == field.holder) return declared_offset(klass, field.name);
+    if (field.holder.ends_with('*') &&
+        name.starts_with(field.holder.substr(0, field.holder.size() - 1))) {
+      if (const auto offset = declared_offset(klass, field.name)) return offset;
+    }
     klass = peek_.pointer(klass + layout_.class_super);
   }
   return std::nullopt;
@@ -138,12 +175,17 @@ std::optional<uint32_t> JavaHeap::declared_offset(Address klass, std::string_vie
   CompressedStream stream(peek_, peek_.pointer(klass + layout_.class_field_stream) + kArrayHeader,
                           layout_.stream_bias);
   const uint32_t declared = std::min(stream.number(), kMaxFields);
-  stream.number();  // injected fields, which come last
-  for (uint32_t i = 0; i < declared; ++i) {
+  // The fields that the VM adds come last, and have their names in a table of its own.
+  const uint32_t injected = std::min(stream.number(), kMaxFields);
+  for (uint32_t i = 0; i < declared + injected; ++i) {
     const uint32_t name_index = stream.number();
     stream.number();  // signature
     const uint32_t offset = stream.number();
-    if (methods_.pool_symbol(pool, name_index) == name) return offset;
+    if (name == (i < declared
+                     ? methods_.pool_symbol(pool, name_index)
+                     : methods_.symbol(peek_.pointer(layout_.vm_symbols + name_index * kWord)))) {
+      return offset;
+    }
     stream.number();  // access
     // An initial value, a generic signature and a contention group each add a number.
     constexpr uint32_t kOptionalParts = 0b10101;

@@ -6,19 +6,17 @@ namespace epitaph::hotspot {
 namespace {
 
 constexpr uint32_t kMaxThreads = 1 << 18;
-constexpr uint64_t kObjectSize = 128;
 constexpr Field kName{"java/lang/Thread", "name"};
 constexpr Field kStatus{"java/lang/Thread", "threadStatus"};
 constexpr Field kHolder{"java/lang/Thread", "holder"};
 constexpr Field kHolderStatus{"java/lang/Thread$FieldHolder", "threadStatus"};
 
-// The status has JVMTI's thread state bits.
 const char* java_state(int32_t status) {
-  if (status & 0x4) return "RUNNABLE";
-  if (status & 0x400) return "BLOCKED";
-  if (status & 0x10) return "WAITING";
-  if (status & 0x20) return "TIMED_WAITING";
-  if (status & 0x2) return "TERMINATED";
+  if (status & ThreadStatus::kRunnable) return "RUNNABLE";
+  if (status & ThreadStatus::kBlocked) return "BLOCKED";
+  if (status & ThreadStatus::kUntimed) return "WAITING";
+  if (status & ThreadStatus::kTimed) return "TIMED_WAITING";
+  if (status & ThreadStatus::kTerminated) return "TERMINATED";
   return status == 0 ? "NEW" : "";
 }
 
@@ -35,7 +33,7 @@ JavaThreads::JavaThreads(Peek peek, const Layout& layout, Methods& methods, Java
   const std::vector<Address> threads = list();
   const auto [first, last] =
       std::minmax({layout.thread_os, layout.thread_state, layout.thread_object,
-                   layout.thread_anchor, layout.thread_stack_base});
+                   layout.thread_anchor, layout.thread_stack_base, layout.thread_waiting_monitor});
   prefetch(threads, first, last + 3 * kWord);
   std::vector<Address> os_threads;
   os_threads.reserve(threads.size());
@@ -76,15 +74,37 @@ void JavaThreads::prefetch(const std::vector<Address>& starts, uint64_t from, ui
   peek_.memory().prefetch(ranges);
 }
 
-// Each level of objects is fetched for all threads at once.
-void JavaThreads::prefetch_objects() {
-  objects_fetched_ = true;
+std::vector<Address> JavaThreads::objects() const {
   std::vector<Address> objects;
   objects.reserve(by_tid_.size());
   for (const auto& [tid, thread] : by_tid_) objects.push_back(object(thread));
-  prefetch(objects, 0, kObjectSize);
-  for (Address& object : objects) object = heap_.reference(object, kName);
-  prefetch(objects, 0, kObjectSize);
+  return objects;
+}
+
+// Each level of objects is fetched for all threads at once.
+void JavaThreads::prefetch_objects() {
+  std::vector<Address> level = objects();
+  heap_.prefetch(level);
+  for (Address& object : level) object = heap_.reference(object, kHolder);
+  heap_.prefetch(level);
+}
+
+void JavaThreads::prefetch_names() {
+  names_fetched_ = true;
+  std::vector<Address> level = objects();
+  heap_.prefetch(level);
+  for (Address& object : level) object = heap_.reference(object, kName);
+  heap_.prefetch(level);
+}
+
+Address JavaThreads::current_object(Address thread) const {
+  return layout_.thread_virtual == kAbsent ? object(thread)
+                                           : heap_.root(thread + layout_.thread_virtual);
+}
+
+std::optional<int32_t> JavaThreads::status(Address object) {
+  const auto status = heap_.integer(object, kStatus);
+  return status ? status : heap_.integer(heap_.reference(object, kHolder), kHolderStatus);
 }
 
 Address JavaThreads::find(int32_t tid) const {
@@ -95,20 +115,16 @@ Address JavaThreads::find(int32_t tid) const {
 std::optional<JavaThreadFacts> JavaThreads::facts(int32_t tid) {
   const Address thread = find(tid);
   if (!thread) return std::nullopt;
-  if (!objects_fetched_) prefetch_objects();
+  if (!names_fetched_) prefetch_names();
 
   JavaThreadFacts facts;
   facts.vm_state = vm_state(peek_.at<uint32_t>(thread + layout_.thread_state));
   const Address platform = object(thread);
   facts.name = heap_.text(heap_.reference(platform, kName)).value_or("");
-  auto status = heap_.integer(platform, kStatus);
-  if (!status) status = heap_.integer(heap_.reference(platform, kHolder), kHolderStatus);
-  if (status) facts.java_state = java_state(*status);
+  if (const auto bits = status(platform)) facts.java_state = java_state(*bits);
+  const Address current = current_object(thread);
+  if (current != platform) facts.virtual_thread = heap_.text(heap_.reference(current, kName));
 
-  if (layout_.thread_virtual != kAbsent) {
-    const Address current = heap_.root(thread + layout_.thread_virtual);
-    if (current != platform) facts.virtual_thread = heap_.text(heap_.reference(current, kName));
-  }
   // Only a vtable tells a CompilerThread from another JavaThread, and those are not exported.
   if (facts.name.find(" CompilerThread") != std::string::npos) {
     const Address task =

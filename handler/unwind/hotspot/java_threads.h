@@ -9,6 +9,16 @@
 
 namespace epitaph::hotspot {
 
+// Bits of a platform thread's status, which are JVMTI's.
+struct ThreadStatus {
+  static constexpr int32_t kTerminated = 0x2;
+  static constexpr int32_t kRunnable = 0x4;
+  static constexpr int32_t kUntimed = 0x10;
+  static constexpr int32_t kTimed = 0x20;
+  static constexpr int32_t kParked = 0x200;
+  static constexpr int32_t kBlocked = 0x400;
+};
+
 // The VM's list of Java threads.
 class JavaThreads {
  public:
@@ -26,6 +36,13 @@ class JavaThreads {
 
   // The java.lang.Thread of the platform thread.
   Address object(Address thread) const { return heap_.root(thread + layout_.thread_object); }
+  // That of the virtual thread that it carries, or else its own.
+  Address current_object(Address thread) const;
+
+  // Of a platform thread's java.lang.Thread.
+  std::optional<int32_t> status(Address object);
+  // Fetches what status() reads, for all threads at once.
+  void prefetch_objects();
 
   std::optional<JavaThreadFacts> facts(int32_t tid);
 
@@ -34,14 +51,15 @@ class JavaThreads {
 
  private:
   void prefetch(const std::vector<Address>& starts, uint64_t from, uint64_t to) const;
-  void prefetch_objects();
+  std::vector<Address> objects() const;
+  void prefetch_names();
 
   Peek peek_;
   const Layout& layout_;
   Methods& methods_;
   JavaHeap& heap_;
   std::unordered_map<int32_t, Address> by_tid_;
-  bool objects_fetched_ = false;
+  bool names_fetched_ = false;
 };
 
 }  // namespace epitaph::hotspot

@@ -22,6 +22,8 @@ struct Jvm {
   const VmTables tables;
   Layout layout;
   mutable StubNames stubs{peek, layout, modules, libjvm};
+  // Those that have been looked up, by names that are constants. They are never unloaded.
+  mutable std::unordered_map<std::string_view, Address> boot_classes;
 };
 
 // Views of a JVM that hold only while it is stopped.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "handler/target/registers.h"
 #include "handler/unwind/hotspot/vm_tables.h"
 
@@ -81,6 +83,32 @@ struct Layout {
   uint64_t env_task = tables_["ciEnv::_task"];
   uint64_t task_method = tables_["CompileTask::_method"];
 
+  // Locks
+  uint64_t thread_pending_monitor =
+      tables_["JavaThread::_current_pending_monitor|Thread::_current_pending_monitor"];
+  uint64_t thread_waiting_monitor =
+      tables_["JavaThread::_current_waiting_monitor|Thread::_current_waiting_monitor"];
+  // Where it exists, a monitor's owner is such an id. Otherwise it is a JavaThread, or an address
+  // in one's stack.
+  uint64_t thread_owner_id = tables_["JavaThread::_monitor_owner_id"];
+  uint64_t thread_lock_stack = tables_["JavaThread::_lock_stack"];
+  uint64_t lock_stack_top = tables_["LockStack::_top"];
+  uint64_t lock_stack_base = tables_["LockStack::_base[0]"];
+  uint64_t lock_stack_size = std::min<uint64_t>(tables_["sizeof LockStack"], 1024);
+  uint64_t monitor_object = tables_["ObjectMonitor::_object"];
+  uint64_t monitor_owner = tables_["ObjectMonitor::_owner"];
+  uint64_t monitor_stack_locker = tables_["ObjectMonitor::_stack_locker"];
+  uint64_t anonymous_owner = tables_["ObjectMonitor::ANONYMOUS_OWNER"];
+  // In an ObjectWaiter, after two links and a platform thread.
+  uint64_t waiter_virtual_thread = 24;
+  uint64_t waiter_monitor = 32;
+  // In JDK 22 and the first updates of 21, a class's initialization lock is no object. Only this
+  // field, two before the lock stack, says what a thread waits for.
+  uint64_t thread_awaited_class = major == 21 || major == 22 ? thread_lock_stack - 16 : kAbsent;
+  uint64_t class_state = tables_["InstanceKlass::_init_state"];
+  uint64_t class_initializer = tables_["InstanceKlass::_init_thread"];
+  uint64_t being_initialized = tables_["InstanceKlass::being_initialized"];
+
   // Deoptimization
   uint64_t thread_unpacking = tables_["JavaThread::_vframe_array_head"];
   uint64_t unpack_count = tables_["vframeArray::_frames"];
@@ -159,6 +187,8 @@ struct Layout {
   Address object_class{
       tables_["vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]|"
               "SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]"]};
+  Address thread_class{
+      tables_["vmClasses::_klasses[static_cast<int>(vmClassID::Thread_klass_knum)]"]};
   uint64_t method_const = need("Method::_constMethod");
   uint64_t method_access = need("Method::_access_flags");
   uint64_t method_code = need("Method::_code");
@@ -177,6 +207,12 @@ struct Layout {
   uint64_t class_source_file = tables_["InstanceKlass::_source_file_name_index"];
   uint64_t class_name = need("Klass::_name");
   uint64_t class_super = need("Klass::_super");
+  uint64_t class_first_subclass = tables_["Klass::_subklass"];
+  uint64_t class_next_sibling = tables_["Klass::_next_sibling"];
+  uint64_t class_loader_data = tables_["Klass::_class_loader_data"];
+  uint64_t loader_first_class = tables_["ClassLoaderData::_klasses"];
+  uint64_t class_next_of_loader = tables_["Klass::_next_link"];
+  Address mirror_class_offset{tables_["java_lang_Class::_klass_offset"]};
   uint64_t class_layout = need("Klass::_layout_helper");
   uint64_t class_mirror = tables_["Klass::_java_mirror"];
   bool mirror_is_handle = major >= 10;
@@ -185,6 +221,7 @@ struct Layout {
   uint64_t class_fields = tables_["InstanceKlass::_fields"];
   uint64_t class_field_count = tables_["InstanceKlass::_java_fields_count"];
   uint64_t class_field_stream = tables_["InstanceKlass::_fieldinfo_stream"];
+  Address vm_symbols{tables_["Symbol::_vm_symbols[0]"]};
   uint64_t symbol_length = need("Symbol::_length");
   uint64_t symbol_body = need("Symbol::_body");
 

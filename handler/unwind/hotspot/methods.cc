@@ -11,14 +11,13 @@ namespace {
 constexpr uint16_t kAccessNative = 0x100;
 constexpr int kMaxTableEntries = 1 << 16;
 
-// "a/b/C$$Lambda+0x1f" is "a.b.C$$Lambda/0x1f" to Java.
+}  // namespace
+
 std::string external_name(std::string name) {
   std::ranges::replace(name, '/', '.');
   if (const size_t suffix = name.rfind("+0x"); suffix != std::string::npos) name[suffix] = '/';
   return name;
 }
-
-}  // namespace
 
 const Method* Methods::find(Address method) {
   auto [entry, added] = known_.try_emplace(method);

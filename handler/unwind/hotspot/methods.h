@@ -20,6 +20,9 @@ struct Method {
   bool has_lines = false;
 };
 
+// "a/b/C$$Lambda+0x1f" is "a.b.C$$Lambda/0x1f" to Java.
+std::string external_name(std::string name);
+
 // Reads methods and their names from the VM's metadata, each one once.
 class Methods {
  public:
@@ -38,10 +41,10 @@ class Methods {
   std::string class_name(Address klass) const;
 
   std::string pool_symbol(Address pool, uint32_t index) const;
+  std::string symbol(Address symbol) const;
 
  private:
   std::optional<Method> read(Address method) const;
-  std::string symbol(Address symbol) const;
 
   Peek peek_;
   const Layout& layout_;

@@ -13,6 +13,10 @@ class ZPointers {
   ZPointers(Peek peek, const VmTables& tables);
 
   Address resolve(uint64_t reference) const;
+  // With generations, a reference that a thread holds has no colour.
+  Address resolve_on_stack(uint64_t reference) const {
+    return generational_ ? Address(reference) : resolve(reference);
+  }
 
  private:
   Address resolve_generational(uint64_t reference) const;

@@ -1,0 +1,1 @@
+epitaph_unit_test(locks epitaph_unwind epitaph_capture epitaph_symbols)
