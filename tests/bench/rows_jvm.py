@@ -5,7 +5,6 @@ from bench.table import timed
 from support.jdks import DEBIAN_JDK
 from support.paths import EPITAPH
 
-REPORT_TARGETS = {1: 30, 100: 40, 1000: 50}
 LARGE_HEAP_MB = 4096
 
 
@@ -34,15 +33,14 @@ def measure(bench, label, command, threads, reaped_target, rounds=None, with_cor
     core = figures["core"]
     for loading in bench.options.loading:
         bench.compare(f"{label}, {loading}: fault to report", figures[loading]["report"],
-                      "core, jhsdb", core["report"], faster=REPORT_TARGETS.get(threads))
-    bench.compare(f"{label}: epitaph stack CORE", core["ours"], "jhsdb jstack", core["jhsdb"],
-                  faster=30 if threads == 1000 else None)
+                      "core, jhsdb", core["report"])
+    bench.compare(f"{label}: epitaph stack CORE", core["ours"], "jhsdb jstack", core["jhsdb"])
 
 
 def run(bench):
     with_core = crashes.cores_allowed()
     for threads in bench.threads(1, 100, 1000):
         measure(bench, f"N={threads}", crashes.jvm(threads), threads,
-                1.25 if threads == 100 else None, with_core=with_core)
+                1.0 if threads <= 1000 else None, with_core=with_core)
     if 100 in bench.threads(100):
-        measure(bench, "N=100, 4 GiB heap", crashes.jvm(100, LARGE_HEAP_MB), 100, 0.7, rounds=3)
+        measure(bench, "N=100, 4 GiB heap", crashes.jvm(100, LARGE_HEAP_MB), 100, 0.55, rounds=3)

@@ -4,7 +4,8 @@ from bench import crashes
 from bench.table import timed
 from support.oracles import UNWIND_PTRACE
 
-REPORT_TARGETS = {1: 2, 100: 6, 1000: 10}
+REAPED_TARGETS = {1: 3, 100: 1.4, 1000: 1.25, 5000: 1.25}
+REPORT_TARGETS = {1: 1, 100: 10, 1000: 20}
 # Without libc's separate DWARF, which would cost them more than all the rest.
 EU_STACK = ["eu-stack", "-s", "-n0", "--debuginfo-path=/nonexistent"]
 GDB = ["gdb", "-batch", "-nx", "-iex", "set debug-file-directory /nonexistent",
@@ -76,7 +77,8 @@ def compare_with_other_peers(bench, label, command, ours):
 def run(bench):
     for threads in bench.threads(1, 100, 1000, 5000):
         label, command = f"N={threads}", crashes.native(threads)
-        ours = measure(bench, label, command, threads, 1.7, REPORT_TARGETS.get(threads))
+        ours = measure(bench, label, command, threads, REAPED_TARGETS.get(threads),
+                       REPORT_TARGETS.get(threads))
         bench.figure(f"{label}: report file", ours["bytes"] / 1000, "KB",
                      at_most=64 if threads == 1000 else None)
         if not bench.options.quick and threads <= 1000:
