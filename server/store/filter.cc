@@ -158,9 +158,12 @@ Filter Filter::id_prefix(std::string_view lower_case_hex) {
 
 Filter Filter::has_body() { return Filter("r.body_bytes > 0"); }
 
+// A build's debug file tends to come before its first crash. The first test then reads no report.
 Filter Filter::lacks_lines_for(std::string_view build_id) {
   return Filter(
-      Statement{"r.build_set IN (SELECT id FROM build_sets WHERE build_id = ?)", build_id});
+      Statement{"(r.number > (SELECT 0 FROM build_sets WHERE build_id = ? LIMIT 1) AND "
+                "r.build_set IN (SELECT id FROM build_sets WHERE build_id = ?))",
+                build_id, build_id});
 }
 
 Filter Filter::since(int64_t time_us) { return Filter(Statement{"r.time_us >= ?", time_us}); }
