@@ -129,6 +129,7 @@ void MemoryWatch::keep(v1::Report& answer) {
   stacks.mutable_frames()->Swap(answer.mutable_frames());
   stacks.mutable_stacks()->Swap(answer.mutable_stacks());
   stacks.mutable_threads()->Swap(answer.mutable_threads());
+  stacks.mutable_deadlocks()->Swap(answer.mutable_deadlocks());
   stacks.mutable_missing()->Swap(answer.mutable_missing());
   stacks_ = stacks.SerializeAsString();
 }
