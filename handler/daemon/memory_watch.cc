@@ -53,6 +53,7 @@ void MemoryWatch::take_pulse() {
   // It is dying, or its main thread has ended.
   if (own.resident_bytes == 0) return;
   const CgroupRoom cgroup = client_.cgroup() ? client_.cgroup()->room() : CgroupRoom();
+  threads_ = own.threads;
   v1::MemoryUse& memory = *known_->mutable_memory();
   memory.set_resident_bytes(own.resident_bytes);
   memory.set_cgroup_usage_bytes(cgroup.held_bytes);
@@ -115,7 +116,8 @@ void MemoryWatch::keep(v1::Report& answer) {
   if (answer.time_us() < known_->time_us()) return;
   known_->set_time_us(answer.time_us());
   if (!answer.jvm().version().empty()) *known_->mutable_jvm() = answer.jvm();
-  for (const v1::MemorySample& sample : answer.memory().history()) add_sample(sample, memory);
+  if (answer.memory().has_parts())
+    add_sample(answer.time_us(), answer.memory().parts(), threads_, memory);
   if (!answer.memory().classes().empty()) {
     *memory.mutable_classes() = answer.memory().classes();
     memory.set_heap_used_bytes(answer.memory().heap_used_bytes());

@@ -60,6 +60,7 @@ class MemoryWatch {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   bool shares_cgroup_;
   Pace pace_;
+  uint32_t threads_ = 0;
   bool is_imminent_ = false;
   bool is_settling_ = false;
   bool may_hold_ = true;               // during this threat

@@ -22,7 +22,7 @@ uint64_t limit_in(std::string_view text) {
 
 UniqueFd open_cgroup(int parent, const std::string& path) {
   UniqueFd directory = open_directory(parent, path);
-  struct statfs system {};
+  struct statfs system{};
   if (!directory || fstatfs(directory.get(), &system) != 0 ||
       (system.f_type != CGROUP_SUPER_MAGIC && system.f_type != CGROUP2_SUPER_MAGIC)) {
     return {};

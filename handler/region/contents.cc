@@ -98,16 +98,16 @@ bool add_annotation(const handoff::Annotation& slot, v1::Report& report) {
 
 void add_scoped_annotations(const State& state, v1::Report& report) {
   std::map<std::pair<int32_t, std::string>, handoff::ScopedAnnotation> innermost;
-  add_slots(
-      state.scoped, load(state.scoped_count), "thread annotations", report,
-      [&](const handoff::ScopedAnnotation& slot) {
-        const auto copy = copy_if_in_use(slot);
-        if (!copy) return load(slot.version) % 4 != 3;
-        if (!sound(copy->key) || !sound(copy->value) || copy->tid < 0) return false;
-        auto& known = innermost.try_emplace({copy->tid, name_of(copy->key)}, *copy).first->second;
-        if (static_cast<int32_t>(copy->order - known.order) > 0) known = *copy;
-        return true;
-      });
+  add_slots(state.scoped, load(state.scoped_count), "thread annotations", report,
+            [&](const handoff::ScopedAnnotation& slot) {
+              const auto copy = copy_if_in_use(slot);
+              if (!copy) return load(slot.version) % 4 != 3;
+              if (!sound(copy->key) || !sound(copy->value) || copy->tid < 0) return false;
+              auto& known =
+                  innermost.try_emplace({copy->tid, name_of(copy->key)}, *copy).first->second;
+              if (static_cast<int32_t>(copy->order - known.order) > 0) known = *copy;
+              return true;
+            });
   if (innermost.empty()) return;
 
   std::map<int32_t, v1::Thread*> threads;

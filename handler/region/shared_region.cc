@@ -54,8 +54,8 @@ void interrupt(pid_t pid, pid_t tid) {
 Result<void*> map_sealed(int fd, off_t size) {
   constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
   const int seals = fcntl(fd, F_GET_SEALS);
-  struct statfs system {};
-  struct stat file {};
+  struct statfs system{};
+  struct stat file{};
   if (seals < 0 || fstatfs(fd, &system) != 0 || system.f_type != TMPFS_MAGIC) {
     return failure("the client's region is not a memfd");
   }

@@ -40,16 +40,19 @@ int64_t name_growth(int64_t birth_us, v1::MemoryUse& memory) {
 
 }  // namespace
 
-void add_sample(const v1::MemorySample& sample, v1::MemoryUse& memory) {
+void add_sample(int64_t time_us, const v1::MemoryParts& parts, uint32_t threads,
+                v1::MemoryUse& memory) {
   auto& history = *memory.mutable_history();
-  *history.Add() = sample;
-  *memory.mutable_parts() = sample.parts();
+  v1::MemorySample& sample = *history.Add();
+  sample.set_time_us(time_us);
+  sample.set_threads(threads);
+  *memory.mutable_parts() = *sample.mutable_parts() = parts;
   if (history.size() <= kMostSamples) return;
   int spare = 1;
   double least = std::numeric_limits<double>::max();
   for (int at = 1; at + 1 < history.size(); ++at) {
     const auto gap = static_cast<double>(history[at + 1].time_us() - history[at - 1].time_us());
-    const auto age = static_cast<double>(sample.time_us() - history[at].time_us() + kSecond);
+    const auto age = static_cast<double>(time_us - history[at].time_us() + kSecond);
     if (gap / age < least) std::tie(least, spare) = std::pair(gap / age, at);
   }
   history.DeleteSubrange(spare, 1);
@@ -66,11 +69,7 @@ void add_recollection(const v1::Report& recollection, v1::Report& report) {
   const v1::MemoryUse& seen = recollection.memory();
   *memory.mutable_history() = seen.history();
   if (own.has_parts()) {
-    v1::MemorySample sample;
-    sample.set_time_us(report.time_us());
-    *sample.mutable_parts() = own.parts();
-    sample.set_threads(report.threads_size());
-    add_sample(sample, memory);
+    add_sample(report.time_us(), own.parts(), report.threads_size(), memory);
   } else if (seen.has_parts()) {
     *memory.mutable_parts() = seen.parts();
   }

@@ -7,9 +7,10 @@ namespace epitaph {
 
 inline constexpr int kMostSamples = 120;
 
-// Makes `sample` the latest. A full history loses the sample that it can best spare: it keeps the
+// Adds the latest. A full history loses the sample that it can best spare: it keeps the
 // whole life, in less detail the longer ago.
-void add_sample(const v1::MemorySample& sample, v1::MemoryUse& memory);
+void add_sample(int64_t time_us, const v1::MemoryParts& parts, uint32_t threads,
+                v1::MemoryUse& memory);
 
 // Adds what was seen of a process while it lived to the report of its end, which has its kind and
 // its process. What the report knows itself stays. The history is cut to the last minutes, or to

@@ -46,9 +46,7 @@ class Look {
                                                : order_.stacks   ? Threads::kRunning
                                                                  : Threads::kLeftOut});
     // What is read of a process while its memory goes would be wrong.
-    const MemoryFacts after = process_->memory_facts();
-    if (after.resident_bytes <= before / 4 * 3) capture_.reset();
-    threads_ = order_.after_kill ? report_.threads_size() : after.threads;
+    if (process_->memory_facts().resident_bytes <= before / 4 * 3) capture_.reset();
   }
 
   UniqueFd result() {
@@ -56,12 +54,6 @@ class Look {
     if (order_.stacks) {
       capture_->finish();
       symbolize(report_, capture_->symbols(Deadline::after(kNamingTime)));
-    }
-    if (report_.memory().has_parts()) {
-      v1::MemorySample& sample = *report_.mutable_memory()->add_history();
-      sample.set_time_us(report_.time_us());
-      *sample.mutable_parts() = report_.memory().parts();
-      sample.set_threads(threads_);
     }
     return write_checkpoint(report_);
   }
@@ -72,7 +64,6 @@ class Look {
   v1::Report report_;
   std::unique_ptr<LiveProcess> process_;
   std::optional<Capture> capture_;
-  uint64_t threads_ = 0;
 };
 
 }  // namespace

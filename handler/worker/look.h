@@ -13,7 +13,7 @@ struct LookOrder {
 };
 
 // Takes the subject from `channel`. It answers with the clock_t of its CPU time and, if it could
-// read the process, a checkpoint: the JVM's facts, one sample of the memory, and what was ordered.
+// read the process, a checkpoint: the JVM's facts, the parts of the memory, and what was ordered.
 // Nothing in it is masked.
 [[noreturn]] void run_look(int channel, LookOrder order);
 

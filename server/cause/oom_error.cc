@@ -14,9 +14,8 @@ bool says(const v1::Report& report, std::string_view words) {
 void add_bystander(const Death& death, LikelyCause& cause) {
   const v1::Thread* thread = crashed_thread(death.report);
   if (!thread || thread->name().empty()) return;
-  cause.evidence.push_back(
-      fmt::format("The thread that failed, \"{}\", may be a bystander: it only asked last.",
-                  thread->name()));
+  cause.evidence.push_back(fmt::format(
+      "The thread that failed, \"{}\", may be a bystander: it only asked last.", thread->name()));
 }
 
 bool is_heap_error(const v1::Report& report) {
@@ -31,7 +30,8 @@ bool is_heap_mostly_free(const v1::Report& report) {
 LikelyCause full_heap(const v1::Report& report) {
   const v1::Jvm& jvm = report.jvm();
   const v1::MemoryUse& memory = report.memory();
-  LikelyCause cause{"java_heap", "The Java heap had no room for an allocation.", {report.message()}};
+  LikelyCause cause{
+      "java_heap", "The Java heap had no room for an allocation.", {report.message()}};
   std::ranges::copy(class_evidence(memory), std::back_inserter(cause.evidence));
   if (jvm.max_heap_bytes() != 0) {
     cause.evidence.push_back(
@@ -44,15 +44,16 @@ LikelyCause full_heap(const v1::Report& report) {
     cause.summary = "One allocation was too large for the Java heap, which was mostly free.";
     cause.next_step = "See what size the failed thread asked for.";
   } else if (!jvm.heap_dump().empty()) {
-    cause.next_step = fmt::format("Open the heap dump {} to see what keeps its objects, or raise -Xmx.",
-                                  jvm.heap_dump());
+    cause.next_step = fmt::format(
+        "Open the heap dump {} to see what keeps its objects, or raise -Xmx.", jvm.heap_dump());
   } else if (!jvm_option(report, "-XX:+HeapDumpOnOutOfMemoryError").empty()) {
     cause.next_step =
-        "A heap dump was asked for: if there is none at -XX:HeapDumpPath, the JVM's output says why.";
+        "A heap dump was asked for: if there is none at -XX:HeapDumpPath, the JVM's output says "
+        "why.";
   } else {
-    cause.next_step = fmt::format(
-        "Run with -XX:+HeapDumpOnOutOfMemoryError to see what {}, or raise -Xmx.",
-        memory.classes().empty() ? "fills it" : "holds these objects");
+    cause.next_step =
+        fmt::format("Run with -XX:+HeapDumpOnOutOfMemoryError to see what {}, or raise -Xmx.",
+                    memory.classes().empty() ? "fills it" : "holds these objects");
   }
   return cause;
 }
@@ -73,9 +74,9 @@ std::optional<LikelyCause> full_space(const v1::Report& report) {
     return LikelyCause{
         "metaspace", "Loaded classes filled Metaspace.",
         use_of(report, "Metaspace", parts.metaspace(), report.jvm().max_metaspace_bytes()),
-        fmt::format("Look for leaked class loaders (`jcmd PID VM.classloader_stats`), or raise {}.",
-                    says(report, "Metaspace") ? "-XX:MaxMetaspaceSize"
-                                              : "-XX:CompressedClassSpaceSize")};
+        fmt::format(
+            "Look for leaked class loaders (`jcmd PID VM.classloader_stats`), or raise {}.",
+            says(report, "Metaspace") ? "-XX:MaxMetaspaceSize" : "-XX:CompressedClassSpaceSize")};
   }
   if (says(report, "Direct buffer memory")) {
     const bool cannot_collect = !jvm_option(report, "-XX:+DisableExplicitGC").empty();

@@ -25,7 +25,7 @@ public class Leaks {
   static byte[] codeOf(String name) throws Exception {
     ByteArrayOutputStream code = new ByteArrayOutputStream();
     try (InputStream in = Leaks.class.getResourceAsStream(name + ".class")) {
-      for (int next; (next = in.read()) >= 0; ) code.write(next);
+      for (int next; (next = in.read()) >= 0;) code.write(next);
     }
     return code.toByteArray();
   }
@@ -87,7 +87,7 @@ public class Leaks {
   }
 
   public static void main(String[] steps) throws Exception {
-    for (int at = 0; at < steps.length; ) {
+    for (int at = 0; at < steps.length;) {
       String step = steps[at++];
       if (step.equals("wait")) {
         String name = ManagementFactory.getRuntimeMXBean().getName();

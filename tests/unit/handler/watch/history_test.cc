@@ -22,12 +22,11 @@ v1::MemoryUse judged(std::initializer_list<Reading> readings,
                      v1::Report::Kind kind = v1::Report::OOM_KILLED) {
   v1::Report recollection;
   for (const Reading& reading : readings) {
-    v1::MemorySample sample;
-    sample.set_time_us(reading.second * kSecond);
-    sample.mutable_parts()->set_java_heap(reading.heap * kMiB);
-    sample.mutable_parts()->set_direct_buffers(reading.direct * kMiB);
-    sample.mutable_parts()->set_mapped_files(reading.files * kMiB);
-    add_sample(sample, *recollection.mutable_memory());
+    v1::MemoryParts parts;
+    parts.set_java_heap(reading.heap * kMiB);
+    parts.set_direct_buffers(reading.direct * kMiB);
+    parts.set_mapped_files(reading.files * kMiB);
+    add_sample(reading.second * kSecond, parts, 1, *recollection.mutable_memory());
   }
   v1::Report report;
   report.set_kind(kind);
@@ -62,14 +61,14 @@ TEST(History, AReportHasTheLastMinutesOrTheWholeGrowth) {
 RC_GTEST_PROP(History, KeepsItsEndsAndItsOrderWithinItsSize, ()) {
   const auto gaps = *rc::gen::container<std::vector<int>>(400, rc::gen::inRange(1, 100'000));
   v1::MemoryUse memory;
-  v1::MemorySample sample;
+  int64_t now_us = 0;
   for (const int gap : gaps) {
-    sample.set_time_us(sample.time_us() + int64_t{gap} * 1000);
-    add_sample(sample, memory);
+    now_us += int64_t{gap} * 1000;
+    add_sample(now_us, {}, 1, memory);
   }
   RC_ASSERT(memory.history_size() == kMostSamples);
   RC_ASSERT(memory.history(0).time_us() == int64_t{gaps[0]} * 1000);
-  RC_ASSERT(memory.history().rbegin()->time_us() == sample.time_us());
+  RC_ASSERT(memory.history().rbegin()->time_us() == now_us);
   RC_ASSERT(std::ranges::is_sorted(memory.history(), {}, &v1::MemorySample::time_us));
 }
 

@@ -69,8 +69,7 @@ TEST(Pace, ALeakOfAnySpeedHasStacksFromItsEnd) {
 }
 
 TEST(Pace, ALookNeverTakesTheLastOfASharedCgroup) {
-  const Life life = live(
-      100, 200, [](double now) { return 20 + 4 * now; }, true);
+  const Life life = live(100, 200, [](double now) { return 20 + 4 * now; }, true);
   EXPECT_GE(life.room_at_last_look, 8);
   EXPECT_GT(life.last_stacks, 40);
 }
