@@ -45,8 +45,8 @@ def kills(tmp_path_factory):
             shutil.copy(file, root / place)
     (root / "bin/java").symlink_to("/usr/lib/jvm/java-17-openjdk-amd64/bin/java")
     cases = {f"{layout}_{leak}_{number}": command(layout, leak) for layout, leak, number in KILLS}
-    return run_cases(directory, cases, ["qemu-system-x86_64", "-accel", "tcg", "-smp", "2"], "ttyS0",
-                     kernel_of("amd64", "amd64"))
+    machine = ["qemu-system-x86_64", "-accel", "tcg", "-smp", "2"]
+    return run_cases(directory, cases, machine, "ttyS0", kernel_of("amd64", "amd64"))
 
 
 @pytest.mark.parametrize("layout, leak, number", KILLS)

@@ -33,6 +33,6 @@ __attribute__((noinline)) static void leak_once(const char* what) {
 }
 
 int main(int count, char** arguments) {
-  while (count > 1) leak_once(arguments[1]);
-  return 2;
+  if (count < 2) return 2;
+  for (;;) leak_once(arguments[1]);
 }

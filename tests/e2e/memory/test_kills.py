@@ -14,7 +14,7 @@ from support.runs import functions, show
 from support.waiting import wait_for
 
 LIMIT = 160 * MIB
-SEED = int(os.environ.get("EPITAPH_TEST_SEED", "0"))
+ROUNDS = int(os.environ.get("EPITAPH_TEST_ROUNDS", "1"))
 SUMMARIES = {
     "direct": r"Direct buffers grew from .* to 1?\d\d\.\d MiB in [\d.]+ s\.",
     "deflater": r"Memory from malloc grew from .* to 1?\d\d\.\d MiB in",
@@ -41,9 +41,10 @@ def leak_options(leak):
 
 
 @on_jdks()
+@pytest.mark.parametrize("number", range(ROUNDS))
 @pytest.mark.parametrize("leak", PARTS)
-def test_each_leak_is_named(site, container, jdk, leak):
-    layout = LAYOUTS[(JDKS.index(jdk) + list(PARTS).index(leak) + SEED) % len(LAYOUTS)]
+def test_each_leak_is_named(site, container, jdk, leak, number):
+    layout = LAYOUTS[(JDKS.index(jdk) + list(PARTS).index(leak) + number) % len(LAYOUTS)]
     command = leaks(site, jdk, leak, 10000, 25, options=leak_options(leak))
     report = killed(site, container, layout, command)
     memory = report["memory"]
@@ -114,7 +115,8 @@ def test_a_handler_that_dies_with_its_cgroup_leaves_the_story(site, container):
 
 
 def test_any_kill_has_the_jvms_facts(site, launch):
-    process = launch(*leaks(site, DEBIAN_JDK, "wait", options=["-Xmx48m", "-Dkey.password=hunter2"]))
+    options = ["-Xmx48m", "-Dkey.password=hunter2"]
+    process = launch(*leaks(site, DEBIAN_JDK, "wait", options=options))
     pid = site.ready(process)
     wait_for(lambda: any(b"OpenJDK" in record.read_bytes() for record in site.pending_deaths()),
              "a look at the JVM")
