@@ -222,8 +222,10 @@ Capture::Capture(Target& target, const std::optional<Fault>& fault, Deadline dea
   const size_t unwalked =
       state.options.threads == Threads::kStopped ? state.add_threads(deadline) : 0;
   if (state.options.memory && state.unwinder) {
+    // First, so that what a running target maps meanwhile is not left over as other memory.
+    const MemoryFacts totals = target.memory_facts();
     const MemoryLayout layout = state.unwinder->locate_memory(deadline);
-    add_memory_parts(target, state.modules, layout, target.memory_facts(), report);
+    add_memory_parts(target, state.modules, layout, totals, report);
   }
   if (state.options.threads == Threads::kRunning || state.options.threads == Threads::kKilled) {
     state.add_unstopped_threads(deadline);

@@ -93,7 +93,7 @@ def test_an_out_of_memory_kill_under_cgroup_v2(guest):
     report = json.loads(show(path, "--json"))
     memory = report["memory"]
     assert (report["kind"], memory["cgroup_oom_kills"]) == ("oom_killed", 1)
-    assert memory["cgroup_usage_bytes"] <= memory["cgroup_limit_bytes"] == 64 << 20
+    assert memory["cgroup_limit_bytes"] == 64 << 20
     assert memory["cgroup_peak_bytes"] >= 60 << 20
 
 

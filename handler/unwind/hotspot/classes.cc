@@ -22,7 +22,10 @@ bool for_each_class(const StoppedJvm& vm, Deadline deadline,
     const Address klass = pending.back();
     pending.pop_back();
     if (const Address sibling = vm.peek.pointer(klass + next_sibling)) pending.push_back(sibling);
-    if (vm.peek.at<int32_t>(klass + vm.layout.class_layout) <= 0) continue;
+    const auto shape = vm.peek.at<int32_t>(klass + vm.layout.class_layout);
+    // In a running JVM, the newest class may lie in memory that was not there a moment ago.
+    if (shape == 0) return false;
+    if (shape < 0) continue;
     if (const Address child = vm.peek.pointer(klass + first_child)) pending.push_back(child);
     visit(klass);
   }

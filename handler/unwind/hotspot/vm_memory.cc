@@ -73,7 +73,7 @@ void locate_memory(StoppedJvm& vm, Deadline deadline, MemoryLayout& layout) {
     // The handler may share a cgroup that is nearly full.
     if (++count % kClassesPerCache == 0) vm.peek.memory().forget();
   });
-  if (!is_whole) layout.failure = "time ran out";
+  if (!is_whole) layout.failure = "the JVM's classes could not all be read";
   for (const auto& [number, address] : granules) layout.metadata.push_back(address);
 }
 

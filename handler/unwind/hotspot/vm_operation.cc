@@ -33,6 +33,7 @@ std::optional<int32_t> thread_out_of_memory(const StoppedJvm& vm, const Register
   for (const auto& [tid, thread] : vm.threads.all())
     by_stack_end[vm.threads.stack(thread).end] = tid;
   std::vector<Address> candidates;
+  candidates.reserve(Registers::kCount + kStackBytes / kWord);
   for (unsigned number = 0; number < Registers::kCount; ++number) {
     candidates.emplace_back(registers.get(number).value_or(0));
   }

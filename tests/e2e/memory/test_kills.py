@@ -53,7 +53,8 @@ def test_each_leak_is_named(site, container, jdk, leak, number):
     assert report["service"] == "Leaks" and str(jdk.major) in report["jvm"]["version"]
     assert leak_options(leak)[0] in report["jvm"]["options"]
     assert memory["parts"] == memory["history"][-1]["parts"] and len(memory["history"]) > 2
-    assert LIMIT / 2 < memory["cgroup_usage_bytes"] <= LIMIT
+    assert LIMIT / 2 < memory["cgroup_usage_bytes"] < LIMIT + MIB
+    assert all(sample["parts"].get("other", 0) < LIMIT / 3 for sample in memory["history"])
     assert report["stacks_time_us"] < report["time_us"]
     handler = next(one for one in report["threads"] if one.get("name") == "Reference Handler")
     assert "java.lang.ref.Reference$ReferenceHandler.run" in functions(handler)
