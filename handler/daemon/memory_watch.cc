@@ -140,6 +140,10 @@ void MemoryWatch::recall(v1::Report& report) const {
   report.MergeFromString(stacks_);
   if (known_->has_jvm()) *report.mutable_jvm() = known_->jvm();
   report.mutable_memory()->MergeFrom(known_->memory());
+  const uint64_t heap = known_->jvm().max_heap_bytes();
+  const uint64_t headroom = heap - std::min(heap, known_->memory().parts().java_heap());
+  summarize_history(client_.subject().facts.start_time_us, pace_.took_the_last(headroom),
+                    *report.mutable_memory());
 }
 
 void MemoryWatch::end(Look& look) {

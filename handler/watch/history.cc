@@ -58,9 +58,18 @@ void add_sample(int64_t time_us, const v1::MemoryParts& parts, uint32_t threads,
   history.DeleteSubrange(spare, 1);
 }
 
+void summarize_history(int64_t birth_us, bool may_be_blamed, v1::MemoryUse& memory) {
+  auto& history = *memory.mutable_history();
+  if (history.empty()) return;
+  const int64_t growth_time = may_be_blamed ? name_growth(birth_us, memory) : 0;
+  const int64_t from = history.rbegin()->time_us() - std::max(kLastMinutes, 4 * growth_time);
+  const auto first = std::ranges::find_if(
+      history, [&](const v1::MemorySample& sample) { return sample.time_us() >= from; });
+  history.erase(history.begin(), first);
+}
+
 void add_recollection(const v1::Report& recollection, v1::Report& report) {
-  const auto kind = report.kind();
-  const bool was_killed = kind == v1::Report::OOM_KILLED;
+  const bool was_killed = report.kind() == v1::Report::OOM_KILLED;
   if (report.jvm().version().empty() && recollection.has_jvm()) {
     report.mutable_jvm()->MergeFrom(recollection.jvm());
   }
@@ -88,15 +97,7 @@ void add_recollection(const v1::Report& recollection, v1::Report& report) {
     *memory.mutable_classes() = seen.classes();
     memory.set_heap_used_bytes(seen.heap_used_bytes());
   }
-  if (memory.history().empty()) return;
-
-  const bool ran_out = was_killed || kind == v1::Report::NATIVE_OOM || kind == v1::Report::JAVA_OOM;
-  const int64_t growth_time = ran_out ? name_growth(report.process().start_time_us(), memory) : 0;
-  auto& history = *memory.mutable_history();
-  const int64_t from = history.rbegin()->time_us() - std::max(kLastMinutes, 4 * growth_time);
-  history.erase(history.begin(), std::ranges::find_if(history, [&](const v1::MemorySample& sample) {
-                  return sample.time_us() >= from;
-                }));
+  if (was_killed || report.kind() == v1::Report::NATIVE_OOM) memory.set_grew(seen.grew());
 }
 
 }  // namespace epitaph

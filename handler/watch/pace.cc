@@ -14,7 +14,7 @@ constexpr uint64_t kMiB = 1 << 20;
 constexpr double kShareOfACore = 0.0004;
 constexpr double kMostSaved = 0.5;
 constexpr Seconds kRateWindow = 500ms;
-constexpr Seconds kLongestBetweenLooks = 30s;
+constexpr Seconds kLongestBetweenLooks = 60s;
 // More than a look takes.
 constexpr uint64_t kRoomForALook = 8 * kMiB;
 
@@ -37,7 +37,21 @@ void Pace::take(const Pulse& pulse) {
     peak_bytes_ = pulse.anonymous_bytes;
     peak_age_ = pulse.age;
   }
+  if (pulse.room_bytes >= pulse.limit_bytes / 4) roomy_ = pulse;
   now_ = pulse;
+}
+
+bool Pace::took_the_last(uint64_t headroom) const {
+  if (now_.limit_bytes == 0) return true;
+  const auto gain = [](uint64_t later, uint64_t earlier) {
+    return later - std::min(later, earlier);
+  };
+  const uint64_t own = gain(now_.anonymous_bytes, roomy_.anonymous_bytes);
+  const uint64_t all =
+      gain(now_.limit_bytes - now_.room_bytes, roomy_.limit_bytes - roomy_.room_bytes);
+  const bool was_rising = now_.age - peak_age_ < 1s && seconds_to_limit() < 10;
+  return 2 * own >= all &&
+         (was_rising || own >= now_.limit_bytes / 50 || headroom > now_.room_bytes);
 }
 
 double Pace::seconds_to_limit() const {

@@ -35,6 +35,9 @@ class Pace {
   Look due() const;
   // At this rate the limit is seconds away, or it has been reached and memory still grows.
   bool kill_is_imminent() const;
+  // Whether it was seen to grow into the last quarter of the limit, and more than the rest of its
+  // cgroup did. One that has `headroom` in its heap may take that much unseen, in one collection.
+  bool took_the_last(uint64_t headroom) const;
 
   void begin_look();
   void pay_for_look(std::chrono::duration<double> cpu_time) { budget_ -= cpu_time.count(); }
@@ -47,6 +50,7 @@ class Pace {
   Pulse now_;
   Pulse earlier_;  // up to a second before
   Pulse middle_;   // the next to be that
+  Pulse roomy_;    // the last with a quarter of the limit free
   double bytes_per_second_ = 0;
   uint64_t peak_bytes_ = 0;
   std::chrono::duration<double> peak_age_{};

@@ -128,7 +128,8 @@ std::string next_step(const MemoryPart& part, const v1::Report& report) {
     return "Look for what starts threads that never end, such as a pool without a bound.";
   }
   if (part.name != "malloc") {
-    return "Look for what maps anonymous or shared memory itself: a runtime's own heap, a cache, "
+    return "Look for what maps anonymous or shared memory itself: the heap of a runtime such as "
+           "Python, Go or Node, a cache, "
            "or a native library.";
   }
   if (!report.has_jvm()) return "Find what is never freed with a heap profiler such as heaptrack.";

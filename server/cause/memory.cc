@@ -17,10 +17,17 @@ bool near_limit(const v1::MemoryUse& memory) {
          most_used(memory) >= memory.cgroup_limit_bytes() / 10 * 9;
 }
 
-bool is_minor_in_cgroup(const v1::MemoryUse& memory) {
-  return memory.resident_bytes() != 0 && memory.grew() != "thread_stacks" &&
-         memory.resident_bytes() < memory.cgroup_usage_bytes() / 2 &&
-         memory.cgroup_usage_bytes() > memory.cgroup_limit_bytes() / 2;
+// What other processes and files in tmpfs held at the last reading, if that matters.
+uint64_t held_by_others(const v1::MemoryUse& memory) {
+  const uint64_t own =
+      memory.resident_bytes() - std::min(memory.resident_bytes(), memory.parts().mapped_files());
+  // Below half of the limit the usage includes page cache. Threads cost the kernel much.
+  if (own == 0 || memory.grew() == "thread_stacks" ||
+      memory.cgroup_usage_bytes() <
+          std::max(own + memory.cgroup_limit_bytes() / 6, memory.cgroup_limit_bytes() / 2)) {
+    return 0;
+  }
+  return memory.cgroup_usage_bytes() - own;
 }
 
 std::vector<std::string> memory_evidence(const v1::Report& report) {
@@ -63,12 +70,26 @@ Answer memory_limit(const Death& death) {
         "out_of_memory", "The host, or a cgroup above this process's, ran out of memory.", evidence,
         "See what else used the memory: the kernel's log (dmesg) lists each process."};
   }
-  if (killed && is_minor_in_cgroup(memory)) {
-    evidence.push_back(fmt::format("At the last reading this process held {}, and the cgroup {}.",
-                                   byte_size(memory.resident_bytes()),
-                                   byte_size(memory.cgroup_usage_bytes())));
-    return LikelyCause{"memory_limit", "Something else held most of the cgroup's memory.", evidence,
+  const uint64_t others = killed ? held_by_others(memory) : 0;
+  if (others != 0) {
+    evidence.insert(
+        evidence.begin(),
+        fmt::format(
+            "At the last reading, other processes or files in tmpfs held {} of the cgroup's {}.",
+            byte_size(others), byte_size(memory.cgroup_usage_bytes())));
+  }
+  if (!growth && others != 0) {
+    return LikelyCause{"memory_limit", "Something else took the last of the cgroup's memory.",
+                       evidence,
                        "Look at the cgroup's other processes, and at files in tmpfs or /dev/shm."};
+  }
+  if (!growth && killed && memory.has_parts() && memory.cgroup_usage_bytes() != 0 &&
+      memory.cgroup_usage_bytes() < memory.cgroup_limit_bytes() / 10 * 9) {
+    evidence.insert(evidence.begin(), fmt::format("At the last reading the cgroup held only {}.",
+                                                  byte_size(memory.cgroup_usage_bytes())));
+    return LikelyCause{
+        "memory_limit", "The cgroup filled too quickly to see what took it.", evidence,
+        "Look for one large allocation, or for a process that had just started in the cgroup."};
   }
   if (growth) {
     evidence.insert(evidence.begin(), growth->evidence.begin(), growth->evidence.end());

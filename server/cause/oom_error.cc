@@ -58,12 +58,11 @@ LikelyCause full_heap(const v1::Report& report) {
   return cause;
 }
 
-std::vector<std::string> use_of(const v1::Report& report, const char* what, uint64_t used,
-                                uint64_t most) {
+std::vector<std::string> use_of(const v1::Report& report, uint64_t used, uint64_t most) {
   std::vector<std::string> evidence = {report.message()};
   if (used != 0 && most != 0) {
-    evidence.push_back(
-        fmt::format("{} took {} of at most {}.", what, byte_size(used), byte_size(most)));
+    evidence.push_back(fmt::format("The limit is {}, of which {} was resident.", byte_size(most),
+                                   byte_size(used)));
   }
   return evidence;
 }
@@ -73,7 +72,7 @@ std::optional<LikelyCause> full_space(const v1::Report& report) {
   if (says(report, "Metaspace") || says(report, "class space")) {
     return LikelyCause{
         "metaspace", "Loaded classes filled Metaspace.",
-        use_of(report, "Metaspace", parts.metaspace(), report.jvm().max_metaspace_bytes()),
+        use_of(report, parts.metaspace(), report.jvm().max_metaspace_bytes()),
         fmt::format(
             "Look for leaked class loaders (`jcmd PID VM.classloader_stats`), or raise {}.",
             says(report, "Metaspace") ? "-XX:MaxMetaspaceSize" : "-XX:CompressedClassSpaceSize")};
@@ -82,7 +81,7 @@ std::optional<LikelyCause> full_space(const v1::Report& report) {
     const bool cannot_collect = !jvm_option(report, "-XX:+DisableExplicitGC").empty();
     return LikelyCause{
         "direct_buffers", "Direct buffers reached their limit.",
-        use_of(report, "They", parts.direct_buffers(), report.jvm().max_direct_bytes()),
+        use_of(report, parts.direct_buffers(), report.jvm().max_direct_bytes()),
         cannot_collect ? "Remove -XX:+DisableExplicitGC, which keeps the JVM from freeing unused "
                          "buffers, and look for buffers that are kept."
                        : "Look for buffers that are kept, or never released to their pool, or "
@@ -97,6 +96,12 @@ std::optional<LikelyCause> full_space(const v1::Report& report) {
 Answer java_heap(const Death& death) {
   const v1::Report& report = death.report;
   if (report.kind() != v1::Report::JAVA_OOM) return {};
+  if (says(report, "Requested array size")) {
+    return LikelyCause{"array_size",
+                       "The program asked for a longer array or string than Java has.",
+                       {report.message(), fmt::format("It was asked for by {}.", death.culprit())},
+                       "See where that length comes from. More memory will not help."};
+  }
   Answer cause = full_space(report);
   if (cause && !is_heap_mostly_free(report)) add_bystander(death, *cause);
   return cause;

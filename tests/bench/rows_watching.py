@@ -14,7 +14,7 @@ from support.jdks import DEBIAN_JDK
 from support.paths import CLIENT, CRASHERS, EPITAPH
 
 MIB = 1 << 20
-SECONDS = 40
+SECONDS = 60
 
 
 def cpu_seconds(pid):
@@ -40,7 +40,7 @@ def measure_cost(bench, threads):
             crashes.Workload(command, directory, crashes.clean_environment(**variables)))
         time.sleep(2)
         cgroup.limit_file.write_text(str(cgroup.held() * 100 // 95))
-        time.sleep(8)
+        time.sleep(30)  # past the looks that follow a start
         before = cpu_seconds(sidecar.pid)
         time.sleep(SECONDS)
         share = (cpu_seconds(sidecar.pid) - before) / SECONDS * 100

@@ -24,7 +24,10 @@ struct HeapLayout {
   // The collector
   bool g1 = flag("-XX:UseG1GC");
   bool parallel = flag("-XX:UseParallelGC");
-  bool serial = flag("-XX:UseSerialGC");
+  // On a small machine JDK 8 sets no flag for it.
+  bool serial =
+      flag("-XX:UseSerialGC") || (vm_.major == 8 && !g1 && !parallel &&
+                                  !flag("-XX:UseConcMarkSweepGC") && !flag("-XX:UseShenandoahGC"));
   bool shenandoah = flag("-XX:UseShenandoahGC");
   bool epsilon = flag("-XX:UseEpsilonGC");
   Address heap{value<uint64_t>("Universe::_collectedHeap")};

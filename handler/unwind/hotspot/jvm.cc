@@ -75,6 +75,7 @@ JvmFacts Jvm::facts() const {
   for (const auto& [flag, name] : kCollectors) {
     if (facts.collector.empty() && peek.at<uint8_t>(variable(flag))) facts.collector = name;
   }
+  if (facts.collector.empty() && layout.major == 8) facts.collector = "Serial";  // needs no flag
   const Address options = peek.pointer(variable("Arguments::_jvm_args_array"));
   const int count = std::min(peek.at<int32_t>(variable("Arguments::_num_jvm_args")), kMaxOptions);
   for (int i = 0; i < count; ++i)

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import time
 
 import pytest
 
@@ -96,6 +97,21 @@ def test_kills_are_grouped_by_service_and_part(site, container):
         groups.setdefault(row["group"], []).append(row["title"])
     title = "Killed by the out-of-memory killer in memory_leaks: "
     assert sorted(groups.values()) == [[title + "malloc"] * 2, [title + "thread stacks"]]
+
+
+def test_a_neighbours_growth_is_not_blamed_on_the_victim(site):
+    program = site.install(CRASHERS / "memory_leaks", "victims")
+    with memory_cgroup(site, LIMIT) as cgroup:
+        site.serve()
+        victim = site.with_sidecar("fill", 100, "wait", through=cgroup.enter)
+        site.ready(victim)
+        wait_for(site.pending_deaths, "the handler to be watching")
+        time.sleep(3)
+        site.launch(*cgroup.enter, program, "large")
+        victim.wait(200)
+        report = site.settled(victim).report
+    assert (report["kind"], report["memory"].get("grew")) == ("oom_killed", None)
+    assert report["title"] == "Killed by the out-of-memory killer in handler_victim"
 
 
 def test_a_handler_that_dies_with_its_cgroup_leaves_the_story(site, container):

@@ -1,5 +1,6 @@
 """A JVM's OutOfMemoryErrors, with no flag set. The oracle is the same JVM without the client."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -37,6 +38,14 @@ def test_an_error_that_ends_the_jvm(site, jdk, leak):
     assert "may be a bystander" in report["cause"]["evidence"][-1]
     if leak == "heap":
         assert report["memory"]["classes"][0]["name"] == "Leaks$Order"
+
+
+@on_jdks()
+def test_the_collector_that_a_small_machine_gets(site, jdk):
+    report = site.run(["taskset", "-c", min(os.sched_getaffinity(0)),
+                       *leaks(site, jdk, "heap", 10000, 0, options=["-Xmx24m"])]).report
+    assert report["jvm"]["collector"] == "Serial"
+    assert report["memory"]["classes"][0]["name"] == "Leaks$Order"
 
 
 @on_jdks()

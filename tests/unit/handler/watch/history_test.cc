@@ -28,6 +28,7 @@ v1::MemoryUse judged(std::initializer_list<Reading> readings,
     parts.set_mapped_files(reading.files * kMiB);
     add_sample(reading.second * kSecond, parts, 1, *recollection.mutable_memory());
   }
+  summarize_history(0, true, *recollection.mutable_memory());
   v1::Report report;
   report.set_kind(kind);
   add_recollection(recollection, report);

@@ -74,6 +74,27 @@ TEST(Pace, ALookNeverTakesTheLastOfASharedCgroup) {
   EXPECT_GT(life.last_stacks, 40);
 }
 
+TEST(Pace, BlamesAProcessOnlyForItsOwnGrowth) {
+  const auto blames = [](std::initializer_list<std::pair<uint64_t, uint64_t>> own_and_others,
+                         uint64_t headroom = 0) {
+    Pace pace(false);
+    Seconds age = 0s;
+    for (const auto& [own, others] : own_and_others) {
+      pace.take({age += 2s, own << 20, 200 << 20, (200 - own - others) << 20});
+    }
+    return pace.took_the_last(headroom << 20);
+  };
+  EXPECT_TRUE(blames({{10, 5}, {125, 5}, {190, 5}}));
+  EXPECT_TRUE(blames({{10, 120}, {75, 120}}));
+  EXPECT_TRUE(blames({{190, 5}, {190, 5}}));
+  EXPECT_TRUE(blames({{10, 5}, {125, 5}}));
+  EXPECT_FALSE(blames({{10, 5}, {125, 5}, {125, 70}}));
+  EXPECT_FALSE(blames({{10, 5}, {125, 5}, {135, 60}}));
+  EXPECT_FALSE(blames({{10, 5}, {125, 5}, {125, 5}}));
+  EXPECT_TRUE(blames({{10, 5}, {125, 5}, {125, 5}}, 900));
+  EXPECT_FALSE(blames({{10, 5}, {125, 5}, {125, 70}}, 900));
+}
+
 TEST(Pace, ASmallProcessIsNeverLookedAt) {
   EXPECT_EQ(live(600, 100, [](double) { return 2; }).looks, 0);
 }
