@@ -259,6 +259,8 @@ void Redactor::redact(v1::Report& report) {
   if (report.has_jvm()) {
     add_arguments(masking, *report.mutable_jvm()->mutable_options());
     masking.add(*report.mutable_jvm()->mutable_command(), Syntax::kCommandLine);
+    masking.add(*report.mutable_jvm()->mutable_heap_dump(), Syntax::kProse);
+    masking.add(*report.mutable_jvm()->mutable_flight_recording(), Syntax::kProse);
   }
   masking.add(*report.mutable_message(), Syntax::kProse);
   add_annotations(masking, *report.mutable_annotations());

@@ -12,6 +12,7 @@ from support.jdks import DEBIAN_JDK, JDKS, on_jdks
 from support.leaks import LAYOUTS, MIB, PARTS, launch_in, leaks
 from support.paths import CRASHERS
 from support.runs import functions, show
+from support.sites import status_field
 from support.waiting import wait_for
 
 LIMIT = 160 * MIB
@@ -97,6 +98,28 @@ def test_kills_are_grouped_by_service_and_part(site, container):
         groups.setdefault(row["group"], []).append(row["title"])
     title = "Killed by the out-of-memory killer in memory_leaks: "
     assert sorted(groups.values()) == [[title + "malloc"] * 2, [title + "thread stacks"]]
+
+
+def test_a_handler_that_may_trace_reads_the_stacks_after_the_kill(site, root):
+    """The kill is our own, so its time is known. A busy machine can miss the short deadline."""
+    command = leaks(site, DEBIAN_JDK, "wait", "direct", 10000, 25, options=leak_options("direct"))
+    site.serve()
+
+    def stacks_follow_the_kill(cgroup, number):
+        process = site.launch(*cgroup.enter, *site.wrapper("sidecar"), *command)
+        pid = site.ready(process)
+        process.stdin.close()
+        wait_for(lambda: process.poll() is not None or status_field(pid, "TracerPid") != "0",
+                 "a tracer")
+        time.sleep(0.05)
+        killed_at = time.time() * 1e6
+        process.kill()
+        report = site.finish(process, reports=number + 1).reports[-1]
+        return report.get("stacks_time_us", 0) > killed_at and any(
+            "Leaks.leak" in functions(thread) for thread in report["threads"])
+
+    with memory_cgroup(site, LIMIT) as cgroup:
+        assert any(stacks_follow_the_kill(cgroup, number) for number in range(10))
 
 
 def test_a_neighbours_growth_is_not_blamed_on_the_victim(site):
