@@ -183,7 +183,9 @@ void add_memory_parts(Target& target, const Modules& modules, const MemoryLayout
     const uint64_t shared = facts.shared_bytes - std::min(facts.shared_bytes, census.heap_views);
     bytes[kMalloc] += take(rest, rest - std::min(rest, shared));
   }
-  uint64_t direct = take(bytes[kMalloc], layout.direct_bytes);
+  // In a dump, buffers that are still zeros have not been counted at all.
+  const bool are_absent = is_dump && layout.direct_bytes > bytes[kMalloc];
+  uint64_t direct = are_absent ? layout.direct_bytes : take(bytes[kMalloc], layout.direct_bytes);
   direct += take(rest, layout.direct_bytes - direct);
 
   v1::MemoryParts& parts = *report.mutable_memory()->mutable_parts();
@@ -191,8 +193,7 @@ void add_memory_parts(Target& target, const Modules& modules, const MemoryLayout
   parts.set_metaspace(bytes[kMetaspace]);
   parts.set_code_cache(bytes[kCode]);
   parts.set_thread_stacks(bytes[kStacks]);
-  // A dump does not tell a page of zeros from one that was never touched.
-  parts.set_direct_buffers(is_dump ? layout.direct_bytes : direct);
+  parts.set_direct_buffers(direct);
   parts.set_malloc(bytes[kMalloc]);
   parts.set_mapped_files(facts.resident_bytes -
                          std::min(facts.resident_bytes, facts.anonymous_bytes));

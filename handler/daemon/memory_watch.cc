@@ -48,11 +48,15 @@ void MemoryWatch::stop() {
 }
 
 void MemoryWatch::take_pulse() {
-  const MemoryFacts own =
-      memory_in_status(read_text(client_.subject().descriptor(handoff::kProc), "status"));
+  const int proc = client_.subject().descriptor(handoff::kProc);
+  const MemoryFacts own = memory_in_status(read_text(proc, "status"));
   // It is dying, or its main thread has ended.
   if (own.resident_bytes == 0) return;
   const CgroupRoom cgroup = client_.cgroup() ? client_.cgroup()->room() : CgroupRoom();
+  // A thousand threads take a while to die, and give their memory back one by one.
+  const bool has_shrunk =
+      own.threads < threads_ || cgroup.held_bytes < known_->memory().cgroup_usage_bytes();
+  if (has_shrunk && is_being_killed(proc)) return;
   threads_ = own.threads;
   v1::MemoryUse& memory = *known_->mutable_memory();
   memory.set_resident_bytes(own.resident_bytes);

@@ -34,6 +34,10 @@ int socket_option(int fd, int name) {
   return value;
 }
 
+bool has_oom_command(const ProcessFacts& facts) {
+  return (facts.arguments + facts.environment).find("-XX:OnOutOfMemoryError=") != std::string::npos;
+}
+
 }  // namespace
 
 Session::Session(const Owner& owner, UniqueFd connection)
@@ -244,7 +248,8 @@ void Session::take_request() {
   if (const auto& watch = client_->memory_watch)
     request->runs_on() ? watch->let_go() : watch->stop();
   const handoff::Cause cause = request->raw.cause;
-  if (cause == handoff::Cause::kOomError && request->raw.message.size != 0) {
+  if (cause == handoff::Cause::kOomError && request->raw.message.size != 0 &&
+      has_oom_command(client_->subject().facts)) {
     client_->oom_error_echoes = Deadline::after(kOomErrorEchoTime);
   }
   const bool hold = cause != handoff::Cause::kSnapshot && owner_.dies_with(*client_);

@@ -97,7 +97,9 @@ void add_recollection(const v1::Report& recollection, v1::Report& report) {
     *memory.mutable_classes() = seen.classes();
     memory.set_heap_used_bytes(seen.heap_used_bytes());
   }
-  if (was_killed || report.kind() == v1::Report::NATIVE_OOM) memory.set_grew(seen.grew());
+  if (was_killed || report.kind() == v1::Report::NATIVE_OOM ||
+      (report.kind() != v1::Report::JAVA_OOM && is_at_limit(memory)))
+    memory.set_grew(seen.grew());
 }
 
 }  // namespace epitaph

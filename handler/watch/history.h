@@ -17,7 +17,8 @@ void add_sample(int64_t time_us, const v1::MemoryParts& parts, uint32_t threads,
 void summarize_history(int64_t birth_us, bool may_be_blamed, v1::MemoryUse& memory);
 
 // Adds what was seen of a process while it lived to the report of its end, which has its kind and
-// its process. What the report knows itself stays. Only a lack of native memory keeps `grew`.
+// its process. What the report knows itself stays. Only a death for native memory, or at the limit,
+// keeps `grew`.
 void add_recollection(const v1::Report& recollection, v1::Report& report);
 
 }  // namespace epitaph

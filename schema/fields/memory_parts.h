@@ -24,8 +24,9 @@ constexpr std::array<MemoryPart, 8> kMemoryParts = {{
     {"thread_stacks", "thread stacks", &v1::MemoryParts::thread_stacks},
     {"direct_buffers", "direct buffers", &v1::MemoryParts::direct_buffers},
     {"malloc", "malloc", &v1::MemoryParts::malloc},
-    {"mapped_files", "mapped files", &v1::MemoryParts::mapped_files},
     {"other", "other memory", &v1::MemoryParts::other},
+    // Last, since the others reach a limit without it.
+    {"mapped_files", "mapped files", &v1::MemoryParts::mapped_files},
 }};
 
 // Null for an unknown name.
@@ -40,6 +41,12 @@ inline uint64_t total_of(const v1::MemoryParts& parts) {
   uint64_t total = 0;
   for (const MemoryPart& part : kMemoryParts) total += part.of(parts);
   return total;
+}
+
+// Whether the last reading found its cgroup so full that a process can stall there.
+inline bool is_at_limit(const v1::MemoryUse& memory) {
+  return memory.has_parts() && memory.cgroup_limit_bytes() != 0 &&
+         memory.cgroup_usage_bytes() >= memory.cgroup_limit_bytes() / 100 * 99;
 }
 
 }  // namespace epitaph

@@ -60,10 +60,14 @@ void print_parts(Page& page, const v1::Report& report) {
     page.line(page.styled(grew ? Style::kWarning : Style::kPlain, line));
   };
 
-  page.heading(has_past ? fmt::format("Resident memory, over {}",
-                                      duration_text(seconds_between(history[0].time_us(),
-                                                                    history.rbegin()->time_us())))
-                        : "Resident memory");
+  std::string heading = "Resident memory";
+  if (has_past) {
+    const int64_t end = history.rbegin()->time_us();
+    heading += ", over " + duration_text(seconds_between(history[0].time_us(), end));
+    const double age = seconds_between(end, report.time_us());
+    if (age >= 1) heading += fmt::format(", until {} before the death", duration_text(age));
+  }
+  page.heading(heading);
   for (const MemoryPart& part : kMemoryParts) {
     const auto value_of = [&](const v1::MemorySample& sample) { return part.of(sample.parts()); };
     if (part.of(memory.parts()) == 0) continue;

@@ -22,6 +22,7 @@ std::string cause::Death::culprit() const {
 std::optional<LikelyCause> likely_cause(const v1::Report& report) {
   // The more specific first: a JIT compiler's null dereference is a JIT crash to its users.
   constexpr std::array kRules = {cause::memory_limit,
+                                 cause::full_cgroup,
                                  cause::native_memory,
                                  cause::java_heap,
                                  cause::sent_signal,

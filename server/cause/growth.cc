@@ -85,6 +85,8 @@ void explain_heap(const MemoryPart& part, const v1::Report& report, Growth& grow
   } else {
     growth.next_step = fmt::format("Set -Xmx{}m, or r{}", room / kMiB, raise);
   }
+  if (!memory.classes().empty())
+    growth.next_step += " If the largest classes are a leak, no size will last.";
   if (!by_size && heap > limit) growth.next_step += " The JVM did not see the limit as it started.";
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "schema/fields/memory_parts.h"
 #include "schema/text/text.h"
 #include "server/cause/growth.h"
 #include "server/cause/rules.h"
@@ -19,8 +20,8 @@ bool near_limit(const v1::MemoryUse& memory) {
 
 // What other processes and files in tmpfs held at the last reading, if that matters.
 uint64_t held_by_others(const v1::MemoryUse& memory) {
-  const uint64_t own =
-      memory.resident_bytes() - std::min(memory.resident_bytes(), memory.parts().mapped_files());
+  // Its pages of files may be charged elsewhere, so the others may hold more.
+  const uint64_t own = memory.resident_bytes();
   // Below half of the limit the usage includes page cache. Threads cost the kernel much.
   if (own == 0 || memory.grew() == "thread_stacks" ||
       memory.cgroup_usage_bytes() <
@@ -72,11 +73,10 @@ Answer memory_limit(const Death& death) {
   }
   const uint64_t others = killed ? held_by_others(memory) : 0;
   if (others != 0) {
-    evidence.insert(
-        evidence.begin(),
-        fmt::format(
-            "At the last reading, other processes or files in tmpfs held {} of the cgroup's {}.",
-            byte_size(others), byte_size(memory.cgroup_usage_bytes())));
+    evidence.insert(evidence.begin(),
+                    fmt::format("At the last reading, other processes or files in tmpfs held at "
+                                "least {} of the cgroup's {}.",
+                                byte_size(others), byte_size(memory.cgroup_usage_bytes())));
   }
   if (!growth && others != 0) {
     return LikelyCause{"memory_limit", "Something else took the last of the cgroup's memory.",
@@ -107,6 +107,22 @@ Answer memory_limit(const Death& death) {
   }
   return LikelyCause{"memory_limit", "The process reached its cgroup's memory limit.", evidence,
                      step};
+}
+
+Answer full_cgroup(const Death& death) {
+  const v1::Report& report = death.report;
+  const bool was_killed =
+      report.kind() == v1::Report::KILLED || report.kind() == v1::Report::VANISHED;
+  if (!was_killed || !is_at_limit(report.memory())) return {};
+  LikelyCause cause{
+      "memory_limit",
+      "The process was ended while its cgroup was full, which can stall it until a probe fails.",
+      memory_evidence(report), "Raise the limit, or find what fills it."};
+  if (const auto growth = growth_of(report)) {
+    cause.evidence.insert(cause.evidence.begin(), growth->summary);
+    cause.next_step = growth->next_step;
+  }
+  return cause;
 }
 
 Answer native_memory(const Death& death) {

@@ -103,6 +103,10 @@ Answer java_heap(const Death& death) {
                        "See where that length comes from. More memory will not help."};
   }
   Answer cause = full_space(report);
+  if (cause && report.message().starts_with("java.lang.")) {
+    cause->evidence.emplace_back(
+        "This report is from the moment of the error. The JVM may have run on.");
+  }
   if (cause && !is_heap_mostly_free(report)) add_bystander(death, *cause);
   return cause;
 }

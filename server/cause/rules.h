@@ -37,6 +37,7 @@ using Answer = std::optional<LikelyCause>;
 
 // memory.cc
 Answer memory_limit(const Death& death);
+Answer full_cgroup(const Death& death);
 Answer native_memory(const Death& death);
 
 // oom_error.cc

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 from pathlib import Path
 
@@ -64,6 +65,14 @@ def test_a_jvm_that_limps_on_files_the_first(site, jdk, leak):
     outcome = site.run(leaks(site, jdk, "limp", leak, options=[*SMALL, "-XX:+UseSerialGC"]))
     assert (outcome.status, outcome.stdout, outcome.stderr) == (0, "caught\n" * 5, "")
     assert outcome.report["kind"] == "java_oom"
+
+
+def test_a_kill_after_an_error_has_its_own_record(site):
+    command = leaks(site, DEBIAN_JDK, "limp", "heap", "wait", options=[*SMALL, "-XX:+UseSerialGC"])
+    process = site.start(command)
+    os.kill(site.ready(process), signal.SIGKILL)
+    process.wait(60)
+    assert [report["kind"] for report in site.finish(process).reports] == ["java_oom", "killed"]
 
 
 @on_jdks()

@@ -8,6 +8,11 @@ import { Waiting } from "./locks";
 import { StackView } from "./stack";
 import { stacksAge, threadState } from "./thread-words";
 
+const threadRoles: Record<string, string> = {
+  SNAPSHOT: "Calling thread",
+  JAVA_OOM: "Thread that got the error",
+};
+
 export function CrashedThread({
   found,
   extra,
@@ -41,7 +46,7 @@ export function CrashedThread({
   }
   const title = (
     <>
-      {report.kind === "SNAPSHOT" ? "Calling thread" : "Crashed thread"}{" "}
+      {threadRoles[report.kind ?? ""] ?? "Crashed thread"}{" "}
       {thread.name && <code>{thread.name}</code>}{" "}
       <span class="faint">{joined([thread.tid?.toString(), threadState(thread)])}</span>
     </>

@@ -9,8 +9,8 @@ export const PARTS: [MemoryPartName, string][] = [
   ["thread_stacks", "thread stacks"],
   ["direct_buffers", "direct buffers"],
   ["malloc", "malloc"],
-  ["mapped_files", "mapped files"],
   ["other", "other memory"],
+  ["mapped_files", "mapped files"],
 ];
 
 // A history covers a day at most.

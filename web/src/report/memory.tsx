@@ -113,6 +113,7 @@ export function ResidentMemory({ report }: { report: Report }): JSX.Element | nu
       Resident memory{" "}
       <span class="faint">
         {joined([bytes(totalOf(parts)), limit > 0 && `a limit of ${bytes(limit)}`], " of ")}
+        {limit > 0 && totalOf(parts) > limit && ", with mapped files that the kernel can drop"}
       </span>
     </>
   );

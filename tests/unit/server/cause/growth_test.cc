@@ -55,11 +55,21 @@ TEST(Growth, OthersInTheCgroupAreNamed) {
   v1::Report report = killed("java_heap", "");
   report.mutable_memory()->set_resident_bytes(100 * kMiB);
   report.mutable_memory()->set_cgroup_usage_bytes(399 * kMiB);
-  EXPECT_THAT(cause_of(report).evidence, testing::Contains(HasSubstr("tmpfs held 299.0 MiB")));
+  EXPECT_THAT(cause_of(report).evidence,
+              testing::Contains(HasSubstr("tmpfs held at least 299.0 MiB")));
   report.mutable_memory()->clear_grew();
   EXPECT_EQ(cause_of(report).summary, "Something else took the last of the cgroup's memory.");
   report.mutable_memory()->set_cgroup_usage_bytes(110 * kMiB);
   EXPECT_EQ(cause_of(report).summary, "The cgroup filled too quickly to see what took it.");
+}
+
+TEST(Growth, ExplainsAnotherKillOnlyAtTheVeryLimit) {
+  v1::Report report = killed("direct_buffers", "");
+  report.set_kind(v1::Report::VANISHED);
+  report.mutable_memory()->set_cgroup_usage_bytes(380 * kMiB);
+  EXPECT_FALSE(likely_cause(report));
+  report.mutable_memory()->set_cgroup_usage_bytes(399 * kMiB);
+  EXPECT_THAT(cause_of(report).summary, HasSubstr("while its cgroup was full"));
 }
 
 TEST(Growth, AnUnknownPartOrNoHistoryIsSafe) {
