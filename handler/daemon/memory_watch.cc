@@ -64,7 +64,7 @@ void MemoryWatch::take_pulse() {
   memory.set_cgroup_limit_bytes(cgroup.limit_bytes);
   pace_.take({std::chrono::steady_clock::now() - start_,
               own.anonymous_bytes + own.threads * kKernelBytesOfAThread, cgroup.limit_bytes,
-              cgroup.room_bytes()});
+              cgroup.room_bytes(), own.threads});
 
   follow_threat();
   const Pace::Look due = pace_.due();

@@ -17,6 +17,7 @@ constexpr Seconds kRateWindow = 500ms;
 constexpr Seconds kLongestBetweenLooks = 60s;
 // More than a look takes.
 constexpr uint64_t kRoomForALook = 8 * kMiB;
+constexpr uint64_t kRoomForAThread = 10 << 10;
 
 uint64_t distance(uint64_t a, uint64_t b) { return std::max(a, b) - std::min(a, b); }
 
@@ -25,7 +26,10 @@ uint64_t distance(uint64_t a, uint64_t b) { return std::max(a, b) - std::min(a, 
 void Pace::take(const Pulse& pulse) {
   const auto rate_since = [&](const Pulse& then) {
     if (pulse.age <= then.age || pulse.anonymous_bytes <= then.anonymous_bytes) return 0.0;
-    return static_cast<double>(pulse.anonymous_bytes - then.anonymous_bytes) /
+    // The kernel may charge more than the process's own pages.
+    const uint64_t room_lost = then.room_bytes - std::min(then.room_bytes, pulse.room_bytes);
+    const uint64_t gain = pulse.anonymous_bytes - then.anonymous_bytes;
+    return static_cast<double>(std::clamp(room_lost, gain, 2 * gain)) /
            (pulse.age - then.age).count();
   };
   // What it holds at the first pulse may be months old.
@@ -83,7 +87,9 @@ std::chrono::milliseconds Pace::next_pulse() const {
 Pace::Look Pace::due() const {
   const uint64_t bytes = now_.anonymous_bytes;
   const bool is_limited = now_.limit_bytes != 0;
-  if (bytes < kSmallestBytes || (is_limited && shares_cgroup_ && now_.room_bytes < kRoomForALook)) {
+  if (bytes < kSmallestBytes ||
+      (is_limited && shares_cgroup_ &&
+       now_.room_bytes < kRoomForALook + now_.threads * kRoomForAThread)) {
     return Look::kNone;
   }
   if (!looked_) return Look::kParts;

@@ -16,6 +16,7 @@ struct Pulse {
   uint64_t anonymous_bytes = 0;
   uint64_t limit_bytes = 0;  // 0 for none
   uint64_t room_bytes = 0;   // what is left of it, counting page cache as free
+  uint64_t threads = 0;
 };
 
 class Pace {
