@@ -74,6 +74,8 @@ void run_look(int channel, LookOrder order) {
   Job unused;
   Subject subject;
   if (!receive_job(channel, unused, subject)) _exit(0);
+  // Its lock would keep the next handler from the record, if the daemon has just been killed.
+  subject.descriptors[handoff::kLifeline].reset();
   Look look(subject, order);
   if (order.after_kill) {
     hold_at_kill(subject.identity.pid, subject.descriptor(handoff::kPidfd), [&] {

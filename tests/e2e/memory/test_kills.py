@@ -137,16 +137,26 @@ def test_a_neighbours_growth_is_not_blamed_on_the_victim(site):
     assert report["title"] == "Killed by the out-of-memory killer in handler_victim"
 
 
-def test_a_handler_that_dies_with_its_cgroup_leaves_the_story(site, container):
+def test_a_handler_that_dies_with_its_cgroup_leaves_the_story(site):
     """As with memory.oom.group, the process and its handler are killed at the limit together."""
-    command = leaks(site, DEBIAN_JDK, "direct", 10000, 40, options=leak_options("direct"))
+    command = leaks(site, DEBIAN_JDK, "direct", 10000, 60, options=leak_options("direct"))
     with memory_cgroup(site, LIMIT) as cgroup:
         sidecar = site.serve()
         process = site.launch(*cgroup.enter, *site.wrapper("sidecar"), *command)
-        wait_for(lambda: any(b"filled up" in record.read_bytes()
-                             for record in site.pending_deaths()), "a kill to be imminent")
-        sidecar.kill()
+
+        def stopped_near_the_kill():
+            """A JVM that outlived its handler would look for another, so that is only stopped."""
+            sidecar.send_signal(signal.SIGSTOP)
+            wait_for(lambda: "stopped" in status_field(sidecar.pid, "State"), "the stop")
+            if any(b"filled up" in record.read_bytes() for record in site.pending_deaths()):
+                return True
+            sidecar.send_signal(signal.SIGCONT)
+            time.sleep(0.1)
+
+        wait_for(stopped_near_the_kill, "a kill to be imminent")
         process.wait(200)
+        sidecar.kill()
+        wait_for(lambda: not site.handlers(), "the sidecar and its children to end")
     site.serve()
     wait_for(site.report_files, "the record")
     report = site.settled(process).report
