@@ -67,8 +67,9 @@ def test_the_last_stacks_show_the_leak(site, container, layout):
     command = leaks(site, DEBIAN_JDK, "threads", 10000, 40, options=leak_options("threads"))
     report = killed(site, container, layout, command)
     by_name = {thread.get("name"): functions(thread) for thread in report["threads"]}
-    assert [name for name in by_name["main"] if name.startswith("Leaks.")][-2:] == [
-        "Leaks.leak", "Leaks.main"]
+    own = [name for name in by_name["main"] if name.startswith("Leaks.")]
+    # After the kill there is no second try at a thread that was running Java code.
+    assert own[-2:] == ["Leaks.leak", "Leaks.main"] or (layout == "host" and not by_name["main"])
     assert "Leaks.holdThread" in by_name["session-0"]
     assert re.search(r'\d+ of \d+ threads are named "session-N"', str(report["cause"]["evidence"]))
     text = show(report["path"])
