@@ -13,16 +13,13 @@ constexpr int64_t kLastMinutes = 600 * kSecond;
 constexpr int64_t kLastMoments = 60 * kSecond;
 constexpr int64_t kStartUp = 5 * kSecond;
 
-// The kernel drops pages of files before it kills.
-uint64_t held(const v1::MemoryParts& parts) { return total_of(parts) - parts.mapped_files(); }
-
 // Every heap fills as a JVM warms up, so only the last quarter of the memory is judged. Returns how
 // long that growth took.
 int64_t name_growth(int64_t birth_us, v1::MemoryUse& memory) {
   const auto& history = memory.history();
-  const uint64_t last = held(memory.parts());
+  const uint64_t last = held_of(memory.parts());
   const auto before = std::find_if(history.rbegin(), history.rend(), [&](const auto& sample) {
-    return held(sample.parts()) <= last / 4 * 3;
+    return held_of(sample.parts()) <= last / 4 * 3;
   });
   const bool is_found = before != history.rend();
   const v1::MemorySample& start = is_found ? *before : history[0];

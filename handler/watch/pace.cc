@@ -19,6 +19,7 @@ constexpr Seconds kLongestBetweenLooks = 60s;
 constexpr uint64_t kRoomForALook = 8 * kMiB;
 constexpr uint64_t kRoomForAThread = 10 << 10;
 
+uint64_t excess(uint64_t a, uint64_t b) { return a - std::min(a, b); }
 uint64_t distance(uint64_t a, uint64_t b) { return std::max(a, b) - std::min(a, b); }
 
 }  // namespace
@@ -27,7 +28,7 @@ void Pace::take(const Pulse& pulse) {
   const auto rate_since = [&](const Pulse& then) {
     if (pulse.age <= then.age || pulse.anonymous_bytes <= then.anonymous_bytes) return 0.0;
     // The kernel may charge more than the process's own pages.
-    const uint64_t room_lost = then.room_bytes - std::min(then.room_bytes, pulse.room_bytes);
+    const uint64_t room_lost = excess(then.room_bytes, pulse.room_bytes);
     const uint64_t gain = pulse.anonymous_bytes - then.anonymous_bytes;
     return static_cast<double>(std::clamp(room_lost, gain, 2 * gain)) /
            (pulse.age - then.age).count();
@@ -47,12 +48,9 @@ void Pace::take(const Pulse& pulse) {
 
 bool Pace::took_the_last(uint64_t headroom) const {
   if (now_.limit_bytes == 0) return true;
-  const auto gain = [](uint64_t later, uint64_t earlier) {
-    return later - std::min(later, earlier);
-  };
-  const uint64_t own = gain(now_.anonymous_bytes, roomy_.anonymous_bytes);
+  const uint64_t own = excess(now_.anonymous_bytes, roomy_.anonymous_bytes);
   const uint64_t all =
-      gain(now_.limit_bytes - now_.room_bytes, roomy_.limit_bytes - roomy_.room_bytes);
+      excess(now_.limit_bytes - now_.room_bytes, roomy_.limit_bytes - roomy_.room_bytes);
   const bool was_rising = now_.age - peak_age_ < 1s && seconds_to_limit() < 10;
   return 2 * own >= all &&
          (was_rising || own >= now_.limit_bytes / 50 || headroom > now_.room_bytes);

@@ -12,6 +12,7 @@
 #include "handler/worker/checkpoint.h"
 #include "handler/worker/fallback_walk.h"
 #include "handler/worker/subject_process.h"
+#include "schema/fields/heap_error.h"
 #include "schema/fields/missing.h"
 
 namespace epitaph {
@@ -25,13 +26,6 @@ constexpr auto kNamingTime = 20s;
 
 bool is_out_of_memory(const v1::Report& report) {
   return report.kind() == v1::Report::JAVA_OOM || report.kind() == v1::Report::NATIVE_OOM;
-}
-
-bool is_heap_full(const v1::Report& report) {
-  const auto says = [&](const char* words) {
-    return report.message().find(words) != std::string::npos;
-  };
-  return report.kind() == v1::Report::JAVA_OOM && (says("heap space") || says("GC overhead"));
 }
 
 void name_signal(v1::Signal& signal) {
@@ -109,7 +103,7 @@ Result<> ClientCapture::capture_process(const ClientRequest& request,
   if (request.raw.cause == handoff::Cause::kOomError && !by_libunwind) {
     fault.announces = report_.message();
   }
-  CaptureOptions options = {.memory = is_out_of_memory(report_), .heap = is_heap_full(report_)};
+  CaptureOptions options = {.memory = is_out_of_memory(report_), .heap = is_heap_error(report_)};
   if (by_libunwind) {
     if (!process_->refusal().empty()) return Error{job_.earlier_failure};
     fault.registers = request.registers;

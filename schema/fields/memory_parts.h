@@ -43,6 +43,11 @@ inline uint64_t total_of(const v1::MemoryParts& parts) {
   return total;
 }
 
+// The kernel drops pages of files before it kills.
+inline uint64_t held_of(const v1::MemoryParts& parts) {
+  return total_of(parts) - parts.mapped_files();
+}
+
 // Whether the last reading found its cgroup so full that a process can stall there.
 inline bool is_at_limit(const v1::MemoryUse& memory) {
   return memory.has_parts() && memory.cgroup_limit_bytes() != 0 &&

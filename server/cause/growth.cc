@@ -20,7 +20,7 @@ uint64_t less(uint64_t bytes, uint64_t taken) { return bytes - std::min(bytes, t
 
 // All but the part, and the pages of files, which the kernel can drop.
 uint64_t held_beside(const MemoryPart& part, const v1::MemoryParts& parts) {
-  return less(total_of(parts), part.of(parts) + parts.mapped_files());
+  return less(held_of(parts), part.of(parts));
 }
 
 // What the limit leaves for the part, with a margin.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "schema/fields/heap_error.h"
 #include "server/cause/growth.h"
 #include "server/cause/rules.h"
 
@@ -16,10 +17,6 @@ void add_bystander(const Death& death, LikelyCause& cause) {
   if (!thread || thread->name().empty()) return;
   cause.evidence.push_back(fmt::format(
       "The thread that failed, \"{}\", may be a bystander: it only asked last.", thread->name()));
-}
-
-bool is_heap_error(const v1::Report& report) {
-  return says(report, "heap space") || says(report, "GC overhead");
 }
 
 bool is_heap_mostly_free(const v1::Report& report) {
