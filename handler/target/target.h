@@ -41,6 +41,7 @@ struct ProcessFacts {
   std::optional<uint32_t> uid;
   int64_t start_time_us = 0;
   MemoryFacts memory;
+  std::string os;  // of its own root, which in a container is not the handler's
 };
 
 // Something that a report will lack.
