@@ -33,6 +33,8 @@ struct Fault {
   uint32_t sender_uid;
   uint32_t reserved;
   uint64_t address;  // when `code` is positive
+  // In a JVM whose own handler has not seen the signal: the one that has, or 1 for the default.
+  uint64_t foreign_handler;
 };
 
 enum class Cause : uint32_t {
@@ -195,7 +197,7 @@ struct State {
   char pieces[kBlobs * kBlobBytes];
 };
 
-static_assert(sizeof(Request) == 3160 && sizeof(Region) == 267144 && sizeof(State) == 4023936,
+static_assert(sizeof(Request) == 3168 && sizeof(Region) == 267280 && sizeof(State) == 4023936,
               "a new layout needs a new kVersion");
 
 }  // namespace epitaph::handoff
