@@ -54,6 +54,12 @@ Module make_module(Target& target, const ElfHeaders& headers, const Mapping& fir
                 .segment_table = headers.segment_table};
 }
 
+const Module* find_among(std::span<const Module* const> sorted, Address address) {
+  const auto found = std::ranges::upper_bound(
+      sorted, address, {}, [](const Module* module) { return module->range.end; });
+  return found != sorted.end() && (*found)->range.contains(address) ? *found : nullptr;
+}
+
 }  // namespace
 
 std::string_view Module::file_name() const {
@@ -74,10 +80,12 @@ Modules::Modules(Target& target) : target_(target) {
   for (const size_t index : candidates) {
     const Mapping& first = mappings[index];
     // lld puts several segments in a file's first page, so each is mapped from offset 0.
-    if (!sorted_.empty() && first.range.start < sorted_.back()->range.end) continue;
+    const Module* around = find(first.range.start);
+    if (around && around->path == first.path) continue;
     const auto headers = ElfHeaders::read(target.cpu(), target.memory(), mappings.subspan(index));
     if (headers && is_loaded(*headers, mappings, first)) {
       sorted_.push_back(&modules_.emplace_back(make_module(target, *headers, first)));
+      (around ? in_gaps_ : disjoint_).push_back(sorted_.back());
     } else if (!headers && lacks_.size() < kMaxLacks && has_code(mappings.subspan(index)) &&
                target.memory().read_string(first.range.start, SELFMAG) == ELFMAG) {
       lacks_.push_back({fmt::format("frames and symbols of {}", first.path),
@@ -89,9 +97,8 @@ Modules::Modules(Target& target) : target_(target) {
 Modules::~Modules() = default;
 
 const Module* Modules::find(Address address) const {
-  const auto found = std::ranges::upper_bound(
-      sorted_, address, {}, [](const Module* module) { return module->range.end; });
-  return found != sorted_.end() && (*found)->range.contains(address) ? *found : nullptr;
+  const Module* in_gap = find_among(in_gaps_, address);
+  return in_gap ? in_gap : find_among(disjoint_, address);
 }
 
 const Module* Modules::find_named(std::string_view file_name) const {

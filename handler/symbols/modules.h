@@ -38,7 +38,7 @@ class Modules {
   explicit Modules(Target& target);
   ~Modules();
 
-  // Sorted by address.
+  // Sorted by their starts. One may lie in a gap of another.
   std::span<const Module* const> all() const { return sorted_; }
   const Module* find(Address address) const;
   const Module* find_named(std::string_view file_name) const;
@@ -73,6 +73,10 @@ class Modules {
   Target& target_;
   std::deque<Module> modules_;
   std::vector<const Module*> sorted_;
+  // The kernel leaves the gaps between a loader's or a program's segments free. They are of 2 MB in
+  // glibc 2.17's loader, and small libraries land there.
+  std::vector<const Module*> in_gaps_;
+  std::vector<const Module*> disjoint_;
   std::unordered_map<const Module*, File> files_;
   std::vector<Lack> lacks_;
 };
