@@ -45,7 +45,15 @@ Result<std::shared_ptr<grpc::ChannelCredentials>> tls_credentials(const ChannelS
 
 // gRPC complains of each page with which a proxy refuses a call, also when the next call succeeds.
 void log_from_grpc(gpr_log_func_args* entry) {
-  const std::string_view message = entry->message;
+  std::string_view message = entry->message;
+  // These two say at length what the third does.
+  if (message.find("grpc/roots.pem") != message.npos ||
+      message.starts_with("Failed to create channel args during subchannel creation")) {
+    return;
+  }
+  if (message.starts_with("Could not get default pem root certs")) {
+    message = "this system has no CA certificates; install them, or set EPITAPH_TLS_CA";
+  }
   if (message.find("key=content-type") == message.npos)
     std::fprintf(stderr, "grpc: %s\n", for_terminal(message).c_str());
 }
