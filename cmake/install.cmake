@@ -55,6 +55,9 @@ if(EPITAPH_HANDLER)
   epitaph_manual(epitaph 1 handler "record crashes with Java and native stacks" handler)
   epitaph_manual(epitaph 3 native-programs "the C and C++ interface of the crash handler" handler)
   epitaph_licence(epitaph handler)
+  # deploy/package writes those of the libraries that are linked statically.
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/licenses DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/epitaph
+          COMPONENT handler OPTIONAL)
   epitaph_units(handler epitaph.service epitaph.socket)
 endif()
 

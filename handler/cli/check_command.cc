@@ -1,15 +1,14 @@
 #include "handler/cli/check_command.h"
 
 #include <fcntl.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
 #include <functional>
-#include <latch>
 #include <thread>
 
 #include "epitaph/v1/report.pb.h"
@@ -56,10 +55,15 @@ Outcome in_child(const std::function<int()>& body) {
   return outcome;
 }
 
+// A static handler cannot be given the client, so the archive has a program that links it.
+std::string program_to_crash() {
+  return getauxval(AT_BASE) != 0 ? own_program() : sibling_program("../libexec/test-crash");
+}
+
 // With `settings` under a handler of its own, and without them as the sidecar's client.
 Result<> crash_a_copy(const HandlerSettings* settings) {
   const Outcome outcome = in_child([&] {
-    std::string words[] = {own_program(), "check", "--crash"};
+    std::string words[] = {program_to_crash(), "check", "--crash"};
     char* const arguments[] = {words[0].data(), words[1].data(), words[2].data(), nullptr};
     setenv("EPITAPH_SERVICE", kService, 1);
     if (settings != nullptr) end_like(run_command(*settings, arguments));
@@ -183,19 +187,5 @@ class Check {
 }  // namespace
 
 int check_command(const HandlerSettings& settings) { return Check(settings).passes() ? 0 : 1; }
-
-void test_crash() {
-  const rlimit no_core = {};
-  setrlimit(RLIMIT_CORE, &no_core);
-  std::latch started(1);
-  std::thread([&] {
-    started.count_down();
-    for (;;) pause();
-  }).detach();
-  started.wait();
-  // Hidden from the compiler, which would put a trap in its place.
-  volatile int* volatile null = nullptr;
-  _exit(*null);
-}
 
 }  // namespace epitaph

@@ -1,9 +1,7 @@
 """Builds for another CPU, and runs commands on it under Debian's kernel."""
 
-import re
 import shutil
 import subprocess
-import zlib
 from pathlib import Path
 
 import pytest
@@ -14,7 +12,6 @@ from support.paths import CRASHERS, ROOT
 
 HERE = Path(__file__).parent
 SOURCES = ROOT / "tests/crashers/stacks"
-LIBRARIES = re.findall(r"^\S+-dev$", (ROOT / "deploy/dependencies/build.txt").read_text(), re.M)
 MACHINES = {
     AARCH64: ("arm64", "ttyAMA0", ["qemu-system-aarch64", "-M", "virt",
                                    "-cpu", "max,pauth-impdef=on,sve=off"]),
@@ -26,10 +23,10 @@ MACHINES = {
 def cross_build(cpu):
     """Unoptimized, since compiling takes far longer than the guest runs."""
     build = ROOT / f"build-{cpu.name}"
-    name = f"{cpu.debian}-libraries-{zlib.crc32(str(LIBRARIES).encode()):x}"
-    libraries = sysroot(name, cpu.debian, LIBRARIES, with_dependencies=True)
+    libraries = subprocess.check_output(
+        [ROOT / "deploy/dependencies/libraries", cpu.debian], text=True).strip()
     subprocess.run(
-        ["cmake", "--preset", "release", "-B", build, "--toolchain", HERE / "toolchain.cmake",
+        ["cmake", "--preset", "release", "-B", build, "--toolchain", "cmake/toolchains/cross.cmake",
          f"-DCMAKE_SYSTEM_PROCESSOR={cpu.name}", f"-DCMAKE_SYSROOT={libraries}",
          "-DEPITAPH_SERVER=OFF", "-DEPITAPH_TESTS=OFF", "-DCMAKE_CXX_FLAGS_RELEASE=-O0"],
         cwd=ROOT, check=True)

@@ -1,10 +1,7 @@
 """Programs and JVMs for other CPUs, run under qemu-user."""
 
-import fcntl
-import os
 import shutil
 import subprocess
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,32 +11,8 @@ from support.cores import MIXED, dump_core
 from support.jdks import DEBIAN_JDK, Jdk
 from support.paths import ROOT
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "epitaph/sysroot"
-KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 LIBRARIES = ["libc6", "libgcc-s1", "libstdc++6", "zlib1g"]
 JDK_PACKAGES = ["openjdk-17-jre-headless", *LIBRARIES]
-
-
-def download_packages(architecture, packages, with_dependencies, state, suite):
-    """Uses an apt state of its own, so that the machine gains no foreign architecture."""
-    Path(state, "lists/partial").mkdir(parents=True)
-    Path(state, "archives/partial").mkdir(parents=True)
-    Path(state, "status").touch()
-    settings = [
-        f"APT::Architecture={architecture}", f"APT::Architectures={architecture}",
-        f"Dir::State::Lists={state}/lists", f"Dir::State::Status={state}/status",
-        f"Dir::Cache={state}", "Acquire::Languages=none", "APT::Sandbox::User=root"]
-    if suite:
-        mirror = subprocess.check_output(
-            ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)",
-             "Release: bookworm"], text=True).split()[0]
-        Path(state, "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirror} {suite} main\n")
-        settings += [f"Dir::Etc::SourceList={state}/sources.list", "Dir::Etc::SourceParts=-"]
-    apt = ["apt-get", "-qq", *(f"-o{setting}" for setting in settings)]
-    subprocess.run([*apt, "update"], check=True)
-    verb = ["install", "-d", "--no-install-recommends"] if with_dependencies else ["download"]
-    subprocess.run([*apt, *verb, *packages], cwd=state, check=True)
-    return list(Path(state).rglob("*.deb"))
 
 
 def sysroot(name, architecture, packages, with_dependencies=False, suite=None):
@@ -47,21 +20,9 @@ def sysroot(name, architecture, packages, with_dependencies=False, suite=None):
 
     They come from this machine's release of Debian, unless `suite` names another.
     """
-    root = CACHE / name
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with open(CACHE / f"{name}.lock", "w") as lock, tempfile.TemporaryDirectory() as state:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if root.exists():
-            return root
-        partial = root.with_suffix(".partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        for package in download_packages(architecture, packages, with_dependencies, state, suite):
-            subprocess.run(["dpkg-deb", "-x", package, partial], check=True)
-        for link in list(partial.rglob("*")):
-            if link.is_symlink() and (target := link.readlink()).is_absolute():
-                link.unlink()
-                link.symlink_to(os.path.relpath(partial / target.relative_to("/"), link.parent))
-        return partial.rename(root)
+    options = ["--dependencies"] * with_dependencies + (["--suite", suite] if suite else [])
+    unpack = [ROOT / "deploy/dependencies/unpack", *options, name, architecture, *packages]
+    return Path(subprocess.check_output(unpack, text=True).strip())
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,11 @@ from support.foreign import sysroot
 from support.paths import ROOT
 
 
-def kernel_of(debian, flavour):
-    meta = sysroot(f"{debian}-kernel-name", debian, [f"linux-image-{flavour}"])
+def kernel_of(debian, flavour, suite=None):
+    name = f"{debian}-{suite}-kernel" if suite else f"{debian}-kernel"
+    meta = sysroot(f"{name}-name", debian, [f"linux-image-{flavour}"], suite=suite)
     package = meta.joinpath(f"usr/share/doc/linux-image-{flavour}").readlink().name
-    return next(sysroot(f"{debian}-kernel", debian, [package]).glob("boot/vmlinu*"))
+    return next(sysroot(name, debian, [package], suite=suite).glob("boot/vmlinu*"))
 
 
 def run_cases(directory, cases, machine, console, kernel):

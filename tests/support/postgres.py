@@ -13,7 +13,8 @@ from support.paths import ROOT
 from support.server import free_port
 from support.waiting import wait_for
 
-PROGRAMS = max(Path("/usr/lib/postgresql").glob("*/bin/postgres"), default=Path("postgres")).parent
+DEBIANS = max(Path("/usr/lib/postgresql").glob("*/bin/postgres"), default=Path("postgres")).parent
+PROGRAMS = Path(os.environ.get("EPITAPH_TEST_POSTGRES", DEBIANS))
 # PostgreSQL refuses to run as root.
 AS_OWNER = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
 

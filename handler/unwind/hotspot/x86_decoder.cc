@@ -6,6 +6,10 @@
 
 #include "handler/unwind/hotspot/decoder.h"
 
+#pragma weak ZydisDecoderInit
+#pragma weak ZydisDecoderDecodeFull
+#pragma weak ZydisRegisterGetLargestEnclosing
+
 namespace epitaph::hotspot {
 namespace {
 
@@ -17,7 +21,7 @@ constexpr uint8_t kRbp = 6;
 constexpr uint8_t kRsp = 7;
 
 // Debian has Zydis only as a shared library. It is loaded on first use, so that the handler starts
-// with nothing but libc.
+// with nothing but libc. A static handler can load nothing, and has it linked in.
 class Zydis {
  public:
   static const Zydis& get() {
@@ -27,17 +31,17 @@ class Zydis {
 
   std::string fault;
   ZydisDecoder decoder{};
-  decltype(&ZydisDecoderDecodeFull) decode = nullptr;
-  decltype(&ZydisRegisterGetLargestEnclosing) enclosing = nullptr;
+  decltype(&ZydisDecoderDecodeFull) decode = ZydisDecoderDecodeFull;
+  decltype(&ZydisRegisterGetLargestEnclosing) enclosing = ZydisRegisterGetLargestEnclosing;
 
  private:
   Zydis() {
     void* const library = dlopen(EPITAPH_ZYDIS_SONAME, RTLD_NOW | RTLD_LOCAL);
     const auto find = [&]<typename Function>(const char* name, Function& function) {
-      function = library ? reinterpret_cast<Function>(dlsym(library, name)) : nullptr;
+      if (library != nullptr) function = reinterpret_cast<Function>(dlsym(library, name));
       return function != nullptr;
     };
-    decltype(&ZydisDecoderInit) init = nullptr;
+    decltype(&ZydisDecoderInit) init = ZydisDecoderInit;
     if (!find("ZydisDecoderInit", init) || !find("ZydisDecoderDecodeFull", decode) ||
         !find("ZydisRegisterGetLargestEnclosing", enclosing) ||
         ZYAN_FAILED(init(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64))) {

@@ -107,6 +107,17 @@ def test_pkg_config(prefix, tmp_path):
     assert_reports_its_crash(tmp_path / "program", tmp_path, LD_LIBRARY_PATH=prefix / "lib")
 
 
+def test_a_static_program_whose_threads_are_those_of_libstdcxx(prefix, tmp_path):
+    source = tmp_path / "threads.cc"
+    source.write_text("""#include <epitaph/epitaph.h>
+        #include <thread>
+        int main() { epitaph_start(nullptr); std::thread([] {}).join(); }""")
+    flags = run("pkg-config", "--static", "--cflags", "--libs", prefix / "lib/pkgconfig/epitaph.pc")
+    run("c++", "-static", source, "-o", tmp_path / "program", *flags.split())
+    runs = Runs(tmp_path)
+    assert runs.run([tmp_path / "program"], "linked", {"PATH": prefix / "bin"}).status == 0
+
+
 @needs_git
 def test_fetch_content_needs_only_a_compiler(tmp_path):
     commit = run("git", "-C", ROOT, "rev-parse", "HEAD").strip()
