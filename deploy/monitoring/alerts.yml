@@ -44,3 +44,24 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Crashes are at over five times the last day's rate. Run: crashctl groups since:15m"
+      # Every server of one database gives the same figures, hence the inner `max`.
+      - alert: EpitaphHandlersSilent
+        expr: >-
+          sum by (service) (max by (service, release, state) (epitaph_fleet_handlers{state="silent"}))
+          > 0.1 * sum by (service) (max by (service, release, state) (epitaph_fleet_handlers))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} handlers of {{ $labels.service }} have gone silent. Run: crashctl fleet"
+      - alert: EpitaphHandlersIdle
+        expr: sum by (service) (max by (service, release) (epitaph_fleet_handlers{state="idle"})) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} handlers watch nothing, so crashes beside them are lost. Run: crashctl fleet"
+      - alert: EpitaphHandlersBacklogged
+        expr: sum by (service) (max by (service, release) (epitaph_fleet_handlers{state="backlogged"})) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Reports of {{ $labels.service }} do not get through from {{ $value }} handlers. Run: crashctl fleet"

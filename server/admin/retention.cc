@@ -96,4 +96,22 @@ Status apply_retention(Store& store, Retention retention, const std::stop_token&
   return status;
 }
 
+Status forget_old_coverage(Store& store, const std::stop_token& stop) {
+  const int64_t now = now_us();
+  for (; !stop.stop_requested(); make_way()) {
+    bool has_any = false;
+    Status status = reading(store, [&](Reader& reader) -> Status {
+      has_any = reader.has_outdated_coverage(now);
+      return {};
+    });
+    if (!status || !has_any) return status;
+    status = freeing(store, [&](Writer& writer) -> Status {
+      writer.drop_outdated_coverage(now);
+      return {};
+    });
+    if (!status) return status;
+  }
+  return {};
+}
+
 }  // namespace epitaph

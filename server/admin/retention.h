@@ -29,4 +29,7 @@ struct Dropped {
 Status apply_retention(Store& store, Retention retention, const std::stop_token& stop,
                        Dropped& dropped);
 
+// Forgets what heartbeats said, after the times in store/fleet.h.
+Status forget_old_coverage(Store& store, const std::stop_token& stop);
+
 }  // namespace epitaph

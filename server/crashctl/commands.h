@@ -21,7 +21,8 @@ class Session;
 struct Arguments {
   std::vector<std::string> words;  // a query's words, or ids, or paths
   bool json = false;
-  uint32_t limit = 100;  // zero for all
+  uint32_t limit = 100;    // zero for all
+  uint32_t handlers = 20;  // likewise
   bool follow = false;
   std::string sort = "count";
   std::vector<std::string> by;
@@ -53,6 +54,7 @@ Result<> delete_symbols(Session& session, const Arguments& arguments);
 Result<> list_groups(Session& session, const Arguments& arguments);
 Result<> show_group(Session& session, const Arguments& arguments);
 Result<> show_stats(Session& session, const Arguments& arguments);
+Result<> show_fleet(Session& session, const Arguments& arguments);
 
 Result<> resolve_groups(Session& session, const Arguments& arguments);
 Result<> ignore_groups(Session& session, const Arguments& arguments);

@@ -26,6 +26,9 @@ std::string json_of(const v1::ReportSummary& report) {
     json.field("service", report.service());
     json.field("release", report.release());
     json.field("host", report.host());
+    json.field("pod", report.pod());
+    json.field("namespace", report.pod_namespace());
+    json.field("node", report.node());
     json.field("pid", report.pid());
     json.field("group", report.group());
     json.field("title", report.title());

@@ -17,6 +17,7 @@ constexpr const char* kExamples = R"(Examples:
   crashctl list service:checkout since:24h -host:'canary*'
   crashctl show --last
   crashctl groups state:unresolved since:7d
+  crashctl fleet service:checkout
   crashctl import /var/log/hs_err_pid*.log
 
 With no server named, crashctl reads the local database in EPITAPH_DIR.
@@ -26,8 +27,14 @@ constexpr const char* kQueryHelp = R"(
 A query is made of KEY:VALUE terms and free text. All must match; '-' negates, '*' is a wildcard.
 OR, AND, NOT and brackets combine terms, and service:a,b means either.
 Keys: service release host signal kind jvm frame module since until before group state title
-      first_release cause message exception thread gc arch cpu os kernel source id pid, and any
-      annotation's key. is:new finds new groups.
+      first_release cause message exception thread gc arch cpu os kernel pod namespace node source
+      id pid, and any annotation's key. is:new finds new groups.
+)";
+
+constexpr const char* kFleetHelp = R"(
+The keys service, release, namespace, host, pod and node choose handlers and their crashes. Free text
+is looked for in the first three. Any other key of `crashctl list` chooses among the crashes. Rates
+are those of the last 24 hours, unless since or until says otherwise.
 )";
 
 class CommandLine {
@@ -127,7 +134,14 @@ class CommandLine {
     stats->add_option("--top", to.top, "Values for each key (default: 5)")
         ->check(CLI::Range(1, 1000).description(""));
     for (auto* command : {list, groups, stats}) take_query(command);
-    for (auto* command : {list, show, groups, group, stats})
+    auto* fleet = add(app_, "fleet", "Show what handlers watch, and each release's rate of crashes",
+                      show_fleet,
+                      "crashctl fleet\n  crashctl fleet service:checkout since:7d\n"
+                      "  crashctl fleet namespace:shop kind:oom_killed --json");
+    fleet->footer(fleet->get_footer() + kFleetHelp);
+    take(fleet, "QUERY", "Which handlers and crashes; see below", Operands::kQuery);
+    fleet->add_option("-n,--limit", to.handlers, "The most handlers (default: 20; 0 for all)");
+    for (auto* command : {list, show, groups, group, stats, fleet})
       command->add_flag("--json", to.json, "Print JSON");
     for (auto* command : {list, groups}) {
       command->add_option("-n,--limit", to.limit, "The most rows (default: 100; 0 for all)");

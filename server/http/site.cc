@@ -29,7 +29,7 @@ Response dashboard_file(const Request& request) {
   const auto assets = dashboard_assets();
   auto asset = std::ranges::find(assets, request.path, &Asset::path);
   const std::string& path = request.path;
-  if (path == "/" || path == "/reports" || path.starts_with("/groups/") ||
+  if (path == "/" || path == "/reports" || path == "/fleet" || path.starts_with("/groups/") ||
       path.starts_with("/reports/")) {
     asset = assets.begin();
   }

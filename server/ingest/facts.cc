@@ -16,13 +16,6 @@ constexpr size_t kMostAnnotations = 256;
 constexpr size_t kMostNames = 1024;
 constexpr int64_t kYear2000Us = 946'684'800 * kSecondUs;
 
-// No database takes NUL as text.
-std::string stored_text(std::string_view text) {
-  std::string value = shortened(text, kMaxValueBytes);
-  std::ranges::replace(value, '\0', ' ');
-  return value;
-}
-
 // A clock that is ahead, or was never set, would put the report where no one looks for it.
 int64_t believable_time(int64_t time_us) {
   const int64_t now = now_us();
@@ -97,6 +90,9 @@ NewReport facts_of(const v1::Report& report) {
   set(Field::kService, report.service());
   set(Field::kRelease, report.release());
   set(Field::kHost, report.host().name());
+  set(Field::kPod, report.host().pod().name());
+  set(Field::kNamespace, report.host().pod().namespace_());
+  set(Field::kNode, report.host().pod().node());
   set(Field::kKind, kind_name(report.kind()));
   set(Field::kSignal, report.signal().name());
   set(Field::kJvm, report.jvm().version());
@@ -111,6 +107,7 @@ NewReport facts_of(const v1::Report& report) {
   if (report.source()) set(Field::kSource, lower_case(v1::Report::Source_Name(report.source())));
   if (const auto cause = likely_cause(report)) set(Field::kCause, cause->name);
   add_annotations(report, record);
+  take_pod_from_annotations(record);
 
   for (const v1::Module& module : report.modules()) {
     const bool lacks_lines = module.symbols() && module.symbols() < v1::Module::DWARF;

@@ -3,7 +3,6 @@
 #include <google/protobuf/arena.h>
 
 #include <array>
-#include <future>
 
 #include "epitaph/v1/report.pb.h"
 #include "handler/spool/report_file.h"
@@ -17,8 +16,6 @@ struct Ingest::Call {
   int64_t generation = 0;  // that its reports were processed in
   bool is_outdated = false;
   std::vector<Filing> reports;
-  // Its outcome or, if it is to make the next commit itself, nothing.
-  std::promise<std::optional<Result<>>> turn;
 };
 
 Status Ingest::upload(const v1::UploadRequest& request, v1::UploadResponse& response) {
@@ -79,7 +76,7 @@ Result<> Ingest::take_in(std::span<const Upload> uploads) {
     }
   }
   if (call.reports.empty()) return {};
-  Result<> committed = commit(call);
+  Result<> committed = commits_.join(call, std::bind_front(&Ingest::write, this));
   if (!committed || !call.is_outdated) return committed;
   return Error{"the rules or the debug files keep changing", ESTALE};
 }
@@ -101,8 +98,7 @@ Result<ProcessedReport> Ingest::process(const Processor& processor, std::string_
   return processed;
 }
 
-// The calls that wait depend on an outcome, so an exception is one too.
-Result<> Ingest::write(std::span<Call* const> calls) try {
+Result<> Ingest::write(std::span<Call* const> calls) {
   return store_.write([&](Writer& writer) {
     const int64_t generation = writer.hold_generation();
     std::vector<Filing*> filings;
@@ -115,32 +111,6 @@ Result<> Ingest::write(std::span<Call* const> calls) try {
     }
     file_reports(writer, filings, options_.notify);
   });
-} catch (const std::exception& exception) {
-  return failure("cannot store the reports: {}", exception.what());
-}
-
-Result<> Ingest::commit(Call& call) {
-  auto turn = call.turn.get_future();
-  std::unique_lock lock(mutex_);
-  waiting_.push_back(&call);
-  if (std::exchange(committing_, true)) {
-    lock.unlock();
-    if (auto outcome = turn.get()) return *outcome;
-    lock.lock();
-  }
-  const std::vector<Call*> calls = std::exchange(waiting_, {});
-  lock.unlock();
-  Result<> outcome = write(calls);
-  lock.lock();
-  committing_ = !waiting_.empty();
-  Call* next = committing_ ? waiting_.front() : nullptr;
-  lock.unlock();
-  // A call may end as soon as it hears, so its promise is taken from it first.
-  if (next) std::exchange(next->turn, {}).set_value(std::nullopt);
-  for (Call* waiter : calls) {
-    if (waiter != &call) std::exchange(waiter->turn, {}).set_value(outcome);
-  }
-  return outcome;
 }
 
 }  // namespace epitaph

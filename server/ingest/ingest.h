@@ -1,12 +1,11 @@
 #pragma once
 
-#include <mutex>
 #include <span>
-#include <vector>
 
 #include "epitaph/v1/ingest.pb.h"
 #include "server/ingest/admission.h"
 #include "server/ingest/processor.h"
+#include "server/ingest/shared_commit.h"
 
 namespace epitaph {
 
@@ -15,7 +14,7 @@ struct IngestOptions {
   double reports_per_second = 0;  // zero for no limit
 };
 
-// The calls of ingest.proto. Thread-safe: each caller processes its own reports, and those that
+// The uploads of ingest.proto. Thread-safe: each caller processes its own reports, and those that
 // wait while one commit is under way share the next.
 class Ingest {
  public:
@@ -39,17 +38,13 @@ class Ingest {
   Result<> take_in(std::span<const Upload> uploads);
   Result<ProcessedReport> process(const Processor& processor, std::string_view bytes,
                                   v1::Report& report);
-  Result<> commit(Call& call);
   Result<> write(std::span<Call* const> calls);
 
   Store& store_;
   Processors& processors_;
   IngestOptions options_;
   Gate gate_;
-
-  std::mutex mutex_;
-  std::vector<Call*> waiting_;
-  bool committing_ = false;
+  SharedCommit<Call> commits_;
 };
 
 }  // namespace epitaph

@@ -10,6 +10,7 @@
 
 #include "epitaph/v1/ingest.pb.h"
 #include "schema/text/text.h"
+#include "server/operation/fleet_metrics.h"
 
 namespace epitaph {
 namespace {
@@ -53,7 +54,11 @@ class StoreGauges final : public prometheus::Collectable {
           {.label = std::move(labels), .gauge = {static_cast<double>(value)}});
     };
     StoreStatus status;
-    const auto read = store_.read([&](Reader& reader) { status = reader.status(); });
+    std::vector<Gauge> fleet;
+    const auto read = store_.read([&](Reader& reader) {
+      status = reader.status();
+      fleet = fleet_gauges(reader);
+    });
     if (read) {
       for (size_t state = 0; state < kStateNames.size(); ++state) {
         add("epitaph_groups", "Groups, by state.", status.groups.at(state),
@@ -67,6 +72,7 @@ class StoreGauges final : public prometheus::Collectable {
           status.debug_file_bytes);
       add("epitaph_webhook_pending", "Events that the webhook has yet to accept.",
           status.pending_events);
+      for (const auto& [name, help, value, labels] : fleet) add(name, help, value, labels);
     }
     add("epitaph_database_up", "Whether the database can be read.", static_cast<bool>(read));
     return families;

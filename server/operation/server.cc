@@ -41,7 +41,7 @@ Result<Addresses> safe_addresses(const ServerOptions& options) {
     const auto parsed = NetworkAddress::parse(*text, port);
     if (!parsed) return parsed.error();
     *address = *parsed;
-    // Metrics are counts alone, with no text from any report.
+    // Metrics are counts, with no text but the names of services and releases.
     if (parsed->is_loopback() || address == &addresses.metrics) continue;
     if (options.tokens_file.empty()) {
       return failure("{} is not a loopback address, so it needs --tokens", parsed->text());
@@ -123,6 +123,10 @@ std::vector<std::jthread> start_chores(const ServerOptions& options, Store& stor
       if (!applied) spdlog::error("retention failed: {}", applied.message);
     }));
   }
+  chores.push_back(repeat(10min, [&](const std::stop_token& stop) {
+    const Status forgotten = forget_old_coverage(store, stop);
+    if (!forgotten) spdlog::error("cannot drop old heartbeats: {}", forgotten.message);
+  }));
   if (!options.webhook.empty()) {
     chores.push_back(
         repeat(500ms, [&](const auto& stop) { deliver_events(store, options.webhook, stop); }));

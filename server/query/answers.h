@@ -18,6 +18,7 @@ Status answer(Reader&, const v1::CountOverTimeRequest&, v1::CountOverTimeRespons
 Status answer(Reader&, const v1::TopValuesRequest&, v1::TopValuesResponse&);
 Status answer(Reader&, const v1::CompareGroupRequest&, v1::CompareGroupResponse&);
 Status answer(Reader&, const v1::CompleteQueryRequest&, v1::CompleteQueryResponse&);
+Status answer(Reader&, const v1::GetFleetRequest&, v1::GetFleetResponse&);
 // Leaves out `listen_address`.
 Status answer(Reader&, const v1::GetStatusRequest&, v1::GetStatusResponse&);
 

@@ -10,7 +10,6 @@
 
 #include "schema/text/text.h"
 #include "server/query/keys.h"
-#include "server/query/syntax.h"
 
 namespace epitaph {
 namespace {
@@ -299,7 +298,10 @@ class Compiler {
 }  // namespace
 
 Status compile_query(Reader& reader, std::string_view query, Search& search) {
-  ParsedQuery parsed = parse_query(query);
+  return compile_query(reader, query, parse_query(query), search);
+}
+
+Status compile_query(Reader& reader, std::string_view query, ParsedQuery parsed, Search& search) {
   const auto mistake =
       parsed.mistake ? parsed.mistake : Compiler(reader, query, search).compile(parsed.tree);
   if (!mistake) return {};

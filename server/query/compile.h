@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "server/api/status.h"
+#include "server/query/syntax.h"
 #include "server/query/times.h"
 #include "server/store/reader.h"
 
@@ -32,5 +33,7 @@ QueryClock clock_of(const auto& request, int64_t now = now_us()) {
 
 // A mistake in the query is kInvalidArgument, with its position.
 Status compile_query(Reader& reader, std::string_view query, Search& search);
+// The same, for a tree that was made from the query's.
+Status compile_query(Reader& reader, std::string_view query, ParsedQuery parsed, Search& search);
 
 }  // namespace epitaph

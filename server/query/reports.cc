@@ -20,6 +20,9 @@ void summarize(const ReportRecord& record, const GroupRecord& group, v1::ReportS
   summary.set_service(record[Field::kService]);
   summary.set_release(record[Field::kRelease]);
   summary.set_host(record[Field::kHost]);
+  summary.set_pod(record[Field::kPod]);
+  summary.set_pod_namespace(record[Field::kNamespace]);
+  summary.set_node(record[Field::kNode]);
   summary.set_pid(static_cast<int32_t>(record.pid));
   summary.set_group(record.group);
   summary.set_title(group.title);

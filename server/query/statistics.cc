@@ -46,8 +46,8 @@ void mark_releases(Reader& reader, const Search& search, const ValueCounts& coun
 // The facts about where a crash happened, and the annotations that have a repeated value among the
 // group's last reports. The signal and the like are left out: they are what made the group.
 std::vector<std::string> keys_to_compare(Reader& reader, const Filter& group) {
-  std::vector<std::string> keys = {"service", "release", "jvm", "host",  "gc",
-                                   "arch",    "cpu",     "os",  "kernel"};
+  std::vector<std::string> keys = {"service", "release", "jvm",    "host",      "gc",  "arch",
+                                   "cpu",     "os",      "kernel", "namespace", "node"};
   auto recent = reader.reports(group, Reader::Order::kNewest, kReportsSearchedForKeys);
   reader.load_annotations(recent);
   std::set<std::pair<std::string, std::string>> seen;

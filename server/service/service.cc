@@ -5,6 +5,7 @@
 #include "schema/signature/frames.h"
 #include "server/admin/admin.h"
 #include "server/admin/transactions.h"
+#include "server/ingest/heartbeats.h"
 #include "server/ingest/ingest.h"
 #include "server/query/answers.h"
 
@@ -18,12 +19,15 @@ class Service::Handlers {
       : store_(store),
         processors_(store),
         ingest_(store, processors_, options),
+        heartbeats_(store),
         admin_(store, processors_) {
     const auto upload = [this](auto& request, auto& response) {
       return ingest_.upload(request, response);
     };
     add<v1::UploadRequest, v1::UploadResponse>(upload);
     add<v1::UploadBatchRequest, v1::UploadBatchResponse>(upload);
+    add<v1::HeartbeatRequest, v1::HeartbeatResponse>(
+        [this](auto& request, auto&) { return heartbeats_.take(request); });
 
     const auto query = [this](auto& request, auto& response) { return ask(request, response); };
     add<v1::ListReportsRequest, v1::ListReportsResponse>(query);
@@ -35,6 +39,7 @@ class Service::Handlers {
     add<v1::CompareGroupRequest, v1::CompareGroupResponse>(query);
     add<v1::CompleteQueryRequest, v1::CompleteQueryResponse>(query);
     add<v1::GetStatusRequest, v1::GetStatusResponse>(query);
+    add<v1::GetFleetRequest, v1::GetFleetResponse>(query);
 
     const auto change = [this](auto& request, auto& response) {
       return admin_.run(request, response);
@@ -93,6 +98,7 @@ class Service::Handlers {
   Store& store_;
   Processors processors_;
   Ingest ingest_;
+  HeartbeatIngest heartbeats_;
   Admin admin_;
   std::map<const google::protobuf::Descriptor*, std::function<Status(const Message&, Message&)>>
       by_request_;

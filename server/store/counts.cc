@@ -182,7 +182,8 @@ class Counter {
       headings.push_back(key[0] == '@' ? packed::heading_of(key.substr(1)) : "");
       columns.push_back(column_of(key, sql_.dialect()));
       const auto field = field_named(key);
-      if (key == kGroupKey || key[0] == '@' || field == Field::kHost || field >= Field::kThread) {
+      const bool is_place = field >= Field::kHost && field <= Field::kNode;
+      if (key == kGroupKey || key[0] == '@' || is_place || field >= Field::kThread) {
         apart += fmt::format(", ({})", columns.size());
       } else {
         together += fmt::format(", {}", columns.size());

@@ -8,6 +8,7 @@
 
 #include "server/store/counts.h"
 #include "server/store/filter.h"
+#include "server/store/fleet.h"
 #include "server/store/records.h"
 
 namespace epitaph {
@@ -75,6 +76,20 @@ class Reader {
   std::vector<std::string> builds_without_lines(const Filter& filter);
 
   bool has_due_event();
+
+  // For these, a filter may ask about the service, release, namespace, host, pod and node alone.
+  // Watches that have ended are left out. They come in the order of WatchRecord::place().
+  std::vector<WatchRecord> watches(const Filter& filter, int64_t now_us,
+                                   const std::optional<WatchPlace>& after, size_t limit);
+  std::map<ReleaseName, Coverage> coverage(const Filter& filter, int64_t now_us);
+  // In [since_us, until_us), with what heartbeats have yet to report. Its filter may ask about the
+  // service, release and namespace alone.
+  std::map<ReleaseName, ProcessTime> process_time(const Filter& filter, int64_t since_us,
+                                                  int64_t until_us, int64_t now_us);
+  // Of each release, those from its time on.
+  std::map<ReleaseName, uint64_t> crashes_since(const Filter& filter,
+                                                const std::map<ReleaseName, int64_t>& since_us);
+  bool has_outdated_coverage(int64_t now_us);
 
  protected:
   sql::Connection& sql_;

@@ -12,7 +12,8 @@
 namespace epitaph {
 
 inline constexpr int64_t kSecondUs = 1'000'000;
-inline constexpr int64_t kDayUs = 86'400 * kSecondUs;
+inline constexpr int64_t kHourUs = 3'600 * kSecondUs;
+inline constexpr int64_t kDayUs = 24 * kHourUs;
 
 inline int64_t now_us() {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
@@ -24,6 +25,9 @@ enum class Field {
   kService,
   kRelease,
   kHost,
+  kPod,
+  kNamespace,
+  kNode,
   kKind,
   kSignal,
   kJvm,
@@ -41,13 +45,16 @@ enum class Field {
 
 // Each field's column, which is also its key in a query.
 inline constexpr auto kFieldNames = std::to_array<std::string_view>(
-    {"service", "release", "host", "kind", "signal", "jvm", "gc", "arch", "os", "kernel", "cpu",
-     "cause", "source", "thread", "exception", "message"});
+    {"service", "release", "host", "pod", "namespace", "node", "kind", "signal", "jvm", "gc",
+     "arch", "os", "kernel", "cpu", "cause", "source", "thread", "exception", "message"});
 
 inline std::string_view name_of(Field field) { return kFieldNames.at(static_cast<size_t>(field)); }
 
 // Longer values are cut.
 inline constexpr size_t kMaxValueBytes = 1024;
+
+// A value as every database takes it.
+std::string stored_text(std::string_view text);
 
 // The key under which an annotation is found: in lower case, and without the "virtual-ID/" that the
 // Java API puts before the keys of a virtual thread.
@@ -82,6 +89,9 @@ struct ReportRecord {
   Position position() const { return {time_us, number}; }
   bool operator==(const ReportRecord&) const = default;
 };
+
+// Annotations named "pod", "namespace" or "node" stand in for those fields where they are empty.
+void take_pod_from_annotations(ReportRecord& record);
 
 // The names on a crashed stack. Many reports share one, so it is stored once, under their hash.
 struct StackRecord {

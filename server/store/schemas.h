@@ -95,6 +95,7 @@ CREATE TABLE reports (
   kind TEXT NOT NULL, signal TEXT NOT NULL, jvm TEXT NOT NULL, stack TEXT NOT NULL,
   gc TEXT NOT NULL, arch TEXT NOT NULL, os TEXT NOT NULL, kernel TEXT NOT NULL, cpu TEXT NOT NULL,
   cause TEXT NOT NULL, source TEXT NOT NULL, thread TEXT NOT NULL, exception TEXT NOT NULL,
+  pod TEXT NOT NULL, namespace TEXT NOT NULL, node TEXT NOT NULL,
   id TEXT NOT NULL, build_set TEXT NOT NULL, message TEXT NOT NULL, search TEXT NOT NULL,
   packed_annotations TEXT NOT NULL);
 CREATE INDEX reports_by_time ON reports (time_us, number, crashes);
@@ -139,6 +140,23 @@ CREATE TABLE totals (
   key TEXT NOT NULL, group_id TEXT NOT NULL, value TEXT NOT NULL, amount INTEGER NOT NULL,
   PRIMARY KEY (key, group_id, value)) {WITHOUT ROWID|WITH (fillfactor = 80)};
 CREATE TABLE untallied (report INTEGER PRIMARY KEY);
+
+-- What each handler last said of each release that it watches. After `due_us` it is silent.
+CREATE TABLE watches (
+  handler TEXT NOT NULL, number INTEGER NOT NULL, service TEXT NOT NULL, release TEXT NOT NULL,
+  host TEXT NOT NULL, pod TEXT NOT NULL, namespace TEXT NOT NULL, node TEXT NOT NULL,
+  version TEXT NOT NULL, since_us INTEGER NOT NULL, sequence INTEGER NOT NULL, state TEXT NOT NULL,
+  heard_us INTEGER NOT NULL, due_us INTEGER NOT NULL, processes INTEGER NOT NULL,
+  process_ms INTEGER NOT NULL, spool_reports INTEGER NOT NULL, spool_bytes INTEGER NOT NULL,
+  spool_oldest_us INTEGER NOT NULL, spool_rejected INTEGER NOT NULL,
+  PRIMARY KEY (handler, number)) {WITHOUT ROWID|WITH (fillfactor = 70)};
+CREATE INDEX watches_by_host ON watches (host, service, pod);
+-- How long processes were watched, in each hour and again in each day: `span_us` says which.
+CREATE TABLE process_time (
+  span_us INTEGER NOT NULL, start_us INTEGER NOT NULL, service TEXT NOT NULL, release TEXT NOT NULL,
+  namespace TEXT NOT NULL, process_ms INTEGER NOT NULL, first_us INTEGER NOT NULL,
+  last_us INTEGER NOT NULL,
+  PRIMARY KEY (span_us, start_us, service, release, namespace)) WITHOUT ROWID;
 
 ALTER TABLE debug_files ADD name TEXT NOT NULL DEFAULT '';
 ALTER TABLE debug_files ADD bytes INTEGER NOT NULL DEFAULT 0;

@@ -11,8 +11,9 @@ namespace epitaph::tables {
 
 // The fields that free text is looked for in. `reports.search` repeats them and the annotations'
 // values, in lower case and one a line.
-inline constexpr std::array kSearchedFields = {Field::kService, Field::kRelease,  Field::kHost,
-                                               Field::kSignal,  Field::kKind,     Field::kThread,
+inline constexpr std::array kSearchedFields = {Field::kService, Field::kRelease,   Field::kHost,
+                                               Field::kPod,     Field::kNamespace, Field::kNode,
+                                               Field::kSignal,  Field::kKind,      Field::kThread,
                                                Field::kMessage, Field::kException};
 
 // `totals` has these keys: a field's name, an annotation's key after '@', kServiceReleaseKey, and

@@ -137,6 +137,7 @@ void fill_record(OldReport& old, Dictionary& dictionary) {
       record[kTexts.at(field - kFirstText)] = dictionary[field][code];
     }
   }
+  take_pod_from_annotations(record);
   const auto report = decode_report_file(old.report.body);
   const auto cause = report ? likely_cause(*report) : std::nullopt;
   if (cause) record[Field::kCause] = cause->name;

@@ -67,6 +67,11 @@ class Writer : public Reader {
   void postpone_event(std::string_view id, int64_t wait_us);
   void remove_event(std::string_view id);
 
+  // Takes the latest of each handler, unless a later one is stored.
+  void record_heartbeats(std::span<const Heartbeat* const> heartbeats);
+  // Some thousands of rows at most.
+  void drop_outdated_coverage(int64_t now_us);
+
   // For the Store: writes what was put off.
   void finish();
 
