@@ -12,6 +12,7 @@
 #include "handler/process/uploader.h"
 #include "handler/spool/report_file.h"
 #include "handler/spool/state_directory.h"
+#include "handler/upload/heartbeat.h"
 #include "handler/upload/sender.h"
 #include "schema/base/deadline.h"
 #include "schema/base/files.h"
@@ -103,17 +104,22 @@ int upload_until_empty(const Spool& spool) {
   return kUploaderGaveUp;
 }
 
-int upload(std::string_view mode) {
-  if (mode == "--once" || mode == "--stdin") alarm(kUploadAttemptSeconds);
+int upload(std::string_view mode, bool detached) {
+  if (!mode.empty()) alarm(kUploadAttemptSeconds);
   if (mode == "--stdin") return upload_input();
   const std::string directory = default_state_directory();
+  if (detached) log_to_file(directory);
+  if (mode == "--heartbeat") {
+    const Result<> sent = send_heartbeat(STDIN_FILENO, directory, kAttemptCallTimeout);
+    if (!sent) log_line(sent.error().message);
+    return sent ? 0 : 1;
+  }
   const auto spool = Spool::open(directory);
   if (!spool) {
     log_line(spool.error().message);
     return 1;
   }
   if (mode == "--once") return upload_once(*spool);
-  if (mode == "--detached") log_to_file(directory);
   return upload_until_empty(*spool);
 }
 
@@ -121,18 +127,21 @@ int upload(std::string_view mode) {
 }  // namespace epitaph
 
 int main(int argc, char** argv) {
-  const std::string_view mode = argc == 2 ? argv[1] : "";
-  if (argc > 1 && mode != "--once" && mode != "--stdin" && mode != "--detached") {
+  const bool detached = argc > 1 && std::string_view(argv[argc - 1]) == "--detached";
+  const int words = argc - 1 - detached;
+  const std::string_view mode = words == 1 ? argv[1] : "";
+  if (words > 0 && mode != "--once" && mode != "--stdin" && mode != "--heartbeat") {
     fmt::print(
         stderr,
         "Sends the reports in EPITAPH_DIR to EPITAPH_SERVER, and retries until none is left.\n"
-        "Usage: epitaph-upload [OPTION]\n"
-        "  --once      make one attempt of at most {} seconds\n"
-        "  --stdin     the same, for the one report file on standard input\n"
-        "  --detached  log to EPITAPH_DIR/handler.log\n",
+        "Usage: epitaph-upload [--once | --stdin | --heartbeat] [--detached]\n"
+        "  --once       make one attempt of at most {} seconds\n"
+        "  --stdin      the same, for the one report file on standard input\n"
+        "  --heartbeat  the same, for a handler's heartbeat on standard input\n"
+        "  --detached   log to EPITAPH_DIR/handler.log\n",
         epitaph::kUploadAttemptSeconds);
     return mode == "--help" ? 0 : 2;
   }
   // gRPC takes long to shut down, and nothing is buffered.
-  _exit(epitaph::upload(mode));
+  _exit(epitaph::upload(mode, detached));
 }

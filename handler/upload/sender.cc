@@ -13,6 +13,7 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr milliseconds kMaxPushback = std::chrono::minutes(5);
+constexpr int kUnimplemented = 12;
 // The slowest link on which a large batch still arrives.
 constexpr size_t kBytesPerMillisecond = 100;
 
@@ -60,6 +61,21 @@ std::vector<Receipt> Sender::send(std::vector<v1::Report>& batch) {
   std::ranges::transform(response.results(), std::back_inserter(receipts), receipt_of);
   if (!sent) receipts.push_back({Receipt::kLater, sent.error().message});
   return receipts;
+}
+
+Result<> Sender::send(const v1::HeartbeatRequest& heartbeat) {
+  std::string why;
+  bool is_unknown_call = false;
+  for (const ServerChannel& server : servers_) {
+    v1::HeartbeatResponse response;
+    const CallOutcome outcome =
+        call_server(server, "/epitaph.v1.Ingest/Heartbeat", token_, timeout_, heartbeat, response);
+    if (outcome.code == 0) return {};
+    is_unknown_call |= outcome.code == kUnimplemented;
+    why += fmt::format("{}cannot send a heartbeat to {}: {}", why.empty() ? "" : "; ",
+                       server.address, reason_of(outcome.message));
+  }
+  return is_unknown_call ? Result<>() : Error{why};
 }
 
 Result<> Sender::call(const v1::UploadBatchRequest& request, v1::UploadBatchResponse& response) {

@@ -8,6 +8,9 @@
 #include "schema/channel/channel.h"
 
 namespace epitaph {
+namespace v1 {
+class HeartbeatRequest;
+}
 
 // Sends reports to the first server that takes them, starting with the one that last did.
 class Sender {
@@ -18,6 +21,9 @@ class Sender {
 
   // As a ReportSink.
   std::vector<Receipt> send(std::vector<v1::Report>& batch);
+
+  // A server that is too old to know the call counts as having taken it.
+  Result<> send(const v1::HeartbeatRequest& heartbeat);
 
   // How long a busy server has asked us to stay away. Capped.
   std::chrono::milliseconds pushback() const { return pushback_; }
