@@ -5,6 +5,7 @@ import { useCall } from "./api/use-call";
 import { Notice, Retry } from "./components/states";
 import { useLocation } from "./location";
 import { FirstReport } from "./pages/first-report";
+import { FleetPage } from "./pages/fleet";
 import { GroupPage } from "./pages/group";
 import { Overview } from "./pages/overview";
 import { ReportPage } from "./pages/report";
@@ -16,13 +17,15 @@ function View({ section, id }: { section: string; id: string }) {
   const [fault] = useErrorBoundary() as [unknown, unknown];
   if (fault instanceof Error)
     return <Notice title="This view could not be drawn">{fault.message}</Notice>;
+  if (section === "fleet") return <FleetPage />;
   if (id) return section === "groups" ? <GroupPage id={id} /> : <ReportPage id={id} />;
   return <Overview of={section === "reports" ? "Reports" : "Groups"} />;
 }
 
 function Content({ section, id }: { section: string; id: string }) {
   const status = useCall("GetStatus", {});
-  if (status.data?.count === "0" && !id) return <FirstReport status={status.data} />;
+  if (status.data?.count === "0" && !id && section !== "fleet")
+    return <FirstReport status={status.data} />;
   return (
     <>
       {status.error && status.data && (
@@ -45,7 +48,7 @@ export function App(): JSX.Element {
   const [signedIn, setSignedIn] = useState(true);
   useLayoutEffect(() => addEventListener(SIGNED_OUT, () => setSignedIn(false)), []);
   const [, section = "", id = ""] = location.pathname.split("/");
-  const inReports = section === "reports";
+  const current = (name: string) => ((section || "groups") === name ? "page" : undefined);
   return (
     <>
       <header class="top">
@@ -58,11 +61,14 @@ export function App(): JSX.Element {
         </a>
         {signedIn && (
           <nav aria-label="Views">
-            <a href={searchLink("/")} aria-current={inReports ? undefined : "page"}>
+            <a href={searchLink("/")} aria-current={current("groups")}>
               Groups
             </a>
-            <a href={searchLink("/reports")} aria-current={inReports ? "page" : undefined}>
+            <a href={searchLink("/reports")} aria-current={current("reports")}>
               Reports
+            </a>
+            <a href={searchLink("/fleet")} aria-current={current("fleet")}>
+              Fleet
             </a>
           </nav>
         )}

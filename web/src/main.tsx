@@ -1,6 +1,7 @@
 import "uplot/dist/uPlot.min.css";
 import "./styles/base.css";
 import "./styles/controls.css";
+import "./styles/fleet.css";
 import "./styles/lists.css";
 import "./styles/memory.css";
 import "./styles/report.css";

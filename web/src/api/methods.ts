@@ -84,6 +84,56 @@ export interface ServerStatus {
   listen_address: string;
 }
 
+export interface Coverage {
+  processes: Int64;
+  watching: Int64;
+  idle: Int64;
+  silent: Int64;
+  backlogged: Int64;
+}
+
+export interface FleetRelease {
+  service: string;
+  release: string;
+  coverage: Coverage;
+  last_heard_us: Int64;
+  process_hours: number;
+  crashes: Int64;
+  rate?: number;
+  rate_low: number;
+  rate_high: number;
+  comparison: "" | "worse" | "better";
+  crashes_query: string;
+}
+
+export interface Watch {
+  state: "silent" | "idle" | "backlogged" | "watching";
+  service: string;
+  release: string;
+  host: string;
+  pod: string;
+  pod_namespace: string;
+  node: string;
+  processes: number;
+  since_us: Int64;
+  last_heard_us: Int64;
+  version: string;
+  spool_reports: number;
+  spool_bytes: Int64;
+  spool_oldest_us: Int64;
+  spool_rejected: number;
+}
+
+/** A later page has the watches alone. */
+export interface Fleet {
+  coverage?: Coverage;
+  releases: FleetRelease[];
+  release_count: Int64;
+  watches: Watch[];
+  next_page_token: string;
+  has_rates: boolean;
+}
+
 export interface Search {
   query: string;
   utc_offset_seconds: number;
@@ -109,5 +159,6 @@ export interface Methods {
   TopValues: [Search, { fields: Facet[]; count: Int64 }];
   CompareGroup: [Search & { id: string }, { distinctions: Distinction[] }];
   CompleteQuery: [{ query: string; cursor: number }, Completions];
+  GetFleet: [Search & Page, Fleet];
   SetGroupState: [{ id: string; state: GroupState; release: string }, { group: Group }];
 }
