@@ -85,7 +85,7 @@ function Notes({ release }: { release: FleetRelease }) {
 }
 
 export function ReleaseTable(props: { releases: FleetRelease[]; hasRates: boolean }): JSX.Element {
-  const rates = props.hasRates ? [">Hours", ">Crashes", ">Rate", "Interval"] : [];
+  const rates = props.hasRates ? [">Hours", ">Crashes", ">Rate", "Range"] : [];
   return (
     <Table label="Releases" headings={["Service", "Release", ">Processes", ...rates, "Notes"]}>
       {props.releases.map((release) => (

@@ -10,9 +10,9 @@ import { parameter, useTitle } from "../location";
 import { currentRange, period, search } from "../search";
 
 const TROUBLES = {
-  silent: "Their heartbeats stopped without an orderly end.",
-  idle: "They watch nothing. Check the application's EPITAPH_SOCKET.",
-  backlogged: "Their reports do not get through. See their logs.",
+  silent: "Heartbeats stopped without an orderly end.",
+  idle: "Nothing is connected. Check the application's EPITAPH_SOCKET.",
+  backlogged: "Reports do not get through. See the handler's log.",
 };
 
 function Totals({ coverage }: { coverage: Coverage }) {
@@ -45,7 +45,7 @@ function Releases({ fleet }: { fleet: Fleet }) {
       <ReleaseTable releases={fleet.releases} hasRates={fleet.has_rates} />
       <p class="faint footnote">
         {fleet.has_rates
-          ? `The rate is crashes for each 1,000 process-hours in ${period()}, with its 95% interval.`
+          ? `The rate is crashes for each 1,000 process-hours in ${period()}, and the range is its 95% interval.`
           : "There are no rates by host, pod or node."}
         {more > 0 && ` Narrow the search to see ${count(more)} more releases.`}
       </p>
