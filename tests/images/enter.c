@@ -46,7 +46,6 @@ int main(int count, char** arguments) {
   MUST(chdir(arguments[1]));
   MUST(mount("proc", "proc", "proc", 0, NULL));
   MUST(mount("/dev/null", "dev/null", NULL, MS_BIND, NULL));
-  MUST(mount("/dev/urandom", "dev/urandom", NULL, MS_BIND, NULL));
   MUST(chroot("."));
   MUST(chdir("/tmp"));
   clearenv();

@@ -76,7 +76,7 @@ class Images:
     def empty(self, name):
         root = self.directory / name
         shutil.copytree(self.directory / "epitaph", root / "opt/epitaph", copy_function=os.link)
-        for path in ("dev/null", "dev/urandom", "proc/empty"):
+        for path in ("dev/null", "proc/empty"):
             put(root, path, "")
         (root / "tmp").mkdir()
         (root / "tmp").chmod(0o1777)
