@@ -36,6 +36,9 @@ void epitaph_vm_write();
 void epitaph_vm_exit();
 void epitaph_vm_exit_now();
 void epitaph_vm_fill_in();
+void epitaph_vm_halt();
+void epitaph_exit();
+void epitaph_exit_now();
 }
 
 namespace epitaph::client {

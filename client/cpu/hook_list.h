@@ -6,6 +6,7 @@
 #define EPITAPH_HOOKS(X)                                                                       \
   X(sigaction) X(signal) X(bsd_signal) X(sysv_signal) X(__sysv_signal) X(sigset) X(sigignore)  \
   X(sigprocmask) X(pthread_sigmask) X(sigrelse) X(sigaltstack)                                 \
+  X(sigwait) X(sigwaitinfo) X(sigtimedwait)                                                    \
   X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk) X(setcontext)                          \
   X(pthread_create) X(thrd_create) X(timer_create) X(mq_notify) X(clone)                       \
   X(fork) X(vfork) X(_Fork) X(wait) X(waitpid) X(wait3) X(wait4) X(waitid)                     \

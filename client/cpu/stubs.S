@@ -351,6 +351,9 @@
   with_caller epitaph_vm_exit, epitaph_vm_exit_from
   with_caller epitaph_vm_exit_now, epitaph_vm_exit_now_from
   with_caller epitaph_vm_fill_in, epitaph_vm_fill_in_from
+  with_caller epitaph_vm_halt, epitaph_vm_halt_from
+  with_caller epitaph_exit, epitaph_exit_from
+  with_caller epitaph_exit_now, epitaph_exit_now_from
   .hidden epitaph_vm_write, epitaph_vm_exit, epitaph_vm_exit_now, epitaph_vm_fill_in
   .hidden epitaph_call_on_stack, epitaph_forwarders, epitaph_signal_stubs
 

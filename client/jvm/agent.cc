@@ -8,6 +8,7 @@
 #include "client/safe/oom_errors.h"
 #include "client/safe/settings.h"
 #include "client/safe/text.h"
+#include "client/setup/java_exits.h"
 
 namespace epitaph::client {
 namespace {
@@ -55,6 +56,7 @@ extern "C" EPITAPH_API int Agent_OnLoad(void*, char* options, void*) { return lo
 extern "C" EPITAPH_API int Agent_OnAttach(void*, char* options, void*) {
   load_agent(options);
   await_oom_error();
+  await_uncaught_exception();
   return 0;
 }
 

@@ -13,6 +13,7 @@ bool is_written[kStubs];
 unsigned actions_used;
 bool catches_stop_signals;
 bool catches_alarm;
+uint64_t heard_signals;
 bool has_caught_ignored;
 
 // Returns kStubs when there is no room.
@@ -47,6 +48,7 @@ bool needs_stub(int signal, const Action& action) {
   if ((bit_of(signal) & kFatalSignals & ~kLimitSignals) != 0) return true;
   const bool ends_process = (bit_of(signal) & kLimitSignals) != 0 || is_caught_stop(signal);
   if (!action.is_function()) return ends_process && action.handler == SIG_DFL;
+  if ((bit_of(signal) & heard_signals) != 0) return true;
   // Or it would run on our alternate stack, or its fault would go unseen.
   return (action.flags & SA_ONSTACK) != 0 || (action.mask & kFaultSignals) != 0 ||
          (ends_process && (action.flags & SA_RESETHAND) != 0);
@@ -146,6 +148,11 @@ void set_catching_stop_signals(bool on) {
   });
 }
 
+void set_hearing_stop_signals(bool on) {
+  heard_signals = on && has_hooks() ? bit_of(SIGTERM) | bit_of(SIGINT) : 0;
+  catch_signals(heard_signals, Hooked::kNo);
+}
+
 void catch_alarm() {
   catches_alarm = true;
   catch_signals(bit_of(SIGALRM), Hooked::kNo);
@@ -179,7 +186,7 @@ int set_action(SetAction* real, int signal, const struct sigaction* action,
 
 sighandler_t set_handler(SetHandler* real, int signal, sighandler_t handler) {
   const sighandler_t before = real(signal, handler);
-  if ((bit_of(signal) & kFatalSignals) != 0 || is_caught_stop(signal)) {
+  if ((bit_of(signal) & (kFatalSignals | heard_signals)) != 0 || is_caught_stop(signal)) {
     const KeepErrno keep_errno;
     catch_signals(bit_of(signal), Hooked::kYes);
   }

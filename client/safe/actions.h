@@ -48,7 +48,10 @@ uint64_t uncatch_ignored_signals();
 // where their action is the default, and marks the end.
 void set_catching_stop_signals(bool on);
 
-// The same for SIGALRM, for good.
+// Whether a stub is to go in front of the application's handlers of SIGTERM and SIGINT.
+void set_hearing_stop_signals(bool on);
+
+// As set_catching_stop_signals for SIGALRM, for good.
 void catch_alarm();
 
 // What the kernel does for SA_RESETHAND.

@@ -26,7 +26,21 @@ struct alignas(8) Thread {
 
 Thread first;
 Stage stage;
-int64_t snapshots_paid_until;
+
+// Allows a burst, and then one at a time.
+class RateLimit {
+ public:
+  bool allows() const { return paid_until_ - now_ms() <= (kSnapshotBurst - 1) * kSnapshotEveryMs; }
+  void pay() {
+    const int64_t now = now_ms();
+    paid_until_ = (paid_until_ > now ? paid_until_ : now) + kSnapshotEveryMs;
+  }
+
+ private:
+  int64_t paid_until_ = 0;
+};
+constinit RateLimit snapshots;
+constinit RateLimit spared;
 
 void note_later_fault(const handoff::Fault& fault, pid_t tid) {
   handoff::Region* shared = load(active_region);
@@ -103,25 +117,24 @@ int report_snapshot(const char* reason, const handoff::Context& caller) {
   const LinkLock lock(0);
   if (!lock || crash_reported()) return EBUSY;
 
-  const int64_t now = now_ms();
-  if (snapshots_paid_until - now > (kSnapshotBurst - 1) * kSnapshotEveryMs) return EAGAIN;
+  if (!snapshots.allows()) return EAGAIN;
   const int result =
       hand_off({.cause = handoff::Cause::kSnapshot, .context = &caller, .message = reason});
-  if (result != ENOTCONN) {
-    snapshots_paid_until =
-        (snapshots_paid_until > now ? snapshots_paid_until : now) + kSnapshotEveryMs;
-  }
+  if (result != ENOTCONN) snapshots.pay();
   return result;
 }
 
-bool report_oom_error(const char* message, const handoff::Context& caller) {
+bool report_and_go_on(const Incident& incident, uint32_t lock_wait_ms) {
   const KeepErrno keep_errno;
   const BlockSignals blocked;
-  // The VM gives its message only once.
-  const LinkLock lock(message != nullptr ? settings.timeout_ms : 0);
+  const LinkLock lock(lock_wait_ms);
   if (!lock || !is_service() || crash_reported()) return false;
-  hand_off({.cause = handoff::Cause::kOomError, .context = &caller, .message = message});
+  hand_off(incident);
   return true;
+}
+
+void report_sparingly(const Incident& incident) {
+  if (spared.allows() && report_and_go_on(incident, 0)) spared.pay();
 }
 
 }  // namespace epitaph::client

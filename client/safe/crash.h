@@ -22,7 +22,9 @@ void yield_to_crash();
 
 int report_snapshot(const char* reason, const handoff::Context& caller);
 
-// The process runs on. `message` may be null. Returns whether a handler was asked.
-bool report_oom_error(const char* message, const handoff::Context& caller);
+// For a service that runs on. Returns whether a handler was asked.
+bool report_and_go_on(const Incident& incident, uint32_t lock_wait_ms);
+// The same for what may come thousands of times, of which only a few are asked for.
+void report_sparingly(const Incident& incident);
 
 }  // namespace epitaph::client

@@ -3,9 +3,11 @@
 #include "client/safe/actions.h"
 #include "client/safe/children.h"
 #include "client/safe/crash.h"
+#include "client/safe/exits.h"
 #include "client/safe/fault.h"
 #include "client/safe/service.h"
 #include "client/safe/settings.h"
+#include "client/safe/stops.h"
 #include "client/safe/text.h"
 #include "client/safe/thread_state.h"
 
@@ -41,11 +43,20 @@ void before_own_signal(int signal) {
 
 }  // namespace
 
-void before_exit() { before_end(Ending::kOrdinary); }
+void before_exit() {
+  await_hang_check();
+  before_end(Ending::kOrdinary);
+  report_exit();
+}
 
 void before_exit(int status) {
   if (status != 0) Undecided::report_anywhere();
   before_exit();
+}
+
+void before_sudden_exit(int status) {
+  note_exit(status, nullptr);
+  before_exit(status);
 }
 
 // A crash handler sets one in case it hangs.

@@ -10,6 +10,8 @@ namespace epitaph::client {
 void before_exit();
 // When the status is known.
 void before_exit(int status);
+// When that is all that will be known.
+void before_sudden_exit(int status);
 void before_alarm();
 void before_raise(int signal);
 void before_kill(pid_t target, int signal);

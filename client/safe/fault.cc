@@ -3,6 +3,7 @@
 #include "client/cpu/cpu.h"
 #include "client/safe/actions.h"
 #include "client/safe/crash.h"
+#include "client/safe/exits.h"
 #include "client/safe/interrupt.h"
 #include "client/safe/service.h"
 #include "client/safe/system.h"
@@ -68,6 +69,18 @@ void report(const Signal& signal, bool vm_continues) {
     }
   }
   report_crash(incident);
+}
+
+void report_go_fault(const Signal& signal) {
+  constexpr int kStatusOfPanic = 2;
+  if (signal.was_sent() || signal.fault.signal == SIGTRAP || vm_present() || sandboxed ||
+      !is_bad_exit(kStatusOfPanic)) {
+    return;
+  }
+  report_sparingly({.cause = handoff::Cause::kGoFault,
+                    .context = &signal.context,
+                    .fault = signal.fault,
+                    .signal_context = signal.ucontext});
 }
 
 void die(const siginfo_t& info, ucontext_t& interrupted) {

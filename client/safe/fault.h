@@ -23,6 +23,9 @@ struct Signal {
 };
 
 void report(const Signal& signal, bool vm_continues);
+// Go's runtime makes a panic of a fault, and an exit of the panic, by when the stack is gone. So
+// the handler takes the stacks now, and files them only if that exit comes.
+void report_go_fault(const Signal& signal);
 
 // The signal arrives again when the handler returns, so a core shows the place of the fault.
 void die(const siginfo_t& info, ucontext_t& interrupted);

@@ -1,9 +1,13 @@
 #include "client/safe/interrupt.h"
 
+#include <fcntl.h>
+
 #include "client/cpu/cpu.h"
 #include "client/cpu/signal_frame.h"
 #include "client/safe/callbacks.h"
+#include "client/safe/crash.h"
 #include "client/safe/fault.h"
+#include "client/safe/service.h"
 #include "client/safe/thread_state.h"
 #include "schema/handoff/messages.h"
 
@@ -48,7 +52,15 @@ void park(uint32_t slot, const ucontext_t& interrupted) {
   while (load(parking) == round) sleep_while(&parking, round, 1000);
 }
 
+void answer_doorbell(const ucontext_t& interrupted) {
+  if (sandboxed) return;
+  const handoff::Context context = context_of(interrupted);
+  report_and_go_on(
+      {.cause = handoff::Cause::kSummoned, .context = &context, .signal_context = &interrupted}, 0);
+}
+
 void on_interrupt(int signal, siginfo_t* info, void* context) {
+  if (info->si_code == POLL_IN) return answer_doorbell(*static_cast<ucontext_t*>(context));
   if (info->si_code != SI_QUEUE && info->si_code != SI_TIMER) {
     if (reinterpret_cast<uintptr_t>(libcs_action.handler) > 1) {
       libcs_action.handler(signal, info, context);
@@ -81,6 +93,12 @@ void catch_interrupts() {
   action.flags = (action.flags & kHasRestorer) | SA_SIGINFO | SA_ONSTACK | SA_RESTART;
   action.mask = ~uint64_t{0};
   exchange_action(handoff::kInterruptSignal, &action, nullptr);
+}
+
+void make_doorbell(int (&pipe)[2]) {
+  if (sys(SYS_pipe2, pipe, O_CLOEXEC | O_NONBLOCK) != 0) return;
+  sys(SYS_fcntl, pipe[0], F_SETSIG, handoff::kInterruptSignal);
+  sys(SYS_fcntl, pipe[0], F_SETOWN, current_pid());
 }
 
 bool ask_for_report(pid_t tid) {

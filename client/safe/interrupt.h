@@ -1,5 +1,5 @@
-// handoff::kInterruptSignal, which stops threads where ptrace cannot, and ends a callback that
-// hangs.
+// handoff::kInterruptSignal, which stops threads where ptrace cannot, ends a callback that hangs,
+// and is what the doorbell sends.
 #pragma once
 
 #include <sys/types.h>
@@ -10,6 +10,9 @@ namespace epitaph::client {
 
 // From now on. libc's own uses of the signal still reach libc.
 void catch_interrupts();
+
+// Leaves `pipe` as it is on failure.
+void make_doorbell(int (&pipe)[2]);
 
 // Has that thread report the signal that its handler is looking at, if it is in one.
 bool ask_for_report(pid_t tid);

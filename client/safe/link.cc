@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "client/safe/interrupt.h"
 #include "client/safe/settings.h"
 #include "client/safe/state_memory.h"
 #include "client/safe/system.h"
@@ -29,8 +30,13 @@ int send_hello(int socket, handoff::Role role, int region) {
   const ScopedFd pidfd(sys(kPidfdOpen, hello.pid, 0));
   const ScopedFd procfs(open_at(AT_FDCWD, "/proc", O_PATH));
 
-  int fds[] = {region,     share_state(), memory.get(), maps.get(),  page_map.get(),
-               proc.get(), root.get(),    pidfd.get(),  procfs.get()};
+  int pipe[] = {-1, -1};
+  if (role != handoff::Role::kHelper) make_doorbell(pipe);
+  const ScopedFd doorbell(pipe[0]);
+  const ScopedFd push(pipe[1]);
+
+  int fds[] = {region,     share_state(), memory.get(), maps.get(),     page_map.get(), proc.get(),
+               root.get(), pidfd.get(),   procfs.get(), doorbell.get(), push.get()};
   static_assert(sizeof fds / sizeof *fds == handoff::kLifeline);
   size_t count = 0;
   for (uint32_t n = 0; n < handoff::kLifeline; ++n) {
@@ -102,6 +108,7 @@ bool Link::map_region(int file, void* place) {
   if (mapped == nullptr) return false;
   sys(SYS_munlock, mapped, sizeof(handoff::Region));
   store(region_, reinterpret_cast<handoff::Region*>(mapped));
+  region_->origin = handoff::hash_of_origin(settings.origin);
   return true;
 }
 

@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "client/safe/crash.h"
+#include "client/safe/jni.h"
 #include "client/safe/service.h"
+#include "client/safe/settings.h"
 #include "client/safe/text.h"
 #include "client/safe/vm.h"
 
@@ -18,7 +20,8 @@ constexpr int64_t kQuietMs = 600'000;
 // The handler declines an error that the program has only constructed. Each costs a pause.
 constexpr uint32_t kMostDeclined = 8;
 
-enum JniFunction : uint8_t { kNewGlobalRef = 21, kDeleteLocalRef = 23, kIsInstanceOf = 32 };
+// An exit this soon after an error is part of it.
+constexpr int64_t kEchoMs = 10'000;
 
 enum class Heard : uint8_t { kNothing, kBlankLine, kError };
 Heard heard;
@@ -29,23 +32,17 @@ void* error_class;
 char dump_path[decltype(handoff::Request::heap_dump)::kCapacity];
 bool dump_is_whole;
 
-template <typename Result, typename... Arguments>
-Result call_jni(void* jni, JniFunction function, Arguments... arguments) {
-  void* const* table = *static_cast<void* const**>(jni);
-  return reinterpret_cast<Result (*)(void*, Arguments...)>(table[function])(jni, arguments...);
-}
-
 bool is_set(const bool* flag) { return flag != nullptr && *flag; }
 
 // Such a VM goes on to a fatal end, which has its own report.
 bool dies_of_it() { return is_set(oom_hooks.exits) || is_set(oom_hooks.crashes); }
 
-template <size_t N>
-void append(char (&line)[N], const char* text, size_t size) {
-  const size_t start = strlen(line);
-  size = at_most(size, N - 1 - start);
-  memcpy(line + start, text, size);
-  line[start + size] = '\0';
+// `message` may be null.
+bool report_oom_error(const char* message, const handoff::Context& caller) {
+  // The VM gives its message only once.
+  return report_and_go_on(
+      {.cause = handoff::Cause::kOomError, .context = &caller, .message = message},
+      message != nullptr ? settings.timeout_ms : 0);
 }
 
 void hear_heap_dump(const char* text, size_t size) {
@@ -53,12 +50,13 @@ void hear_heap_dump(const char* text, size_t size) {
   const char* path = after(text, "Dumping heap to ", size);
   if (path != nullptr && path + kEndSize < text + size) {
     dump_is_whole = false;
-    dump_path[0] = '\0';
-    if (*path != '/' && !sandboxed && sys(SYS_getcwd, dump_path, sizeof dump_path) > 2) {
-      append(dump_path, "/", 1);
+    char directory[sizeof dump_path];
+    Writer writer(dump_path);
+    if (*path != '/' && !sandboxed && sys(SYS_getcwd, directory, sizeof directory) > 2) {
+      writer.add(directory).add("/");
     }
     if (*path == '.' && path[1] == '/') path += 2;
-    append(dump_path, path, text + size - kEndSize - path);
+    writer.add(path, text + size - kEndSize - path);
   }
   dump_is_whole |= after(text, "Heap dump file created", size) != nullptr;
 }
@@ -105,13 +103,19 @@ bool hear_oom_error(int fd, const char* text, size_t size, const handoff::Contex
     heard = Heard::kError;
   }
   if (!dies_of_it() || contains(*oom_hooks.command, "kill")) {
-    char message[256] = {};
-    append(message, text + 2, size - 3);
+    char message[256];
+    Writer(message).add(text + 2, size - 3);
     store(quiet_until, now_ms() + kQuietMs);
     report_oom_error(message, caller);
   }
   return is_ours;
 }
+
+bool is_reported_oom_error(void* jni, void* throwable) {
+  return (load(quiet_until) != 0 || load(constructed_count) != 0) && is_oom_error(jni, throwable);
+}
+
+bool follows_oom_error() { return now_ms() < load(quiet_until) - kQuietMs + kEchoMs; }
 
 const char* heap_dump_path() { return dump_is_whole ? dump_path : ""; }
 

@@ -29,6 +29,11 @@ void await_oom_error();
 // For each write of the VM's to its output. Returns whether the text is not to be written.
 bool hear_oom_error(int fd, const char* text, size_t size, const handoff::Context& caller);
 
+// Whether the throwable is such an error, and a report has been asked for.
+bool is_reported_oom_error(void* jni, void* throwable);
+// Whether the VM has just had one.
+bool follows_oom_error();
+
 // The heap dump that the VM has written, or an empty string.
 const char* heap_dump_path();
 

@@ -22,6 +22,9 @@ constexpr int kLookAtLinkMs = 20;
 // Without a connection, silence is the only sign that the handler has gone.
 constexpr int kWakeWordMs = 30 * handoff::kWakePollMs;
 
+// An exit is filed even without its request, so it waits no longer for that to be accepted.
+constexpr int kUnhurriedMs = 1000;
+
 // Lets the process open its own memory, and a handler trace it, while it is in scope.
 class Traceable {
  public:
@@ -43,7 +46,7 @@ class Traceable {
 };
 
 // ECONNRESET means that the handler went away without having taken the request.
-int exchange(const Link& link, Turn opening, handoff::Type notice) {
+int exchange(const Link& link, Turn opening, handoff::Type notice, bool is_urgent = true) {
   handoff::Region& shared = *link.region();
   store(shared.turn, opening);
   const bool notified = link.notify(notice);
@@ -68,7 +71,8 @@ int exchange(const Link& link, Turn opening, handoff::Type notice) {
       result = ECONNRESET;
     } else if (!notified && turn == opening && waited > kWakeWordMs) {
       result = ENOTCONN;
-    } else if (waited >= settings.timeout_ms) {
+    } else if (waited >= settings.timeout_ms ||
+               (!is_urgent && turn == opening && waited > kUnhurriedMs)) {
       result = ETIMEDOUT;
     }
   }
@@ -82,7 +86,10 @@ void fill_request(const Incident& incident, const Link& link) {
   handoff::Request& request = link.region()->request;
   request.cause = incident.cause;
   request.timeout_ms = settings.timeout_ms;
-  request.has_callbacks = link.has_state() && has_callbacks();
+  // After the others, what a callback uses may be gone, or in the hands of the interrupted code.
+  request.has_callbacks =
+      incident.cause <= handoff::Cause::kOomError && link.has_state() && has_callbacks();
+  request.exit_status = incident.exit_status;
   request.vm_continues = incident.vm_continues;
   request.fault = incident.fault;
   request.fault.tid = current_tid();
@@ -128,7 +135,8 @@ int hand_off(const Incident& incident) {
     fill_request(incident, link);
     traceable.allow(link.peer().pid);
     store(active_region, link.region());
-    const int result = exchange(link, Turn::kRequested, handoff::Type::kRequest);
+    const int result = exchange(link, Turn::kRequested, handoff::Type::kRequest,
+                                incident.cause <= handoff::Cause::kOomError);
     if (result != ECONNRESET) return result;
   }
   return ENOTCONN;

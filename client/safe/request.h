@@ -15,6 +15,7 @@ struct Incident {
   const char* message;  // these two may be null
   const char* exception_type;
   bool vm_continues;
+  int exit_status;
 };
 
 // Returns 0 once the handler has released the process, or ENOTCONN or ETIMEDOUT.

@@ -6,6 +6,8 @@
 
 #include "client/safe/actions.h"
 #include "client/safe/crash.h"
+#include "client/safe/exits.h"
+#include "client/safe/interrupt.h"
 #include "client/safe/reserved.h"
 #include "client/safe/settings.h"
 #include "client/safe/state_memory.h"
@@ -61,6 +63,11 @@ void connect_if_worker() {
   if (!service && service_link.region() != nullptr) become_service();
 }
 
+void describe_service() {
+  store(service_link.region()->has_vm, vm_present());
+  offer_exit_record(is_origin());
+}
+
 void explain(int error) {
   if (error == EFBIG) {
     say("crashes are not recorded: ulimit -f allows too little for the handler");
@@ -93,9 +100,16 @@ int become_service(bool relabelled) {
   if (is_bare_child()) return ENOTCONN;
   const LinkLock lock(kLockWaitMs);
   if (!lock) return EBUSY;
-  service = true;
+  if (!service) {
+    service = true;
+    catch_interrupts();
+    set_hearing_stop_signals(true);
+  }
   const bool has_news = relabelled || (mapped_state != nullptr && !service_link.has_state());
-  if (!has_news && service_link.state() == LinkState::kUp) return 0;
+  if (!has_news && service_link.state() == LinkState::kUp) {
+    describe_service();
+    return 0;
+  }
   int error = open_service_link(kStartWaitMs);
   // The kernel spares init any signal that it does not catch, and a JVM turns it into an exit.
   if (error == 0 && sees_every_end && !vm_present()) {
@@ -112,8 +126,10 @@ int open_service_link(uint32_t wait_ms, bool needs_new_handler) {
   const auto role = is_origin() ? handoff::Role::kOrigin : handoff::Role::kService;
   const int error =
       service_link.open({role, wait_ms, needs_new_handler, reserved.place_for_region()});
-  if (error == 0 && sees_every_end) run_on();
-  return error;
+  if (error != 0) return error;
+  describe_service();
+  if (sees_every_end) run_on();
+  return 0;
 }
 
 void set_sees_every_end(bool sees) {
@@ -165,6 +181,7 @@ void start_child() {
   take_state_in_child(parent_tid);
   if (!service) return;
   service = false;
+  set_hearing_stop_signals(false);
   service_link.disconnect(!sandboxed);
   if (!sandboxed) set_catching_stop_signals(false);
 }

@@ -117,6 +117,8 @@ void read_settings(const epitaph_options& options, char* const* environment) {
   settings.directory = setting("EPITAPH_DIR=");
   settings.server = setting("EPITAPH_SERVER=");
   settings.path = setting("PATH=");
+  const char* exits = setting("EPITAPH_EXITS=");
+  settings.records_exits = exits == nullptr || !equal(exits, "off");
   settings.origin = setting("EPITAPH_ORIGIN=");
   if (settings.origin == nullptr) make_origin();
   settings.timeout_ms = kDefaultTimeoutMs;

@@ -28,6 +28,7 @@ struct Settings {
   char program[128];  // the name that exec was given, without its directory
   uint32_t timeout_ms;
   uid_t first_uid;
+  bool records_exits;
 };
 extern Settings settings;
 

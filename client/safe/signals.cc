@@ -10,6 +10,7 @@
 #include "client/safe/fault.h"
 #include "client/safe/service.h"
 #include "client/safe/stacks.h"
+#include "client/safe/stops.h"
 #include "client/safe/thread_state.h"
 #include "client/safe/vm.h"
 
@@ -82,6 +83,7 @@ void run_handler(int number, siginfo_t* info, ucontext_t* context, unsigned stub
   const uint64_t hidden = this_thread.hidden_faults;
   if (action.hides_faults) hide_in_handler(action.blocks(number), bits_of(context->uc_sigmask));
   if ((action.flags & SA_RESETHAND) != 0) reset_handler(number, action);
+  if (go_present) report_go_fault(signal);
   {
     const Undecided undecided(signal);
     undecided.publish();
@@ -103,6 +105,7 @@ void stop_process(int number, siginfo_t*, ucontext_t* context, unsigned) {
     report(*undecided, false);
   }
   Undecided::report_anywhere();
+  await_hang_check();
   mark_end(handoff::Ending::kOrdinary);
   set_default_action(number);
   sys(SYS_tkill, current_tid(), number);
@@ -135,6 +138,7 @@ Placement place(Handler* handler, intptr_t shift = 0) {
 }
 
 Placement place_other(int number, const Action& action, ucontext_t& context, uintptr_t frame) {
+  hear_signal(number);
   if (!action.is_function()) return place(stop_process);
   if ((action.flags & SA_RESETHAND) != 0) catch_signals(bit_of(number), Hooked::kNo);
   const intptr_t shift = move_frame(action, context, frame);

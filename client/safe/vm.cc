@@ -5,9 +5,11 @@
 
 #include "client/safe/actions.h"
 #include "client/safe/crash.h"
+#include "client/safe/exits.h"
 #include "client/safe/fault.h"
 #include "client/safe/oom_errors.h"
 #include "client/safe/service.h"
+#include "client/safe/stops.h"
 #include "client/safe/text.h"
 
 namespace epitaph::client {
@@ -96,10 +98,11 @@ void before_exit(int status, const handoff::Context& caller) {
   if (!is_service()) return;
   const bool fatal = vm_last_words() != nullptr;
   if (service_link.region() != nullptr && (fatal || load(reporter_tid) != 0)) {
-    store(service_link.region()->exit_code, (status & 0xff) + 1);
+    store(service_link.region()->exit.code, (status & 0xff) + 1);
   }
   if (fatal) report_words(caller, false);
   if (!finish_vm_crash()) yield_to_crash();
+  note_exit(status, nullptr);
 }
 
 }  // namespace
@@ -147,6 +150,7 @@ extern "C" ssize_t epitaph_vm_write_from(int fd, const char* text, size_t size,
   } else if (fd <= STDERR_FILENO && hear_oom_error(fd, text, size, caller)) {
     return static_cast<ssize_t>(size);
   }
+  if (fd <= STDERR_FILENO) hear_start(text, size);
   return vm.write(fd, text, size);
 }
 
@@ -157,7 +161,9 @@ extern "C" void epitaph_vm_exit_from(int status, void*, void*, const handoff::Co
 
 extern "C" void epitaph_vm_exit_now_from(int status, void*, void*, const handoff::Context& caller) {
   before_exit(status, caller);
+  await_hang_check();
   mark_end(handoff::Ending::kOrdinary);
+  report_exit();
   vm.exit_now(status);
 }
 

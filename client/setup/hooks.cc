@@ -9,6 +9,7 @@
 #include "client/safe/actions.h"
 #include "client/safe/children.h"
 #include "client/safe/ends.h"
+#include "client/safe/exits.h"
 #include "client/safe/fault.h"
 #include "client/safe/libc.h"
 #include "client/safe/request.h"
@@ -16,6 +17,7 @@
 #include "client/safe/service.h"
 #include "client/safe/stacks.h"
 #include "client/safe/state_memory.h"
+#include "client/safe/stops.h"
 #include "client/safe/thread_state.h"
 #include "client/setup/runtimes.h"
 #include "client/setup/start.h"
@@ -56,6 +58,19 @@ int hooked_sigmask(int how, const sigset_t* set, sigset_t* before) {
 
 int hooked_sigaltstack(const stack_t* stack, stack_t* before) {
   return set_stack(next<decltype(sigaltstack)>(Hook::sigaltstack), stack, before);
+}
+
+int hooked_sigwait(const sigset_t* set, int* signal) {
+  const int error = next<decltype(sigwait)>(Hook::sigwait)(set, signal);
+  if (error == 0) hear_signal(*signal);
+  return error;
+}
+
+template <Hook kHook>
+int hooked_sigwaitinfo(Word set, Word info, Word timeout) {
+  const int signal = next<int(Word, Word, Word)>(kHook)(set, info, timeout);
+  hear_signal(signal);
+  return signal;
 }
 
 int hooked_pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
@@ -149,7 +164,7 @@ void before_prctl(int option) {
 
 void before_syscall(int number, const void* first) {
   if (number == kSeccomp) before_prctl(PR_SET_SECCOMP);
-  if (number == SYS_exit_group) before_exit(as_int(first));
+  if (number == SYS_exit_group) before_sudden_exit(as_int(first));
   if (number == SYS_prctl) before_prctl(as_int(first));
   if (number == SYS_rt_sigprocmask) reveal_blocked_faults();
   if (number == SYS_clone || number == kClone3) before_bare_fork();
@@ -192,8 +207,9 @@ void look_at_call(Hook hook, void* first, const void* second, uintptr_t caller) 
       return note_abort_by_cxx_runtime(caller);
     case Hook::_exit:
     case Hook::_Exit:
-    case Hook::quick_exit:
       return before_exit(as_int(first));
+    case Hook::quick_exit:
+      return before_sudden_exit(as_int(first));
     case Hook::exit:
       // The destructor does the rest, once the program's own have run.
       if (as_int(first) != 0) Undecided::report_anywhere();
@@ -228,6 +244,9 @@ void* stand_in_for(Hook hook) {
     EPITAPH_STAND_IN(sigprocmask, hooked_sigmask<Hook::sigprocmask>);
     EPITAPH_STAND_IN(pthread_sigmask, hooked_sigmask<Hook::pthread_sigmask>);
     EPITAPH_STAND_IN(sigaltstack, hooked_sigaltstack);
+    EPITAPH_STAND_IN(sigwait, hooked_sigwait);
+    EPITAPH_STAND_IN(sigwaitinfo, hooked_sigwaitinfo<Hook::sigwaitinfo>);
+    EPITAPH_STAND_IN(sigtimedwait, hooked_sigwaitinfo<Hook::sigtimedwait>);
     EPITAPH_STAND_IN(pthread_create, hooked_pthread_create);
     EPITAPH_STAND_IN(thrd_create, create_c11_thread);
     EPITAPH_STAND_IN(timer_create, hooked_notification<Hook::timer_create>);
@@ -269,6 +288,10 @@ extern "C" void* epitaph_before_call(void* first, const char* second, uintptr_t 
   const KeepErrno keep_errno;
   if (hook == Hook::dlsym) return before_dlsym(first, second, caller);
   look_at_call(hook, first, second, caller);
+  if ((hook == Hook::exit || hook == Hook::_exit || hook == Hook::_Exit) &&
+      is_bad_exit(as_int(first))) {
+    return reinterpret_cast<void*>(hook == Hook::exit ? epitaph_exit : epitaph_exit_now);
+  }
   void* stand_in = stand_in_for(hook);
   return stand_in != nullptr ? stand_in : real;
 }

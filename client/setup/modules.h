@@ -15,6 +15,14 @@ struct Rebinding {
   void* replacement;
 };
 
+// For the function that the loader gives every module under that name, which is kept in `real`.
+template <typename Real, typename Replacement>
+Rebinding rebinding(const char* name, Real*& real, Replacement* replacement) {
+  void* bound = find_from(first_module(), name);
+  real = reinterpret_cast<Real*>(bound);
+  return {name, bound, reinterpret_cast<void*>(replacement)};
+}
+
 class Module {
  public:
   explicit Module(const dl_phdr_info& info);

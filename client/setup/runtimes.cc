@@ -13,6 +13,7 @@
 #include "client/safe/state_memory.h"
 #include "client/safe/text.h"
 #include "client/safe/vm.h"
+#include "client/setup/java_exits.h"
 #include "client/setup/modules.h"
 #include "client/setup/start.h"
 #include "client/setup/vm_flags.h"
@@ -27,14 +28,6 @@ struct CxxRuntime {
 constinit CxxRuntime cxx_runtimes[8]{};
 
 int (*bashs_fcntl)(int, int, long);
-
-// For the function that the loader gives every module under that name.
-template <typename Real, typename Replacement>
-Rebinding rebinding(const char* name, Real*& real, Replacement* replacement) {
-  void* bound = find_from(first_module(), name);
-  real = reinterpret_cast<Real*>(bound);
-  return {name, bound, reinterpret_cast<void*>(replacement)};
-}
 
 void note_cxx_runtime(const Module& module) {
   const Span span = module.span();
@@ -105,6 +98,7 @@ void look_at(const Module& module) {
   if (vm_handler == nullptr) note_cxx_runtime(module);
   if (vm_handler != nullptr && !vm_present()) hook_vm(module, vm_handler);
   if (module.find("Java_java_lang_Throwable_fillInStackTrace") != nullptr) hook_libjava(module);
+  hook_java_exits(module);
   if (!is_interposed()) rebind_to_hooks(module);
 }
 
@@ -135,7 +129,10 @@ void* before_dlsym(void* handle, const char* name, uintptr_t caller) {
       (vm.code.contains(caller) && equal(name, "sigaction"))) {
     return reinterpret_cast<void*>(look_up_for_vm);
   }
-  if (vm.code.contains(caller) && after(name, "Java_") != nullptr) await_oom_error();
+  if (vm.code.contains(caller) && after(name, "Java_") != nullptr) {
+    await_oom_error();
+    await_uncaught_exception();
+  }
   // Other look-ups come from interposers, maybe from inside malloc.
   if (handle != RTLD_DEFAULT && handle != RTLD_NEXT) look_at_new_modules();
   return next_function(Hook::dlsym);

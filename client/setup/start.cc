@@ -9,6 +9,7 @@
 #include "client/safe/actions.h"
 #include "client/safe/crash.h"
 #include "client/safe/ends.h"
+#include "client/safe/exits.h"
 #include "client/safe/exports.h"
 #include "client/safe/fault.h"
 #include "client/safe/libc.h"
@@ -34,6 +35,7 @@ constexpr int kRestartHandlerMs = 10'000;
 
 bool is_preloaded;
 bool libc_has_started;
+bool has_run_destructors;
 // As they were at epitaph_start or epitaph_reinstall.
 sighandler_t known_handlers[32];
 
@@ -53,6 +55,19 @@ void register_fork_handlers() {
   if (found == nullptr) return;
   reinterpret_cast<int (*)(Half*, Half*, Half*, void* library)>(found)(
       copy_state_for_child, drop_state_for_child, start_child, nullptr);
+}
+
+// A return from main passes no hook. musl lacks this function.
+void await_exit_status() {
+  static bool is_awaited;
+  auto* on_exit = reinterpret_cast<int (*)(void (*)(int, void*), void*)>(find_in_libc("on_exit"));
+  if (on_exit == nullptr || !compare_and_swap(is_awaited, false, true)) return;
+  on_exit(
+      [](int status, void*) {
+        note_exit(status, nullptr);
+        if (has_run_destructors) report_exit();
+      },
+      nullptr);
 }
 
 // All that a helper gets.
@@ -98,6 +113,7 @@ void export_origin() {
 void finish_preloaded_start() {
   const KeepErrno keep_errno;
   if (settings.new_origin != nullptr) export_origin();
+  if (is_service()) await_exit_status();
   if (is_service() || find_from(first_module(), "JVM_handle_linux_signal") != nullptr) {
     look_at_new_modules();
   } else {
@@ -133,7 +149,10 @@ void remember_handlers() {
   for_each_fatal_signal([](int signal) { known_handlers[signal] = handler_of(signal); });
 }
 
-[[gnu::destructor]] void at_exit() { before_exit(); }
+[[gnu::destructor]] void at_exit() {
+  has_run_destructors = true;
+  before_exit();
+}
 
 }  // namespace
 
@@ -182,6 +201,7 @@ int start(const epitaph_options* given) {
     has_remembered = true;
   }
   const int error = become_service(relabelled);
+  await_exit_status();
   if (vm_present()) serve_vm();
   return error;
 }
@@ -208,6 +228,7 @@ void serve_vm() {
   // The VM turns a request to stop into an exit.
   set_sees_every_end(true);
   const int error = become_service();
+  await_exit_status();
   const bool may_lose_handler = settings.socket != nullptr || error == 0;
   if (error == EBUSY || !may_lose_handler || service_link.peer().is_run ||
       !compare_and_swap(has_thread, false, true)) {

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include "client/safe/interrupt.h"
 #include "client/safe/libc.h"
 #include "client/safe/masks.h"
 #include "client/safe/reserved.h"
@@ -65,6 +66,12 @@ int start_thread(ThreadStart start, Create create) {
                         : create(reinterpret_cast<Routine*>(start.routine), start.argument);
   if (revealed) hide_blocked_faults();
   if (error != 0) give_back(stack);
+  // glibc sets its own handler of that signal at the first thread.
+  static bool has_threads;
+  if (!load(has_threads) && !sandboxed && is_service()) {
+    catch_interrupts();
+    store(has_threads, true);
+  }
   return error;
 }
 

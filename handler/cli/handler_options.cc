@@ -28,6 +28,7 @@ constexpr HandlerOption kDeliveryOptions[] = {
     {"--tls-key", "EPITAPH_TLS_KEY", "FILE", "Its private key"},
     {"--spool-mb", "EPITAPH_SPOOL_MB", "N", "The most that the spool holds; 256 by default"},
     {"--spool-days", "EPITAPH_SPOOL_DAYS", "N", "How long a report may wait; 90 by default"},
+    {"--exits", "EPITAPH_EXITS", "on|off", "Whether a status other than 0 is filed; on by default"},
     {"--loop-limit", "EPITAPH_LOOP_LIMIT", "N",
      "Full reports of one crash in an hour; 100 by default"}};
 
@@ -60,6 +61,11 @@ std::string variable(const char* name) {
 HandlerSettings read_settings(std::vector<std::string>& problems) {
   HandlerSettings settings = {default_state_directory(), variable("EPITAPH_SERVICE"),
                               variable("EPITAPH_RELEASE")};
+  const std::string exits = variable("EPITAPH_EXITS");
+  settings.records_exits = exits != "off";
+  if (!exits.empty() && exits != "on" && exits != "off") {
+    problems.push_back(fmt::format("EPITAPH_EXITS is \"{}\", not on or off", exits));
+  }
   SpoolPolicy& spool = settings.spool;
   spool.outbound = !trimmed(variable("EPITAPH_SERVER")).empty();
   spool.loop_limit = number("EPITAPH_LOOP_LIMIT", spool.loop_limit, problems);

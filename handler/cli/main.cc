@@ -4,6 +4,7 @@
 
 #include "handler/cli/check_command.h"
 #include "handler/cli/handler_options.h"
+#include "handler/cli/snapshot_command.h"
 #include "handler/cli/stack_command.h"
 #include "handler/daemon/command.h"
 #include "handler/daemon/group_witness.h"
@@ -22,6 +23,7 @@ Examples:
   crashctl show --last                             read the report
   epitaph serve --socket /run/epitaph/socket       handle many processes
   epitaph stack 4711                               print every thread of a running process
+  epitaph snapshot                                 have the sidecar file a running service's stacks
   epitaph check                                    try the whole path with a test crash)";
 
 constexpr const char* kRunExamples = R"(
@@ -41,6 +43,13 @@ Examples:
   epitaph stack 4711
   epitaph stack core.4711 --exe ./ledgerd --json
   coredumpctl dump ledgerd | epitaph stack - --save)";
+
+constexpr const char* kSnapshotExamples = R"(
+It ends once the report is filed, and prints its id.
+
+Examples:
+  epitaph snapshot --socket /run/epitaph/socket
+  epitaph snapshot checkout)";
 
 constexpr const char* kCheckExamples = R"(
 Run it as the application's user, with the application's environment.
@@ -124,11 +133,19 @@ int parse_and_run(int argc, char** argv) {
   StackOptions stack;
   add_stack_options(*stack_app.footer(kStackExamples), stack);
 
+  CLI::App& snapshot_app =
+      *app.add_subcommand("snapshot", "Ask a sidecar for a report of a running client");
+  std::string target;
+  snapshot_app.footer(kSnapshotExamples)
+      ->add_option("target", target,
+                   "A service or a pid; by default the only one, or the only JVM");
+
   CLI::App& check_app = *app.add_subcommand("check", "Try the whole path with a test crash");
   bool crash = false;
   check_app.footer(kCheckExamples)->add_flag("--crash", crash)->group("");
 
-  for (CLI::App* handler : {&serve_app, &check_app}) add_options(*handler, socket_options());
+  for (CLI::App* handler : {&serve_app, &check_app, &snapshot_app})
+    add_options(*handler, socket_options());
   for (CLI::App* handler : {&run_app, &serve_app, &check_app}) {
     add_options(*handler, report_options());
     add_options(*handler, delivery_options());
@@ -145,6 +162,7 @@ int parse_and_run(int argc, char** argv) {
     return kUsageError;
   }
   if (crash) test_crash();
+  if (snapshot_app.parsed()) return snapshot_command(target);
   if (connection >= 0) return serve_connection(lenient_settings(), connection);
 
   std::vector<std::string> problems;

@@ -31,10 +31,14 @@ constexpr auto kStopTime = 5s;
 constexpr auto kUnwindTime = 20s;
 constexpr auto kSymbolTime = 60s;
 
-void complete(Capture& capture, v1::Report& report) {
+void complete(Capture& capture, Subject subject, v1::Report& report) {
   capture.finish();
   symbolize(report, capture.symbols(Deadline::after(kSymbolTime)));
   Redactor().redact(report);
+  // Those that this command was given come first.
+  if (!variable("EPITAPH_SERVICE").empty()) subject.service = variable("EPITAPH_SERVICE");
+  if (!variable("EPITAPH_RELEASE").empty()) subject.release = variable("EPITAPH_RELEASE");
+  add_labels(subject, {}, report);
 }
 
 Result<> capture_process(pid_t pid, const StackOptions& options, v1::Report& report) {
@@ -55,7 +59,7 @@ Result<> capture_process(pid_t pid, const StackOptions& options, v1::Report& rep
   Capture capture(process, std::nullopt, Deadline::after(kUnwindTime), report,
                   {.memory = options.memory, .heap = options.memory});
   report.set_pause_us(process.release());
-  complete(capture, report);
+  complete(capture, subject_of(process), report);
   return {};
 }
 
@@ -87,7 +91,7 @@ Result<> capture_dump(const StackOptions& options, v1::Report& report) {
                    .local = false,
                    .memory = options.memory,
                    .heap = options.memory});
-  complete(capture, report);
+  complete(capture, subject_of(**target), report);
   return {};
 }
 
@@ -101,14 +105,6 @@ Result<> capture(const StackOptions& options, v1::Report& report) {
   std::from_chars(target.begin(), target.end(), pid);
   return pid > 0 ? capture_process(pid, options, report)
                  : failure("there is no process {}", target);
-}
-
-Subject subject_of(const v1::Report& report) {
-  Subject subject{.facts = {.executable = report.process().executable()}};
-  for (const std::string& word : report.process().arguments()) {
-    subject.facts.arguments += word + '\0';
-  }
-  return subject;
 }
 
 Result<> save(v1::Report& report, const HandlerSettings& settings) {
@@ -129,7 +125,6 @@ Result<> run(const StackOptions& options) {
   v1::Report report;
   start_report(new_report_id(), report);
   if (auto captured = capture(options, report); !captured) return captured;
-  add_labels(subject_of(report), settings, report);
 
   auto saved = options.save ? save(report, settings) : Result<>();
   const Sink sink = stream_sink(stdout);

@@ -23,6 +23,12 @@ bool is_in_procfs(int fd) {
   return fstatfs(fd, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
 }
 
+bool is_pipe(int fd) {
+  constexpr long kPipeFs = 0x50495045;
+  struct statfs system;
+  return fstatfs(fd, &system) == 0 && system.f_type == kPipeFs;
+}
+
 std::string joined(char* const* entry) {
   std::string list;
   for (; *entry != nullptr; ++entry) list.append(*entry).push_back('\0');
@@ -51,12 +57,16 @@ Result<std::shared_ptr<Client>> Client::from_hello(Packet& packet) {
        {handoff::kMemory, handoff::kMaps, handoff::kPageMap, handoff::kProc, handoff::kProcfs}) {
     if (!is_in_procfs(subject.descriptor(which))) subject.descriptors[which].reset();
   }
+  for (const auto which : {handoff::kDoorbell, handoff::kBellPush}) {
+    if (!is_pipe(subject.descriptor(which))) subject.descriptors[which].reset();
+  }
   auto region = SharedRegion::open(subject.descriptor(handoff::kRegion));
   if (!region) return region.error();
 
   auto client = std::make_shared<Client>(std::move(subject),
                                          std::make_shared<SharedRegion>(std::move(*region)));
   client->role_ = hello.role;
+  client->origin = client->region_->origin();
   client->program_ = text_of(hello.program);
   client->find_process(*packet.sender);
   return client;
@@ -136,6 +146,34 @@ bool Client::same_process(const Client& other) const {
   return (ended() == other.ended()) || (other.ended() && ended());
 }
 
+bool Client::shows_registers() const {
+  return !read_text(subject_.descriptor(handoff::kProc), "syscall").empty();
+}
+
+bool Client::ring_doorbell() const {
+  // The signal would kill a program that it has called exec on.
+  if (!region_ || region_->ending() > handoff::Ending::kOrdinary || region_->refuses_lifelines())
+    return false;
+  const int bell = subject_.descriptor(handoff::kDoorbell);
+  const int push = subject_.descriptor(handoff::kBellPush);
+  if (fcntl(push, F_SETFL, O_NONBLOCK) != 0 || fcntl(bell, F_SETFL, O_NONBLOCK | O_ASYNC) != 0) {
+    return false;
+  }
+  char byte = 0;
+  const bool has_rung = write(push, &byte, 1) == 1;
+  fcntl(bell, F_SETFL, O_NONBLOCK);
+  return read(bell, &byte, 1) == 1 && has_rung;
+}
+
+void Client::set_stopping(handoff::Stopping stopping) {
+  if (region_) region_->set_stopping(stopping);
+}
+
+void Client::stop_watches() {
+  if (memory_watch) memory_watch->stop();
+  if (hang_watch) hang_watch->stop();
+}
+
 bool Client::ended() const { return is_readable(pidfd()); }
 
 std::optional<int> Client::wait_status() const {
@@ -174,7 +212,8 @@ void Client::outlive_oom_kills(uint64_t count) {
 }
 
 Result<> Client::make_pending_death(const HandlerSettings& settings, int connection, bool bound) {
-  if (std::exchange(pending_tried_, true)) return {};
+  // The end of a process that is stuck is no incident of its own.
+  if ((hang_watch && hang_watch->is_stuck()) || std::exchange(pending_tried_, true)) return {};
   auto pending = PendingDeath::begin(settings, subject_);
   if (!pending) return pending.error();
   bool certain = bound;
@@ -185,8 +224,7 @@ Result<> Client::make_pending_death(const HandlerSettings& settings, int connect
     if (ending != handoff::Ending::kRunning && ending != handoff::Ending::kUnmarked) return {};
     certain |= ending == handoff::Ending::kRunning;
   }
-  if (auto written = (*pending)->write(settings, subject_, memory_watch.get(), certain); !written)
-    return written;
+  if (auto written = (*pending)->write(settings, *this, certain); !written) return written;
   pending_ = std::move(*pending);
   pending_id_ = pending_->id();
   return {};
@@ -194,7 +232,7 @@ Result<> Client::make_pending_death(const HandlerSettings& settings, int connect
 
 void Client::update_pending_death(const HandlerSettings& settings) {
   // If that fails, the earlier record stands.
-  if (!pending_id_.empty()) std::ignore = pending_->rewrite(settings, subject_, memory_watch.get());
+  if (!pending_id_.empty()) std::ignore = pending_->rewrite(settings, *this);
 }
 
 void Client::withdraw_pending_death() {
@@ -204,10 +242,8 @@ void Client::withdraw_pending_death() {
 }
 
 void Client::leave_pending_death(const HandlerSettings& settings) {
-  if (memory_watch) {
-    memory_watch->stop();
-    update_pending_death(settings);
-  }
+  stop_watches();
+  update_pending_death(settings);
   if (pending_) pending_->leave();
 }
 

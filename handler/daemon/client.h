@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "handler/daemon/hang_watch.h"
 #include "handler/daemon/memory_watch.h"
 #include "handler/daemon/observation.h"
 #include "handler/daemon/pending_death.h"
@@ -15,7 +16,7 @@
 namespace epitaph {
 
 // One process image whose death would get a record. Nothing here blocks.
-class Client {
+class Client : public std::enable_shared_from_this<Client> {
  public:
   // Of what the client sent, keeps only what cannot make the handler act on another process.
   static Result<std::shared_ptr<Client>> from_hello(Packet& hello);
@@ -50,6 +51,15 @@ class Client {
   void inherit(Client& earlier);
   // Puts the program that it has called exec on in the place of its own.
   void follow_exec();
+
+  bool has_vm() const { return region_ && region_->has_vm(); }
+  // Whether the kernel lets us read its registers, which takes the same right as ptrace.
+  bool shows_registers() const;
+  // Returns whether it may answer.
+  bool ring_doorbell() const;
+  void set_stopping(handoff::Stopping stopping);
+  // It has crashed or ended, or the handler is leaving.
+  void stop_watches();
 
   bool ended() const;
   // Once it has ended, and where the kernel tells us.
@@ -86,6 +96,13 @@ class Client {
   // Keeps its cgroup watched.
   std::shared_ptr<void> oom_watch;
   std::unique_ptr<MemoryWatch> memory_watch;
+  std::unique_ptr<HangWatch> hang_watch;  // of a service
+  uint32_t origin = 0;                    // as in its region, or its service's; 0 when unknown
+  int64_t stop_time_us = 0;               // of the first SIGTERM
+  bool has_exit_request = false;
+  // The report that its end may add to: that of its hang, or of a fault that Go has just had.
+  Outcome story;
+  Deadline go_fault_echoes = Deadline::after({});
   // Until then, a kill is the work of -XX:OnOutOfMemoryError, or follows from that error anyway.
   Deadline oom_error_echoes = Deadline::after({});
 

@@ -57,19 +57,33 @@ bool ClientLife::on(Event event) {
   return false;
 }
 
+bool is_bad_status(int exit_code) {
+  constexpr std::array kGood = {0, 128 + SIGHUP, 128 + SIGINT, 128 + SIGPIPE, 128 + SIGTERM};
+  return std::ranges::count(kGood, exit_code) == 0;
+}
+
 Death death_of(const ServiceEnd& end) {
   if (end.ending == Ending::kReplaced || (end.ending == Ending::kExec && !end.is_origin) ||
       (end.ending == Ending::kPassedOn && end.follows_a_crash)) {
     return Death::kNone;
   }
+  const auto exit_with = [&](int code) {
+    const bool is_wanted =
+        end.wants_exit_record && !end.told_to_stop && (end.is_origin || end.exit_code);
+    return is_wanted && is_bad_status(code) ? Death::kExit : Death::kNone;
+  };
   if (end.wait_status) {
-    const int signal = WIFSIGNALED(*end.wait_status) ? WTERMSIG(*end.wait_status) : 0;
+    if (!WIFSIGNALED(*end.wait_status)) return exit_with(WEXITSTATUS(*end.wait_status));
+    const int signal = WTERMSIG(*end.wait_status);
     if (signal == SIGKILL) return end.oom_kill ? Death::kOomKilled : Death::kKilled;
     return is_fatal(signal) ? Death::kSignal : Death::kNone;
   }
+  if (end.ending == Ending::kOrdinary && end.exit_code) return exit_with(*end.exit_code);
   if (end.ending != Ending::kRunning && end.ending != Ending::kUnmarked) return Death::kNone;
   if (end.oom_kill) return Death::kOomKilled;
-  return end.ending == Ending::kRunning ? Death::kVanished : Death::kNone;
+  if (end.ending != Ending::kRunning) return Death::kNone;
+  // What follows an unheeded SIGTERM is SIGKILL.
+  return end.told_to_stop ? Death::kKilled : Death::kVanished;
 }
 
 Death death_of(const HelperEnd& end) {

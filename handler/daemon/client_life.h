@@ -57,8 +57,14 @@ struct ServiceEnd {
   std::optional<int> wait_status;
   bool oom_kill = false;         // its cgroup counted one as it died
   bool follows_a_crash = false;  // another process has just had its report
+  bool told_to_stop = false;
+  std::optional<int> exit_code;  // as the client has told it, which it does if it wants a record
+  bool wants_exit_record = true;
 };
 Death death_of(const ServiceEnd& end);
+
+// Not zero, nor what a JVM or a shell makes of a signal that asks it to stop.
+bool is_bad_status(int exit_code);
 
 // What is known of a helper that a service has kept for a while.
 struct HelperEnd {

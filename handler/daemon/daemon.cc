@@ -55,16 +55,24 @@ bool is_our_user(int connection) {
 Daemon::Daemon(const HandlerSettings& settings, Options options)
     : settings_(settings),
       options_(std::move(options)),
-      watch_owner_{.loop = loop_,
+      watch_owner_{.looks = looks_,
                    .has_news =
                        [this](Client& client) {
                          client.update_pending_death(settings_);
                          if (workers_.jobs() > 0) workers_.dispatch();
                        }},
+      hang_owner_{.looks = looks_,
+                  .inquiries = inquiries_,
+                  .has_news =
+                      [this](Client& client) {
+                        client.withdraw_pending_death();
+                        prepare_soon();
+                      }},
       workers_(loop_, settings, [this] { note_filed(); }),
       oom_watch_(loop_),
       recovery_(loop_, settings),
-      deaths_(workers_, [this](const auto& visit) { for_each_client(visit); }),
+      deaths_(workers_, settings.records_exits,
+              [this](const auto& visit) { for_each_client(visit); }),
       session_owner_(session_owner()),
       descendants_owner_{.loop = loop_,
                          .room = [this] { return room_for_helpers(); },
@@ -89,6 +97,7 @@ Daemon::Daemon(const HandlerSettings& settings, Options options)
 Session::Owner Daemon::session_owner() {
   return {.loop = loop_,
           .workers = workers_,
+          .inquiries = inquiries_,
           .adopt = [this](UniqueFd connection) { adopt(std::move(connection)); },
           .greeted = [this](Session& session) { greet(session); },
           .running =
@@ -103,6 +112,9 @@ Session::Owner Daemon::session_owner() {
                 if (descendants_.contains(&session)) descendants_[&session]->look_soon();
               },
           .announces_kill = [this](pid_t target) { deaths_.note_announced_kill(target); },
+          .orders_snapshot = [this](SnapshotCall call) { order_snapshot(std::move(call)); },
+          .told_to_stop = [this](Client& client) { told_to_stop(client); },
+          .admits = std::bind_front(&Deaths::admits, &deaths_),
           .dies_with =
               [this](const Client& client) {
                 return client.pid() == 1 || (options_.self_started && in_container());
@@ -226,14 +238,18 @@ bool Daemon::has_clients() const {
   });
 }
 
-bool Daemon::is_busy() const {
+bool Daemon::awaits_verdicts() const {
   const auto awaits_verdict = [](const Session& session) {
     const ClientLife& life = session.life();
     return life.is(Stage::kGreeting) || life.is(Stage::kEnded);
   };
-  return workers_.jobs() > 0 || recovery_.busy() ||
-         std::ranges::any_of(sessions_, awaits_verdict) ||
+  return std::ranges::any_of(sessions_, awaits_verdict) ||
          std::ranges::any_of(survivors_, &Descendants::busy);
+}
+
+bool Daemon::is_busy() const {
+  return workers_.jobs() > 0 || recovery_.busy() || deaths_.has_waiting_exits() ||
+         awaits_verdicts();
 }
 
 void Daemon::prepare_soon() {
@@ -245,11 +261,11 @@ void Daemon::prepare() {
   size_t lifelines = 0;
   for (Session& session : sessions_) {
     if (!session.client() || session.life().is(Stage::kGreeting)) continue;
-    watch_memory(session.client());
+    watch_service(session.client());
     make_pending_death(session, lifelines);
   }
   if (child_) {
-    watch_memory(child_);
+    watch_service(child_);
     std::ignore = child_->make_pending_death(settings_, -1, true);
   }
   if (workers_.jobs() == 0) workers_.prepare();
@@ -259,6 +275,47 @@ void Daemon::watch_memory(const std::shared_ptr<Client>& client) {
   oom_watch_.add(client);
   if (!client->memory_watch)
     client->memory_watch = std::make_unique<MemoryWatch>(watch_owner_, *client);
+}
+
+void Daemon::watch_service(const std::shared_ptr<Client>& client) {
+  watch_memory(client);
+  if (client->hang_watch || client->role() == handoff::Role::kHelper) return;
+  client->hang_watch = std::make_unique<HangWatch>(hang_owner_, *client);
+  const Subject& subject = client->subject();
+  if (const auto& region = client->shared_region()) {
+    region->set_labels(subject.service.empty() ? settings_.service : subject.service,
+                       subject.release.empty() ? settings_.release : subject.release);
+  }
+}
+
+void Daemon::told_to_stop(Client& client) {
+  watch_service(client.shared_from_this());
+  if (client.stop_time_us != 0 || !client.hang_watch) return;
+  client.stop_time_us = std::chrono::system_clock::now().time_since_epoch() / 1us;
+  client.hang_watch->told_to_stop();
+}
+
+void Daemon::child_told_to_stop() {
+  read_first_messages();
+  if (child_) told_to_stop(*child_);
+  for (const Session& session : sessions_) {
+    if (session.client() && session.client()->sender_pid() == child_pid_ && child_pid_ != 0) {
+      told_to_stop(*session.client());
+    }
+  }
+}
+
+void Daemon::order_snapshot(SnapshotCall call) {
+  std::vector<Client*> services;
+  if (child_) services.push_back(child_.get());
+  for (const Session& session : sessions_) {
+    const ClientLife& life = session.life();
+    if ((life.is(Stage::kRunning) || life.is(Stage::kDetached)) &&
+        session.client()->role() != handoff::Role::kHelper) {
+      services.push_back(session.client().get());
+    }
+  }
+  fill_snapshot_order(std::move(call), services, settings_, inquiries_);
 }
 
 void Daemon::make_pending_death(Session& session, size_t& lifelines) {
@@ -293,7 +350,7 @@ void Daemon::reap() {
   for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
     if (options_.on_child) options_.on_child(pid, status);
     if (WIFSTOPPED(status)) continue;
-    watch_owner_.looks.erase(pid);
+    looks_.pids.erase(pid);
     workers_.reaped(pid, status);
     if (recovery_.reaped(pid)) note_filed();
     if (pid == uploader_) {
@@ -333,6 +390,10 @@ void Daemon::run_until(const std::function<bool()>& done) {
       sessions_.remove_if([](const Session& session) { return session.life().is(Stage::kDone); });
     }
     survivors_.remove_if([](const auto& kept) { return kept->is_over(); });
+    if (deaths_.has_waiting_exits()) {
+      for (Session& session : sessions_) session.catch_up();
+      if (!awaits_verdicts()) deaths_.file_waiting_exits();
+    }
     if (done()) return;
     loop_.run_one();
   }
@@ -355,11 +416,11 @@ void Daemon::finish(bool last_chance) {
     if (options_.resident && session.client()) session.client()->leave_pending_death(settings_);
   }
   // One that has not been reaped would be left to a PID 1 that may never do it.
-  for (const pid_t look : watch_owner_.looks) kill(look, SIGKILL);
-  const std::set<pid_t> killed = watch_owner_.looks;
+  for (const pid_t look : looks_.pids) kill(look, SIGKILL);
+  const std::set<pid_t> killed = looks_.pids;
   run_until([&] {
-    return is_late || std::ranges::none_of(
-                          killed, [&](pid_t look) { return watch_owner_.looks.contains(look); });
+    return is_late ||
+           std::ranges::none_of(killed, [&](pid_t look) { return looks_.pids.contains(look); });
   });
 
   // A resident's uploader writes to its stderr, and its successor will start another.
@@ -382,7 +443,7 @@ pid_t Daemon::fork_into_background() {
   if (pid != 0) return pid;
   options_.self_started = true;
   uploader_ = 0;
-  watch_owner_.looks.clear();
+  looks_.pids.clear();
   // So that clients name this process in PR_SET_PTRACER.
   ::listen(listener_.get(), handoff::kBacklog);
   return 0;

@@ -39,6 +39,9 @@ class Daemon {
   // Its death is recorded even if it never says hello.
   void watch_child(std::shared_ptr<Client> child);
 
+  // For a child that is being sent SIGTERM, which its client may not hear.
+  void child_told_to_stop();
+
   // Whether any process is left that could ask for a report.
   bool has_clients() const;
 
@@ -62,12 +65,16 @@ class Daemon {
   void for_each_client(const std::function<void(Client&)>& visit);
   size_t helper_count() const;
   size_t room_for_helpers() const;
+  bool awaits_verdicts() const;
   bool is_busy() const;
 
   // What can wait until new clients have started.
   void prepare_soon();
   void prepare();
   void watch_memory(const std::shared_ptr<Client>& client);
+  void watch_service(const std::shared_ptr<Client>& client);
+  void told_to_stop(Client& client);
+  void order_snapshot(SnapshotCall call);
   void make_pending_death(Session& session, size_t& lifelines);
 
   void read_signals();
@@ -79,8 +86,11 @@ class Daemon {
   const HandlerSettings& settings_;
   Options options_;
   EventLoop loop_;
+  Looks looks_{loop_};
   MemoryWatch::Owner watch_owner_;
+  HangWatch::Owner hang_owner_;
   WorkerPool workers_;
+  Inquiries inquiries_{loop_, workers_};
   OomWatch oom_watch_;
   Recovery recovery_;
   Deaths deaths_;

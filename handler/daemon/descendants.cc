@@ -161,6 +161,7 @@ void Descendants::watch(pid_t pid, Helper& helper, ScanResult::Found& found) {
     subject.descriptors[handoff::kProc] = std::move(found.directory);
     if (shares_our_pids_) subject.descriptors[handoff::kPidfd] = open_pidfd(pid);
     helper.client = std::make_shared<Client>(std::move(subject));
+    helper.client->origin = regions_.back()->origin();
     helper.end = owner_.loop.while_readable(helper.client->pidfd(), [this, &helper] {
       helper.end.reset();
       helper.wait_status = helper.client->wait_status();

@@ -1,13 +1,12 @@
 #include "handler/daemon/memory_watch.h"
 
 #include <algorithm>
-#include <csignal>
 
 #include "handler/daemon/client.h"
 #include "handler/daemon/process_table.h"
 #include "handler/live/proc_files.h"
-#include "handler/process/packet.h"
 #include "handler/watch/history.h"
+#include "handler/watch/stuck_thread.h"
 #include "handler/worker/checkpoint.h"
 
 namespace epitaph {
@@ -18,8 +17,6 @@ using namespace std::chrono_literals;
 constexpr auto kFirstPulse = 30ms;
 constexpr uint64_t kKernelBytesOfAThread = 20 << 10;
 constexpr auto kSettlingTime = 1s;
-// Of all clients together, so that the workers of one service cannot start hundreds at once.
-constexpr size_t kMostLooks = 8;
 // For the fork and its end, which a look cannot count itself.
 constexpr auto kCostOfAFork = 1ms;
 
@@ -36,15 +33,17 @@ MemoryWatch::MemoryWatch(Owner& owner, Client& client)
       shares_cgroup_(is_in_our_cgroup(client)),
       pace_(shares_cgroup_),
       known_(std::make_unique<v1::Report>()),
-      pulse_(owner.loop.after(kFirstPulse, [this] { take_pulse(); })) {}
+      look_(owner.looks),
+      hold_(owner.looks),
+      pulse_(owner.looks.loop.after(kFirstPulse, [this] { take_pulse(); })) {}
 
-MemoryWatch::~MemoryWatch() { stop(); }
+MemoryWatch::~MemoryWatch() = default;
 
 void MemoryWatch::stop() {
   pulse_.reset();
   is_imminent_ = false;
-  end(look_);
-  end(hold_);
+  look_.end();
+  hold_.end();
 }
 
 void MemoryWatch::take_pulse() {
@@ -68,13 +67,13 @@ void MemoryWatch::take_pulse() {
 
   follow_threat();
   const Pace::Look due = pace_.due();
-  if (due != Pace::Look::kNone && look_.process.pid == 0 && owner_.looks.size() < kMostLooks) {
+  if (due != Pace::Look::kNone && !look_.is_running() && owner_.looks.pids.size() < Looks::kMost) {
     const bool stacks = due == Pace::Look::kStacks;
     const bool is_mostly_heap = memory.parts().java_heap() > own.anonymous_bytes / 2;
     pace_.begin_look();
     start(look_, {.stacks = stacks, .heap = stacks && is_mostly_heap});
   }
-  pulse_ = owner_.loop.after(pace_.next_pulse(), [this] { take_pulse(); });
+  pulse_ = owner_.looks.loop.after(pace_.next_pulse(), [this] { take_pulse(); });
 }
 
 void MemoryWatch::follow_threat() {
@@ -82,7 +81,7 @@ void MemoryWatch::follow_threat() {
     owner_.has_news(client_);
   if (!is_imminent_) {
     may_hold_ = true;
-    return end(hold_);
+    return hold_.end();
   }
   // In the victim's own cgroup, a look would wait for the very memory that it holds.
   if (may_hold_ && !shares_cgroup_ && known_->has_jvm() && client_.subject().identity.in_proc) {
@@ -91,19 +90,24 @@ void MemoryWatch::follow_threat() {
   }
 }
 
-void MemoryWatch::start(Look& look, LookOrder order) {
-  look.process = fork_with_channel([order](int channel) { run_look(channel, order); });
-  if (look.process.pid == 0) return;
-  owner_.looks.insert(look.process.pid);
-  if (!send_job(look.process.channel.get(), {}, client_.subject())) return end(look);
-  look.answer = owner_.loop.while_readable(look.process.channel.get(), [&] { take_answer(look); });
+void MemoryWatch::take_stacks() {
+  if (!look_.is_running() && pace_.has_room_for_look()) start(look_, {.stacks = true});
 }
 
-void MemoryWatch::take_answer(Look& look) {
+void MemoryWatch::take_capture(int checkpoint) {
+  if (v1::Report capture; read_checkpoint(checkpoint, capture)) keep(capture);
+  owner_.has_news(client_);
+}
+
+void MemoryWatch::start(LookProcess& look, LookOrder order) {
+  look.start(
+      client_.subject(), [order](int channel) { run_look(channel, order); },
+      [this, &look] { take_answer(look); });
+}
+
+void MemoryWatch::take_answer(LookProcess& look) {
   clock_t cpu_time_us = 0;
-  const Packet packet =
-      receive_packet(look.process.channel.get(),
-                     {reinterpret_cast<char*>(&cpu_time_us), sizeof cpu_time_us}, false);
+  const Packet packet = look.receive(cpu_time_us);
   if (packet.state == Packet::kNotYet) return;
   // One that has died may have used all its time.
   pace_.pay_for_look(packet.state == Packet::kWhole ? cpu_time_us * 1us + kCostOfAFork : 100ms);
@@ -111,7 +115,7 @@ void MemoryWatch::take_answer(Look& look) {
   if (!packet.descriptors.empty() && read_checkpoint(packet.descriptors[0].get(), answer)) {
     keep(answer);
   }
-  end(look);
+  look.end();
   owner_.has_news(client_);
 }
 
@@ -128,7 +132,15 @@ void MemoryWatch::keep(v1::Report& answer) {
   }
   const bool is_cut = std::ranges::any_of(
       answer.stacks(), [](const v1::Stack& stack) { return stack.end() == v1::Stack::TIME_LIMIT; });
-  if (answer.frames().empty() || (is_cut && !stacks_.empty())) return;
+  const bool is_bare = answer.frames().empty();
+  needs_stopped_stacks_ |= client_.stop_time_us != 0 && is_bare && client_.shows_registers();
+  if (is_bare || (is_cut && !stacks_.empty())) return;
+  if (const v1::Thread* stuck = client_.stop_time_us != 0 ? mark_stuck_shutdown(answer) : nullptr) {
+    needs_stopped_stacks_ |= stuck->stack() >= static_cast<uint32_t>(answer.stacks_size()) ||
+                             answer.stacks(static_cast<int>(stuck->stack())).frames().empty();
+    // Only a kill makes it the culprit.
+    answer.mutable_threads(0)->set_crashed(false);
+  }
   v1::Report stacks;
   stacks.set_stacks_time_us(answer.time_us());
   stacks.mutable_modules()->Swap(answer.mutable_modules());
@@ -150,23 +162,17 @@ void MemoryWatch::recall(v1::Report& report) const {
                     *report.mutable_memory());
 }
 
-void MemoryWatch::end(Look& look) {
-  if (owner_.looks.contains(look.process.pid)) kill(look.process.pid, SIGKILL);
-  look.answer.reset();
-  look.process = {};
-}
-
 void MemoryWatch::let_go() {
   may_hold_ = false;
-  end(hold_);
+  hold_.end();
 }
 
 bool MemoryWatch::settle() {
-  if (look_.process.pid == 0 && hold_.process.pid == 0) return false;
+  if (!look_.is_running() && !hold_.is_running()) return false;
   if (std::exchange(is_settling_, true)) return true;
-  pulse_ = owner_.loop.after(kSettlingTime, [this] {
-    end(look_);
-    end(hold_);
+  pulse_ = owner_.looks.loop.after(kSettlingTime, [this] {
+    look_.end();
+    hold_.end();
     owner_.has_news(client_);
   });
   return true;

@@ -2,11 +2,10 @@
 
 #include <functional>
 #include <memory>
-#include <set>
 #include <string>
 
 #include "handler/daemon/event_loop.h"
-#include "handler/process/fork.h"
+#include "handler/daemon/look_process.h"
 #include "handler/watch/pace.h"
 #include "handler/worker/look.h"
 
@@ -22,10 +21,9 @@ class MemoryWatch {
  public:
   // What all watches share. It outlives them.
   struct Owner {
-    EventLoop& loop;
+    Looks& looks;
     // A look has ended, or a kill has become imminent or ceased to be.
     std::function<void(Client&)> has_news;
-    std::set<pid_t> looks;  // until the daemon has reaped them
   };
 
   MemoryWatch(Owner& owner, Client& client);
@@ -35,6 +33,12 @@ class MemoryWatch {
   void recall(v1::Report& report) const;
   bool kill_is_imminent() const { return is_imminent_; }
 
+  // For a process that has been told to stop. The second takes a checkpoint that a worker has made.
+  void take_stacks();
+  void take_capture(int checkpoint);
+  // Whether the thread that holds up its shutdown was running, so that a look could not read it.
+  bool needs_stopped_stacks() const { return needs_stopped_stacks_; }
+
   // Lets go of the process, which a worker is about to trace.
   void let_go();
   // For a process that has crashed, and for a handler that is leaving.
@@ -43,17 +47,11 @@ class MemoryWatch {
   bool settle();
 
  private:
-  struct Look {
-    Fork process;
-    EventLoop::Wait answer;
-  };
-
   void take_pulse();
   void follow_threat();
-  void start(Look& look, LookOrder order);
-  void take_answer(Look& look);
+  void start(LookProcess& look, LookOrder order);
+  void take_answer(LookProcess& look);
   void keep(v1::Report& answer);
-  void end(Look& look);
 
   Owner& owner_;
   Client& client_;
@@ -63,11 +61,12 @@ class MemoryWatch {
   uint32_t threads_ = 0;
   bool is_imminent_ = false;
   bool is_settling_ = false;
+  bool needs_stopped_stacks_ = false;
   bool may_hold_ = true;               // during this threat
   std::unique_ptr<v1::Report> known_;  // all but the stacks
   std::string stacks_;                 // a serialized report
-  Look look_;
-  Look hold_;
+  LookProcess look_;
+  LookProcess hold_;
   EventLoop::Wait pulse_;
 };
 

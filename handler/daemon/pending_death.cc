@@ -4,6 +4,7 @@
 
 #include "epitaph/v1/report.pb.h"
 #include "handler/capture/facts.h"
+#include "handler/daemon/client.h"
 #include "handler/daemon/process_table.h"
 #include "handler/process/packet.h"
 #include "handler/spool/filing.h"
@@ -38,19 +39,22 @@ bool PendingDeath::send_lifeline(int connection) const {
   return send_packet(connection, "L", std::array{theirs.get()});
 }
 
-Result<> PendingDeath::write(const HandlerSettings& settings, const Subject& subject,
-                             const MemoryWatch* watch, bool certain) {
+Result<> PendingDeath::write(const HandlerSettings& settings, const Client& client, bool certain) {
   certain_ = certain;
-  return rewrite(settings, subject, watch);
+  return rewrite(settings, client);
 }
 
-Result<> PendingDeath::rewrite(const HandlerSettings& settings, const Subject& subject,
-                               const MemoryWatch* watch) const {
+Result<> PendingDeath::rewrite(const HandlerSettings& settings, const Client& client) const {
+  const Subject& subject = client.subject();
+  const MemoryWatch* watch = client.memory_watch.get();
   const bool is_full = watch != nullptr && watch->kill_is_imminent();
   v1::Report report;
   start_report(id_, report);
   report.set_source(v1::Report::LIVE);
-  report.set_kind(is_full ? v1::Report::OOM_KILLED : v1::Report::VANISHED);
+  report.set_stop_time_us(client.stop_time_us);
+  report.set_kind(is_full                    ? v1::Report::OOM_KILLED
+                  : client.stop_time_us != 0 ? v1::Report::KILLED
+                                             : v1::Report::VANISHED);
   add_host(report);
   add_process(subject.facts, report);
   v1::Report recollection;

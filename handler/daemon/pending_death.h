@@ -3,12 +3,13 @@
 #include <memory>
 #include <string>
 
-#include "handler/daemon/memory_watch.h"
 #include "handler/spool/watch_list.h"
 #include "handler/worker/job.h"
 #include "handler/worker/settings.h"
 
 namespace epitaph {
+
+class Client;
 
 // A client's entry in the watch list: what the next handler is to file if this one misses its
 // death. It is withdrawn when it is destroyed.
@@ -22,11 +23,9 @@ class PendingDeath {
   const std::string& id() const { return id_; }
 
   bool send_lifeline(int connection) const;
-  // Masked like any report. `watch` may be null, and `certain` is as for WatchList.
-  Result<> write(const HandlerSettings& settings, const Subject& subject, const MemoryWatch* watch,
-                 bool certain);
-  Result<> rewrite(const HandlerSettings& settings, const Subject& subject,
-                   const MemoryWatch* watch) const;
+  // Masked like any report. `certain` is as for WatchList.
+  Result<> write(const HandlerSettings& settings, const Client& client, bool certain);
+  Result<> rewrite(const HandlerSettings& settings, const Client& client) const;
   // For a handler that leaves while its client runs on.
   void leave() { left_ = true; }
 

@@ -104,6 +104,11 @@ int64_t start_tick(int proc_directory) {
   return fields[kVirtualSize] != 0 ? fields[kStartTime] : 0;
 }
 
+bool is_stopped(int proc_directory) {
+  const std::string status = read_text(proc_directory, "status");
+  return line_after(status, "State:").find("stop") != std::string_view::npos;
+}
+
 bool is_being_killed(int proc_directory) {
   const std::string pending(line_after(read_text(proc_directory, "status"), "ShdPnd:"));
   return pending.empty() || (std::strtoull(pending.c_str(), nullptr, 16) >> (SIGKILL - 1) & 1) != 0;

@@ -47,6 +47,9 @@ ProcessStat stat_of(int proc_directory);
 // The clock tick at which it started, or 0 once it is ending.
 int64_t start_tick(int proc_directory);
 
+// By a signal or by a debugger.
+bool is_stopped(int proc_directory);
+
 // Whether it has been sent SIGKILL, or is gone.
 bool is_being_killed(int proc_directory);
 

@@ -97,6 +97,7 @@ int run_command(const HandlerSettings& settings, std::span<char* const> argument
   Daemon daemon(settings, {.on_signal =
                                [&](const auto& signal) {
                                  if (witness) command.forward(signal, *witness);
+                                 if (signal.ssi_signo == SIGTERM) daemon.child_told_to_stop();
                                },
                            .on_child =
                                [&](pid_t pid, int status) {

@@ -53,6 +53,7 @@ void Session::advance(Event event) {
   const bool crashed = life_.is(Stage::kCrashed);
   if (!life_.on(event) || !life_.is(Stage::kDone)) return;
   if (client_) conclude(false);
+  if (client_ && client_->hang_watch) client_->hang_watch->stop();
   owner_.done(*this, crashed);
   for (EventLoop::Wait* wait : {&messages_, &process_end_, &timer_, &reading_}) wait->reset();
   connection_.reset();
@@ -113,6 +114,9 @@ Result<> Session::take(Packet& packet) {
       client_->withdraw_pending_death();
       owner_.running(*this);
       return {};
+    case Type::kStopping:
+      owner_.told_to_stop(*client_);
+      return {};
     case Type::kChildren:
       owner_.has_children(*this);
       return {};
@@ -125,6 +129,14 @@ Result<> Session::take_first(Type type, Packet& packet) {
   if (handoff::Kill kill; type == Type::kKill && packet.bytes.size() == sizeof kill) {
     std::memcpy(&kill, packet.bytes.data(), sizeof kill);
     owner_.announces_kill(kill.target);
+    retire();
+    return {};
+  }
+  if (handoff::SnapshotOrder order;
+      type == Type::kSnapshotOrder && packet.bytes.size() == sizeof order) {
+    std::memcpy(&order, packet.bytes.data(), sizeof order);
+    messages_.reset();
+    owner_.orders_snapshot({order, packet.sender.value_or(ucred()), std::move(connection_)});
     retire();
     return {};
   }
@@ -244,10 +256,20 @@ void Session::take_image(Image image) {
 void Session::take_request() {
   auto request = client_->region().accept();
   if (!request) return;
-  if (!request->runs_on()) advance(Event::kCrashRequest);
-  if (const auto& watch = client_->memory_watch)
-    request->runs_on() ? watch->let_go() : watch->stop();
   const handoff::Cause cause = request->raw.cause;
+  if (cause == handoff::Cause::kSummoned) return owner_.inquiries.answer(*client_, *request);
+  if (!owner_.admits(*client_, *request)) return client_->region().release();
+  if (!request->runs_on()) {
+    advance(Event::kCrashRequest);
+    client_->stop_watches();
+  } else if (client_->memory_watch) {
+    client_->memory_watch->let_go();
+  }
+  if (cause == handoff::Cause::kGoFault) {
+    return owner_.workers.submit(
+        client_, {.request = *request},
+        [client = client_](Outcome outcome) { client->story = std::move(outcome); });
+  }
   if (cause == handoff::Cause::kOomError && request->raw.message.size != 0 &&
       has_oom_command(client_->subject().facts)) {
     client_->oom_error_echoes = Deadline::after(kOomErrorEchoTime);

@@ -6,6 +6,7 @@
 #include "handler/daemon/client.h"
 #include "handler/daemon/client_life.h"
 #include "handler/daemon/event_loop.h"
+#include "handler/daemon/snapshot_orders.h"
 #include "handler/daemon/worker_pool.h"
 
 namespace epitaph {
@@ -18,12 +19,17 @@ class Session {
   struct Owner {
     EventLoop& loop;
     WorkerPool& workers;
+    Inquiries& inquiries;
     std::function<void(UniqueFd)> adopt;
     std::function<void(Session&)> greeted;
     // Its facts are known, or its pending death has to be made anew.
     std::function<void(Session&)> running;
     std::function<void(Session&)> has_children;
     std::function<void(pid_t target)> announces_kill;
+    std::function<void(SnapshotCall)> orders_snapshot;
+    std::function<void(Client&)> told_to_stop;
+    // Whether the request is to have a report.
+    std::function<bool(Client&, const ClientRequest&)> admits;
     std::function<bool(const Client&)> dies_with;
     // For a service that has ended without a crash request. It may retire the session instead.
     std::function<void(Session&, std::optional<int> wait_status)> ended;

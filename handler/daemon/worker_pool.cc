@@ -47,13 +47,14 @@ bool awaits_release(Client& client, const Job& job) {
 }
 
 bool awaits_look(const Client& client, const Job& job) {
-  return !job.event.request && client.memory_watch && client.memory_watch->settle();
+  return job.event.death != Death::kNone && client.memory_watch && client.memory_watch->settle();
 }
 
 // A fault has no use for it, and no time to spare.
 UniqueFd recollection_for(const Client& client, const Job& job) {
-  const auto& request = job.event.request;
-  if (!client.memory_watch || (request && request->raw.cause < handoff::Cause::kVm)) return {};
+  using handoff::Cause;
+  if (!client.memory_watch || job.is_about(Cause::kSignal) || job.is_about(Cause::kSnapshot))
+    return {};
   v1::Report recollection;
   client.memory_watch->recall(recollection);
   return write_checkpoint(recollection);
@@ -73,7 +74,7 @@ std::optional<Job::Method> next_method(const Job& job) {
 // leaves a part of the client's patience to the second.
 milliseconds time_for(const Job& job) {
   if (!job.traces()) return kFilingTime;
-  const milliseconds patience(job.event.request->raw.timeout_ms);
+  const milliseconds patience = job.patience();
   const milliseconds left = patience - milliseconds((now_us() - job.time_us) / 1000);
   return std::min(
       job.method == Job::Method::kFull ? patience * 3 / 4 : std::max(left, patience / 4),
@@ -104,15 +105,21 @@ void WorkerPool::prepare() {
 
 void WorkerPool::wind_down() { wants_spare_ = false; }
 
-void WorkerPool::submit(std::shared_ptr<Client> client, const Job::Event& event) {
-  if (event.request && std::ranges::count(tasks_, client, &Task::client) >= kMostJobsOfOneClient) {
+void WorkerPool::submit(std::shared_ptr<Client> client, const Job::Event& event, Done done) {
+  if (event.death == Death::kNone &&
+      std::ranges::count(tasks_, client, &Task::client) >= kMostJobsOfOneClient) {
     log_line(fmt::format("a report is lost: pid {} asks faster than they are made", client->pid()));
-    return client->region().release();
+    if (event.request) client->region().release();
+    if (done) done({});
+    return;
   }
-  std::string id = event.request && event.request->runs_on() ? "" : client->take_pending_id();
+  const bool dies = event.request ? !event.request->runs_on() : !event.inquiry;
+  std::string id = dies ? client->take_pending_id() : "";
   if (id.empty()) id = new_report_id();
-  Task& task = tasks_.emplace_back(Task{std::move(client), {std::move(id), now_us(), event}});
-  task.client->current_job = task.job.id;
+  Task& task = tasks_.emplace_back(
+      Task{std::move(client), {std::move(id), now_us(), event}, std::move(done)});
+  task.job.event.stop_time_us = task.client->stop_time_us;
+  if (event.request) task.client->current_job = task.job.id;
   dispatch();
 }
 
@@ -120,7 +127,8 @@ void WorkerPool::dispatch() {
   size_t capturing = std::ranges::count_if(
       tasks_, [](const Task& task) { return task.worker.pid != 0 && !task.filed; });
   for (Task& task : tasks_) {
-    if (task.worker.pid != 0 || awaits_look(*task.client, task.job)) continue;
+    if (task.worker.pid != 0 || awaits_earlier(task) || awaits_look(*task.client, task.job))
+      continue;
     if (capturing > 0 && capturing >= most_captures()) break;
     if (!start(task)) {
       next_fork_ = loop_.after(kForkRetry, [this, &task] {
@@ -136,7 +144,22 @@ void WorkerPool::dispatch() {
   if (capturing == 0) next_fork_ = loop_.after(kSpareDelay, [this] { prepare(); });
 }
 
+bool WorkerPool::awaits_earlier(const Task& task) const {
+  return !task.job.event.request && &task != &*std::ranges::find_if(tasks_, [&](const Task& other) {
+    return other.client == task.client && !other.filed;
+  });
+}
+
+void WorkerPool::tell(Task& task, Outcome outcome) {
+  outcome.id = task.job.id;
+  if (task.done) std::exchange(task.done, {})(std::move(outcome));
+}
+
 bool WorkerPool::start(Task& task) {
+  if (Outcome& story = task.client->story; task.job.event.ends_story && story.report) {
+    task.job.checkpoint = std::move(story.report);
+    task.job.loop = story.loop;
+  }
   const Subject& subject = task.client->subject();
   task.job.recollection = recollection_for(*task.client, task.job);
   Fork worker = std::exchange(spare_, {});
@@ -166,20 +189,25 @@ void WorkerPool::set_deadline(Task& task, milliseconds time) {
 }
 
 void WorkerPool::read_progress(Task& task) {
-  char buffer[16];
+  char buffer[32];
   for (;;) {
     Packet packet = receive_packet(task.worker.channel.get(), buffer, false);
     if (packet.state == Packet::kClosed) task.progress.reset();
     if (packet.state != Packet::kWhole) return;
-    if (packet.bytes == kCaptured) task.captured = true;
-    if (!packet.descriptors.empty()) task.job.checkpoint = std::move(packet.descriptors.front());
-    if (packet.bytes != kFiled) continue;
+    auto outcome = outcome_in(packet);
+    if (!outcome) {
+      task.captured = true;
+      if (!packet.descriptors.empty()) task.job.checkpoint = std::move(packet.descriptors.front());
+      continue;
+    }
+    const bool is_filed = outcome->is_filed;
+    tell(task, *std::move(outcome));
     task.filed = true;
     task.job.checkpoint.reset();
     task.deadline.reset();
     // -XX:OnError may keep a VM for as long as it likes.
     if (!task.job.has_epilogue() || task.epilogue) set_deadline(task, kFilingTime);
-    if (!task.job.event.hold) on_filed_();
+    if (is_filed && !task.job.event.hold) on_filed_();
   }
 }
 
@@ -221,7 +249,7 @@ void WorkerPool::reaped(pid_t pid, int status) {
 void WorkerPool::fail(Task& task, const std::string& why) {
   if (task.worker.pid != 0) kill(task.worker.pid, SIGKILL);
   Job& job = task.job;
-  job.client_has_left = !awaits_release(*task.client, job);
+  job.client_has_left = !job.event.request || !awaits_release(*task.client, job);
   const auto method = next_method(job);
   if (task.filed || !method) {
     log_line(fmt::format("report {} {}: {}", task.job.id, task.filed ? "may lack parts" : "is lost",
@@ -242,6 +270,7 @@ void WorkerPool::finish(Task& task) {
   if (task.job.event.request && awaits_release(*task.client, task.job)) {
     task.client->region().release();
   }
+  tell(task, {});
   const bool amended = task.job.has_epilogue() || task.job.event.hold;
   tasks_.remove_if([&](const Task& other) { return &other == &task; });
   if (amended) on_filed_();

@@ -21,7 +21,10 @@ class WorkerPool {
   WorkerPool(EventLoop& loop, const HandlerSettings& settings, std::function<void()> on_filed);
   ~WorkerPool();
 
-  void submit(std::shared_ptr<Client> client, const Job::Event& event);
+  using Done = std::function<void(Outcome)>;
+
+  // A job without a request waits for the client's earlier ones. `done` is called once, if set.
+  void submit(std::shared_ptr<Client> client, const Job::Event& event, Done done = {});
 
   // Passes on the end of HotSpot's error reporter. The first one counts.
   void conclude(Client& client, Epilogue epilogue);
@@ -44,6 +47,7 @@ class WorkerPool {
   struct Task {
     std::shared_ptr<Client> client;
     Job job;
+    Done done;
     std::optional<Epilogue> epilogue;
     Fork worker;
     int failed_forks = 0;
@@ -55,7 +59,9 @@ class WorkerPool {
   };
 
   Fork fork_worker(bool rehearse) const;
+  bool awaits_earlier(const Task& task) const;
   bool start(Task& task);
+  static void tell(Task& task, Outcome outcome);
   void read_progress(Task& task);
   void set_deadline(Task& task, std::chrono::milliseconds time);
   void fail(Task& task, const std::string& why);

@@ -216,7 +216,7 @@ std::optional<std::string> failure_of(const handoff::Blob& blob) {
 
 void add_cause(const ClientRequest& request, v1::Report& report) {
   const handoff::Request& raw = request.raw;
-  if (request.interrupted()) set_signal(*report.mutable_signal(), raw.fault);
+  if (request.has_signal()) set_signal(*report.mutable_signal(), raw.fault);
   if (raw.exception_type.size > 0) {
     report.set_exception_type(demangled_type(text_of(raw.exception_type)));
   }
@@ -224,6 +224,9 @@ void add_cause(const ClientRequest& request, v1::Report& report) {
   const std::string message = name_of(raw.message);
   if (raw.cause == handoff::Cause::kVm) {
     add_vm_message(message, report);
+  } else if (raw.cause == handoff::Cause::kExit) {
+    report.set_kind(v1::Report::EXIT);
+    report.mutable_process()->set_exit_code(raw.exit_status & 0xff);
   } else {
     report.set_kind(raw.cause == handoff::Cause::kOomError   ? v1::Report::JAVA_OOM
                     : raw.cause == handoff::Cause::kSnapshot ? v1::Report::SNAPSHOT
@@ -281,7 +284,7 @@ void add_blobs(const SharedRegion& shared, v1::Report& report) {
 }
 
 std::optional<int> exit_code(const SharedRegion& region) {
-  const int32_t plus_one = load(region.raw().exit_code);
+  const int32_t plus_one = load(region.raw().exit.code);
   return plus_one >= 1 && plus_one <= 256 ? std::optional(plus_one - 1) : std::nullopt;
 }
 

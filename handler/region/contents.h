@@ -28,7 +28,8 @@ void add_state(const SharedRegion& region, Memory* memory, v1::Report& report);
 // Adds what the callbacks wrote.
 void add_blobs(const SharedRegion& region, v1::Report& report);
 
-// From the farewell on: the status with which HotSpot's fatal path exits, if it does not abort.
+// The status with which the client exits, if it has told: one that is to be filed or, from the
+// farewell on, that of HotSpot's fatal path.
 std::optional<int> exit_code(const SharedRegion& region);
 
 }  // namespace epitaph

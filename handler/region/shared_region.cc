@@ -131,7 +131,7 @@ Result<ClientRequest> SharedRegion::accept() {
 
 Result<ClientRequest> SharedRegion::request() const {
   const handoff::Request raw = copy_of(region_->request);
-  if (raw.cause < handoff::Cause::kSignal || raw.cause > handoff::Cause::kOomError ||
+  if (raw.cause < handoff::Cause::kSignal || raw.cause > handoff::Cause::kSummoned ||
       raw.fault.tid <= 0 || raw.fault.signal < 0 || raw.fault.signal >= NSIG) {
     return failure("the client's request is malformed");
   }
@@ -193,6 +193,40 @@ void SharedRegion::announce_lifeline() { std::atomic_ref(region_->has_lifeline).
 
 bool SharedRegion::refuses_lifelines() const {
   return std::atomic_ref(region_->refuses_lifelines).load() != 0;
+}
+
+bool SharedRegion::has_vm() const { return load(region_->has_vm) != 0; }
+
+uint32_t SharedRegion::origin() const { return load(region_->origin); }
+
+void SharedRegion::set_labels(std::string_view service, std::string_view release) {
+  auto* label = region_->labels;
+  for (const std::string_view text : {service, release}) {
+    label->size = text.copy(label->bytes, sizeof label->bytes);
+    ++label;
+  }
+}
+
+void SharedRegion::set_stopping(handoff::Stopping stopping) {
+  std::atomic_ref(region_->stopping).store(stopping);
+  syscall(SYS_futex, &region_->stopping, FUTEX_WAKE, INT_MAX);
+}
+
+bool SharedRegion::declines_exit_record() const { return load(region_->exit.is_declined) != 0; }
+
+std::string SharedRegion::exception_text() const {
+  const handoff::ExceptionText& text = region_->exit.exception;
+  return {text.bytes, std::min(load(text.size), handoff::ExceptionText::kCapacity)};
+}
+
+std::string SharedRegion::printed_text() const {
+  const auto& ring = region_->exit.printed;
+  const size_t size = load(region_->exit.printed_size);
+  if (size <= sizeof ring) return {ring, size};
+  const size_t oldest = size % sizeof ring;
+  const std::string text = std::string(ring + oldest, sizeof ring - oldest).append(ring, oldest);
+  // A line that has lost its start may have lost what shows that it holds a secret.
+  return text.substr(std::min(text.find('\n'), text.size()));
 }
 
 void SharedRegion::mark_exec() { std::atomic_ref(region_->ending).store(handoff::Ending::kExec); }

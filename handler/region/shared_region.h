@@ -23,12 +23,13 @@ struct ClientRequest {
   Registers registers;  // where the requesting thread's walk starts
 
   pid_t tid() const { return raw.fault.tid; }  // as the client sees it
-  // The client is not dying.
+  // The client does not die of a signal when it is released.
   bool runs_on() const {
-    return raw.cause == handoff::Cause::kSnapshot || raw.cause == handoff::Cause::kOomError;
+    return raw.cause != handoff::Cause::kSignal && raw.cause != handoff::Cause::kVm;
   }
+  bool has_signal() const { return raw.fault.signal != 0; }
   // Otherwise the pc of `registers` is a return address.
-  bool interrupted() const { return raw.fault.signal != 0; }
+  bool interrupted() const { return has_signal() || raw.cause == handoff::Cause::kSummoned; }
 };
 
 struct ThreadRegisters {
@@ -85,6 +86,16 @@ class SharedRegion {
 
   // True for the first caller alone. The client then asks for no more such reports.
   bool claim_constructed_oom();
+
+  bool has_vm() const;
+  uint32_t origin() const;
+  void set_labels(std::string_view service, std::string_view release);
+  void set_stopping(handoff::Stopping stopping);
+
+  // These are as in handoff::Exit.
+  bool declines_exit_record() const;
+  std::string exception_text() const;
+  std::string printed_text() const;
 
   // For an exec that the client did not see.
   void mark_exec();

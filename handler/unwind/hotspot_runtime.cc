@@ -4,6 +4,7 @@
 #include "handler/unwind/hotspot/heap_classes.h"
 #include "handler/unwind/hotspot/java_locks.h"
 #include "handler/unwind/hotspot/java_stepper.h"
+#include "handler/unwind/hotspot/vitals.h"
 #include "handler/unwind/hotspot/vm_memory.h"
 #include "handler/unwind/hotspot/vm_operation.h"
 #include "handler/unwind/hotspot/vm_threads.h"
@@ -86,6 +87,12 @@ class HotSpotRuntime final : public Runtime {
     if (java_) hotspot::locate_memory(java_->vm(), deadline, layout);
   }
 
+  std::optional<VitalAddresses> locate_vitals() override {
+    // The counters are there once the VM has threads.
+    if (!java_ || java_->threads().all().size() < 2) return std::nullopt;
+    return hotspot::locate_vitals(jvm_);
+  }
+
   void describe_process(v1::Report& report) override {
     const JvmFacts facts = jvm_.facts();
     v1::Jvm& jvm = *report.mutable_jvm();
@@ -118,6 +125,7 @@ class HotSpotRuntime final : public Runtime {
     thread.set_java_state(facts->java_state);
     thread.set_vm_state(facts->vm_state);
     if (!facts->compiling.empty()) thread.set_compiling(valid_utf8(facts->compiling));
+    if (facts->joins_tid != 0) thread.set_joins_tid(facts->joins_tid);
     if (facts->virtual_thread) thread.set_virtual_thread(valid_utf8(*facts->virtual_thread));
   }
 

@@ -29,6 +29,7 @@ struct JavaThreadFacts {
   const char* vm_state = "";
   std::string compiling;
   std::optional<std::string> virtual_thread;
+  int32_t joins_tid = 0;
 };
 
 }  // namespace epitaph

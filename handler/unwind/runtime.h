@@ -5,6 +5,7 @@
 #include <span>
 #include <string_view>
 
+#include "handler/target/vital_addresses.h"
 #include "handler/unwind/locks.h"
 #include "handler/unwind/memory_layout.h"
 #include "handler/unwind/stepper.h"
@@ -49,6 +50,7 @@ class Runtime : public Stepper {
   }
 
   virtual void locate_memory(MemoryLayout& /*layout*/, Deadline /*deadline*/) {}
+  virtual std::optional<VitalAddresses> locate_vitals() { return std::nullopt; }
   virtual void describe_process(v1::Report& /*report*/) {}
   // What fills its heap. That takes far longer than the stacks, so few reports ask.
   virtual void describe_heap(v1::Report& /*report*/, Deadline /*deadline*/) {}

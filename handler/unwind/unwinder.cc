@@ -94,6 +94,13 @@ std::optional<int32_t> Unwinder::thread_out_of_memory(const Registers& registers
   return std::nullopt;
 }
 
+std::optional<VitalAddresses> Unwinder::locate_vitals() {
+  for (const auto& runtime : runtimes_) {
+    if (const auto vitals = runtime->locate_vitals()) return vitals;
+  }
+  return std::nullopt;
+}
+
 MemoryLayout Unwinder::locate_memory(Deadline deadline) {
   MemoryLayout layout;
   for (const auto& runtime : runtimes_) runtime->locate_memory(layout, deadline);

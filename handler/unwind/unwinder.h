@@ -28,6 +28,7 @@ class Unwinder {
   std::vector<int32_t> recorded_threads();
   std::optional<int32_t> thread_out_of_memory(const Registers& registers, std::string_view message);
   MemoryLayout locate_memory(Deadline deadline);
+  std::optional<VitalAddresses> locate_vitals();
 
   // `threads` are all the target's. No stack is walked.
   LockGraph read_locks(std::span<const Thread* const> threads, const LockLimits& limits);

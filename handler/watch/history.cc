@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "handler/watch/stuck_thread.h"
 #include "schema/fields/memory_parts.h"
 
 namespace epitaph {
@@ -67,6 +68,9 @@ void summarize_history(int64_t birth_us, bool may_be_blamed, v1::MemoryUse& memo
 
 void add_recollection(const v1::Report& recollection, v1::Report& report) {
   const bool was_killed = report.kind() == v1::Report::OOM_KILLED;
+  const bool was_shutting_down = report.kind() == v1::Report::KILLED &&
+                                 report.stop_time_us() != 0 &&
+                                 recollection.stacks_time_us() >= report.stop_time_us();
   if (report.jvm().version().empty() && recollection.has_jvm()) {
     report.mutable_jvm()->MergeFrom(recollection.jvm());
   }
@@ -86,16 +90,18 @@ void add_recollection(const v1::Report& recollection, v1::Report& report) {
     if (seen.cgroup_limit_bytes() != 0) memory.set_cgroup_limit_bytes(seen.cgroup_limit_bytes());
   }
   if (report.threads().empty() && recollection.stacks_time_us() != 0 &&
-      (was_killed || report.time_us() - recollection.stacks_time_us() < kLastMoments)) {
+      (was_killed || was_shutting_down ||
+       report.time_us() - recollection.stacks_time_us() < kLastMoments)) {
     v1::Report stacks = recollection;
     stacks.clear_jvm();
     stacks.clear_memory();
     report.MergeFrom(stacks);
     *memory.mutable_classes() = seen.classes();
     memory.set_heap_used_bytes(seen.heap_used_bytes());
+    if (was_shutting_down) mark_stuck_shutdown(report);
   }
   if (was_killed || report.kind() == v1::Report::NATIVE_OOM ||
-      (report.kind() != v1::Report::JAVA_OOM && is_at_limit(memory)))
+      (report.kind() != v1::Report::JAVA_OOM && !report.has_hang() && is_at_limit(memory)))
     memory.set_grew(seen.grew());
 }
 

@@ -82,14 +82,15 @@ std::chrono::milliseconds Pace::next_pulse() const {
   return std::max(std::chrono::duration_cast<std::chrono::milliseconds>(soon), 10ms);
 }
 
+bool Pace::has_room_for_look() const {
+  return now_.limit_bytes == 0 || !shares_cgroup_ ||
+         now_.room_bytes >= kRoomForALook + now_.threads * kRoomForAThread;
+}
+
 Pace::Look Pace::due() const {
   const uint64_t bytes = now_.anonymous_bytes;
   const bool is_limited = now_.limit_bytes != 0;
-  if (bytes < kSmallestBytes ||
-      (is_limited && shares_cgroup_ &&
-       now_.room_bytes < kRoomForALook + now_.threads * kRoomForAThread)) {
-    return Look::kNone;
-  }
+  if (bytes < kSmallestBytes || !has_room_for_look()) return Look::kNone;
   if (!looked_) return Look::kParts;
   uint64_t step = std::max(bytes / 8, 4 * kMiB);
   if (is_limited) step = std::clamp(now_.room_bytes / 2, kMiB / 2, step);

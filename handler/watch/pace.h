@@ -34,6 +34,7 @@ class Pace {
   // These go by the last pulse.
   std::chrono::milliseconds next_pulse() const;
   Look due() const;
+  bool has_room_for_look() const;
   // At this rate the limit is seconds away, or it has been reached and memory still grows.
   bool kill_is_imminent() const;
   // Whether it was seen to grow into the last quarter of the limit, and more than the rest of its

@@ -9,7 +9,9 @@
 #include "handler/capture/facts.h"
 #include "handler/region/contents.h"
 #include "handler/watch/history.h"
+#include "handler/watch/stuck_thread.h"
 #include "handler/worker/checkpoint.h"
+#include "handler/worker/exit_record.h"
 #include "handler/worker/fallback_walk.h"
 #include "handler/worker/subject_process.h"
 #include "schema/fields/heap_error.h"
@@ -23,9 +25,45 @@ using namespace std::chrono_literals;
 // For a thread in an uninterruptible wait, which may never stop.
 constexpr auto kStopTime = 1s;
 constexpr auto kNamingTime = 20s;
+constexpr char kUnreadable[] = "the process has ended, or its memory cannot be read";
 
 bool is_out_of_memory(const v1::Report& report) {
   return report.kind() == v1::Report::JAVA_OOM || report.kind() == v1::Report::NATIVE_OOM;
+}
+
+bool wants_memory(const Job& job) {
+  return job.is_for(Inquiry::Purpose::kHang) &&
+         job.event.inquiry->proof.kind == HangProof::Kind::kCollecting;
+}
+
+v1::Report::Kind kind_of(Death death) {
+  switch (death) {
+    case Death::kSignal:
+      return v1::Report::SIGNAL;
+    case Death::kKilled:
+      return v1::Report::KILLED;
+    case Death::kOomKilled:
+      return v1::Report::OOM_KILLED;
+    case Death::kExit:
+      return v1::Report::EXIT;
+    default:
+      return v1::Report::VANISHED;
+  }
+}
+
+const char* why_no_stacks(Death death) {
+  switch (death) {
+    case Death::kSignal:
+      return "the process died without running Epitaph's signal handler";
+    case Death::kKilled:
+      return "SIGKILL cannot be caught";
+    case Death::kOomKilled:
+      return "the out-of-memory killer's SIGKILL cannot be caught";
+    case Death::kExit:
+      return "the process had ended when its status became known";
+    default:
+      return "the process ended abruptly, and the handler cannot see how";
+  }
 }
 
 void name_signal(v1::Signal& signal) {
@@ -34,7 +72,7 @@ void name_signal(v1::Signal& signal) {
 }
 
 std::optional<SignalInfo> signal_of(const ClientRequest& request) {
-  if (!request.interrupted()) return std::nullopt;
+  if (!request.has_signal()) return std::nullopt;
   const handoff::Fault& fault = request.raw.fault;
   return SignalInfo{fault.signal, fault.code, Address(fault.address), fault.sender_pid,
                     fault.sender_uid};
@@ -56,7 +94,7 @@ void park_threads(LiveProcess& process, SharedRegion& region, std::vector<Waitin
 // callbacks, or for another worker.
 Deadline walk_deadline(const Job& job) {
   const auto waited = std::chrono::system_clock::now().time_since_epoch() - job.time_us * 1us;
-  const auto patience = job.event.request->raw.timeout_ms * 1ms - waited;
+  const auto patience = job.patience() - waited;
   return Deadline::after(std::max<Deadline::Clock::duration>(patience / 2, 0ms));
 }
 
@@ -65,6 +103,10 @@ Deadline walk_deadline(const Job& job) {
 ClientCapture::ClientCapture(const Job& job, const Subject& subject, SharedRegion& region,
                              std::unique_ptr<Tracer> tracer, v1::Report& report)
     : job_(job), subject_(subject), region_(region), report_(report) {
+  if (job.event.ends_story && read_checkpoint(job.checkpoint.get(), report)) {
+    end_story();
+    return;
+  }
   if (job.method == Job::Method::kCheckpoint && read_checkpoint(job.checkpoint.get(), report)) {
     add_missing(report, "names of native frames", job.earlier_failure);
     return;
@@ -72,38 +114,79 @@ ClientCapture::ClientCapture(const Job& job, const Subject& subject, SharedRegio
   start_report(job.id, report);
   report.set_time_us(job.time_us);
   report.set_source(v1::Report::LIVE);
+  report.set_stop_time_us(job.event.stop_time_us);
   if (const auto& request = job.event.request) {
     add_cause(*request, report);
     const Result<> captured =
         job.traces() ? capture_process(*request, std::move(tracer)) : Error{job.earlier_failure};
     if (!captured) describe_request(*request, captured.error().message);
+  } else if (job.event.inquiry) {
+    const Result<> captured =
+        job.traces() ? capture_unasked(std::move(tracer)) : Error{job.earlier_failure};
+    if (!captured) {
+      add_missing(report, "stacks", captured.error().message);
+      add_remembered_facts();
+    }
   } else {
     describe_death();
   }
+  if (job.event.inquiry) describe_inquiry(*job.event.inquiry);
   add_state(region, capture_ ? &process_->memory() : nullptr, report);
   for (v1::Signal& signal : *report.mutable_later_signals()) name_signal(signal);
 }
 
-Result<> ClientCapture::capture_process(const ClientRequest& request,
-                                        std::unique_ptr<Tracer> tracer) {
+Result<> ClientCapture::open_process(Address environment, std::unique_ptr<Tracer> tracer) {
   ProcessAccess access = access_to(subject_);
-  access.environment = Address(request.raw.environment);
+  access.environment = environment;
   auto opened = LiveProcess::open(access, std::move(tracer));
   if (!opened) return opened.error();
   process_ = *std::move(opened);
+  return {};
+}
+
+// Once main has returned, or its exception has ended a JVM, the stacks tell nothing.
+bool ClientCapture::wants_no_threads() const {
+  return job_.is_about(handoff::Cause::kExit) &&
+         (job_.event.request->raw.context.known == 0 || !region_.exception_text().empty());
+}
+
+Result<> ClientCapture::capture_unasked(std::unique_ptr<Tracer> tracer) {
+  if (auto opened = open_process({}, std::move(tracer)); !opened) return opened;
+  using Threads = CaptureOptions::Threads;
+  const bool stops = job_.event.inquiry && job_.event.inquiry->may_trace;
+  if (stops) {
+    process_->stop({}, Deadline::after(kStopTime));
+  } else {
+    process_->list_running_threads();
+  }
+  if (!is_image_of(*process_, subject_)) return Error{kUnreadable};
+  capture_.emplace(*process_, std::nullopt, walk_deadline(job_), report_,
+                   CaptureOptions{.memory = wants_memory(job_),
+                                  .heap = wants_memory(job_),
+                                  .threads = wants_no_threads() ? Threads::kLeftOut
+                                             : stops            ? Threads::kStopped
+                                                                : Threads::kRunning});
+  return {};
+}
+
+Result<> ClientCapture::capture_process(const ClientRequest& request,
+                                        std::unique_ptr<Tracer> tracer) {
+  if (wants_no_threads()) return capture_unasked(std::move(tracer));
+  if (auto opened = open_process(Address(request.raw.environment), std::move(tracer)); !opened) {
+    return opened;
+  }
   // libunwind-ptrace reads only the threads that are traced.
   const bool by_libunwind = job_.method == Job::Method::kLibunwind;
   std::vector<WaitingThread> waiting;
   if (!by_libunwind) waiting.push_back({request.tid(), request.registers, request.interrupted()});
   process_->stop(waiting, Deadline::after(kStopTime));
-  if (!is_image_of(*process_, subject_)) {
-    return failure("the process has ended, or its memory cannot be read");
-  }
+  if (!is_image_of(*process_, subject_)) return Error{kUnreadable};
   Fault fault{.tid = request.tid(), .signal = signal_of(request)};
   if (request.raw.cause == handoff::Cause::kOomError && !by_libunwind) {
     fault.announces = report_.message();
   }
-  CaptureOptions options = {.memory = is_out_of_memory(report_), .heap = is_heap_error(report_)};
+  CaptureOptions options = {.memory = is_out_of_memory(report_) || wants_memory(job_),
+                            .heap = is_heap_error(report_) || wants_memory(job_)};
   if (by_libunwind) {
     if (!process_->refusal().empty()) return Error{job_.earlier_failure};
     fault.registers = request.registers;
@@ -114,12 +197,15 @@ Result<> ClientCapture::capture_process(const ClientRequest& request,
   } else if (!process_->refusal().empty()) {
     park_threads(*process_, region_, std::move(waiting));
   }
-  capture_.emplace(*process_, fault, walk_deadline(job_), report_, std::move(options));
+  // The thread that has answered the doorbell is just any thread.
+  capture_.emplace(*process_, job_.event.inquiry ? std::nullopt : std::optional(fault),
+                   walk_deadline(job_), report_, std::move(options));
   return {};
 }
 
-void ClientCapture::describe_request(const ClientRequest& request,
-                                     const std::string& why_no_stacks) {
+void ClientCapture::describe_request(const ClientRequest& request, const std::string& problem) {
+  add_missing(report_, "stacks", problem);
+  if (job_.event.inquiry || wants_no_threads()) return add_remembered_facts();
   if (report_.has_signal()) name_signal(*report_.mutable_signal());
   v1::Thread& thread = *report_.add_threads();
   thread.set_tid(request.tid());
@@ -134,34 +220,47 @@ void ClientCapture::describe_request(const ClientRequest& request,
   v1::Stack& stack = *report_.add_stacks();
   stack.add_frames(0);
   stack.set_end(v1::Stack::UNREADABLE_MEMORY);
-  add_missing(report_, "stacks", why_no_stacks);
   add_remembered_facts();
+}
+
+void ClientCapture::describe_inquiry(const Inquiry& inquiry) {
+  const bool is_hang = inquiry.purpose == Inquiry::Purpose::kHang;
+  report_.set_kind(is_hang ? v1::Report::HANG : v1::Report::SNAPSHOT);
+  if (!is_hang) return;
+  v1::Hang& hang = *report_.mutable_hang();
+  hang.set_kind(static_cast<v1::Hang::Kind>(inquiry.proof.kind));
+  hang.set_duration_us(inquiry.proof.duration.count());
+  hang.set_collecting_us(inquiry.proof.collecting.count());
+  hang.set_full_collections(inquiry.proof.full_collections);
+  if (hang.kind() == v1::Hang::SAFEPOINT) mark_safepoint_holder(report_);
+}
+
+void ClientCapture::end_story() {
+  const Job::Event& event = job_.event;
+  if (event.exit_code) report_.mutable_process()->set_exit_code(*event.exit_code);
+  if (!report_.has_hang()) {
+    report_.set_id(job_.id);
+    return report_.set_kind(v1::Report::EXIT);
+  }
+  add_death_signal();
+  report_.set_stop_time_us(event.stop_time_us);
+  report_.mutable_hang()->set_end(kind_of(event.death));
+  report_.mutable_hang()->set_end_time_us(job_.time_us);
+}
+
+void ClientCapture::add_death_signal() {
+  if (job_.event.death_signal == 0) return;
+  report_.mutable_signal()->set_number(job_.event.death_signal);
+  report_.mutable_signal()->set_name(signal_name(job_.event.death_signal));
 }
 
 void ClientCapture::describe_death() {
   const Job::Event& event = job_.event;
-  if (event.death_signal != 0) {
-    report_.mutable_signal()->set_number(event.death_signal);
-    report_.mutable_signal()->set_name(signal_name(event.death_signal));
-  }
-  const auto say = [&](v1::Report::Kind kind, const char* why) {
-    report_.set_kind(kind);
-    add_remembered_facts();
-    if (report_.threads().empty()) add_missing(report_, "stacks", why);
-  };
-  switch (event.death) {
-    case Death::kSignal:
-      say(v1::Report::SIGNAL, "the process died without running Epitaph's signal handler");
-      break;
-    case Death::kKilled:
-      say(v1::Report::KILLED, "SIGKILL cannot be caught");
-      break;
-    case Death::kOomKilled:
-      say(v1::Report::OOM_KILLED, "the out-of-memory killer's SIGKILL cannot be caught");
-      break;
-    default:
-      say(v1::Report::VANISHED, "the process ended abruptly, and the handler cannot see how");
-  }
+  report_.set_kind(kind_of(event.death));
+  add_death_signal();
+  if (event.exit_code) report_.mutable_process()->set_exit_code(*event.exit_code);
+  add_remembered_facts();
+  if (report_.threads().empty()) add_missing(report_, "stacks", why_no_stacks(event.death));
 }
 
 void ClientCapture::add_remembered_facts() {
@@ -183,10 +282,14 @@ void ClientCapture::detach() {
 }
 
 bool ClientCapture::finish() {
+  if (!capture_ && report_.kind() == v1::Report::EXIT && !job_.checkpoint) {
+    add_exit_reason(region_, report_);
+  }
   if (!capture_) return false;
   capture_->finish();
   if (report_.process().pid() == 0) report_.mutable_process()->set_pid(subject_.facts.pid);
-  if (is_out_of_memory(report_)) recall();
+  if (is_out_of_memory(report_) || wants_memory(job_)) recall();
+  if (report_.kind() == v1::Report::EXIT) add_exit_reason(region_, report_);
   return true;
 }
 

@@ -29,9 +29,15 @@ class ClientCapture {
   void name_frames();
 
  private:
+  Result<> open_process(Address environment, std::unique_ptr<Tracer> tracer);
   Result<> capture_process(const ClientRequest& request, std::unique_ptr<Tracer> tracer);
-  void describe_request(const ClientRequest& request, const std::string& why_no_stacks);
+  Result<> capture_unasked(std::unique_ptr<Tracer> tracer);
+  void describe_inquiry(const Inquiry& inquiry);
+  void end_story();
+  void describe_request(const ClientRequest& request, const std::string& problem);
+  void add_death_signal();
   void describe_death();
+  bool wants_no_threads() const;
   void add_remembered_facts();
   void recall();
 

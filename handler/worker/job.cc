@@ -30,6 +30,7 @@ bool send_job(int channel, const Job& job, const Subject& subject) {
   message.set_event(&job.event, sizeof job.event);
   message.set_method(static_cast<uint32_t>(job.method));
   message.set_earlier_failure(job.earlier_failure);
+  message.set_loop(job.loop);
   message.set_client_has_left(job.client_has_left);
   message.set_identity(&subject.identity, sizeof subject.identity);
   message.set_service(subject.service);
@@ -64,7 +65,8 @@ bool receive_job(int channel, Job& job, Subject& subject) {
          .time_us = message.time_us(),
          .method = static_cast<Job::Method>(message.method()),
          .earlier_failure = message.earlier_failure(),
-         .client_has_left = message.client_has_left()};
+         .client_has_left = message.client_has_left(),
+         .loop = message.loop()};
   std::memcpy(&job.event, message.event().data(), sizeof job.event);
   subject = {.facts = {.pid = message.pid(),
                        .executable = message.executable(),
@@ -85,6 +87,18 @@ bool receive_job(int channel, Job& job, Subject& subject) {
 
 bool send_captured(int channel, const UniqueFd& checkpoint) {
   return send_with(channel, kCaptured, checkpoint);
+}
+
+bool send_outcome(int channel, const Outcome& outcome) {
+  return send_with(channel, (outcome.is_filed ? '+' : '-') + outcome.loop, outcome.report);
+}
+
+std::optional<Outcome> outcome_in(Packet& packet) {
+  if (!packet.bytes.starts_with('+') && !packet.bytes.starts_with('-')) return std::nullopt;
+  return Outcome{
+      .is_filed = packet.bytes[0] == '+',
+      .loop = std::string(packet.bytes.substr(1)),
+      .report = packet.descriptors.empty() ? UniqueFd() : std::move(packet.descriptors[0])};
 }
 
 bool send_epilogue(int channel, const Epilogue& epilogue) {

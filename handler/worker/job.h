@@ -2,8 +2,8 @@
 // layout and trust each other.
 //
 // The daemon sends a Job. The worker answers kCaptured, with its checkpoint, when it traces nothing
-// any more, and kFiled when the report is durable. If the job has an Epilogue, the daemon sends it.
-// The worker exits.
+// any more, and an Outcome when the report is durable. If the job has an Epilogue, the daemon sends
+// it. The worker exits.
 #pragma once
 
 #include <sys/types.h>
@@ -14,11 +14,14 @@
 
 #include "handler/region/shared_region.h"
 #include "handler/target/target.h"
+#include "handler/watch/stalls.h"
 #include "handler/worker/release.h"
 #include "schema/base/unique_fd.h"
 #include "schema/handoff/messages.h"
 
 namespace epitaph {
+
+struct Packet;
 
 // The most that a Subject keeps of its arguments, and of its environment.
 inline constexpr size_t kMaxListBytes = 32 << 10;
@@ -43,16 +46,39 @@ struct Subject {
 };
 
 // How a process that made no crash request has ended. kSignal is a fault that no client saw.
-enum class Death : uint8_t { kNone, kSignal, kKilled, kOomKilled, kVanished };
+enum class Death : uint8_t { kNone, kSignal, kKilled, kOomKilled, kVanished, kExit };
+
+// A capture that the handler wants of a running client.
+struct Inquiry {
+  // That of a shutdown is not filed, but kept for the kill that may follow.
+  enum class Purpose : uint8_t { kSnapshot, kHang, kShutdown };
+
+  Purpose purpose = Purpose::kSnapshot;
+  HangProof proof;
+  bool may_trace = false;  // or else, with no request, the threads are read as they run
+};
+
+// What has come of a job.
+struct Outcome {
+  std::string id;
+  bool is_filed = false;
+  std::string loop;  // as in Filed
+  UniqueFd report;   // a checkpoint with names, of a report that the client's end may add to
+};
 
 // One report to make.
 struct Job {
   struct Event {
     std::optional<ClientRequest> request;
-    // These three when there is no request.
+    std::optional<Inquiry> inquiry;  // alone, or with a request that answers the doorbell
+    // These when there is neither.
     Death death = Death::kNone;
     int death_signal = 0;
+    std::optional<int> exit_code;
     MemoryFacts memory;
+    // The death is the end of the story in `checkpoint`: a hang's, or that of a fault in Go.
+    bool ends_story = false;
+    int64_t stop_time_us = 0;
     // The handler would die with the client, so the client waits until its report is safe.
     bool hold = false;
   };
@@ -71,10 +97,24 @@ struct Job {
   Method method = Method::kFull;
   std::string earlier_failure;   // why the first worker failed
   bool client_has_left = false;  // it was released, or gave up, before this worker began
+  std::string loop;              // that holds the story
   UniqueFd checkpoint;
   UniqueFd recollection;  // a checkpoint of what was seen while the client lived
 
-  bool traces() const { return event.request && method <= Method::kLibunwind; }
+  bool is_about(handoff::Cause cause) const {
+    return event.request && event.request->raw.cause == cause;
+  }
+  bool is_for(Inquiry::Purpose purpose) const {
+    return event.inquiry && event.inquiry->purpose == purpose;
+  }
+  bool is_kept_unfiled() const {
+    return is_for(Inquiry::Purpose::kShutdown) || is_about(handoff::Cause::kGoFault);
+  }
+  // For how long the client may be held.
+  std::chrono::milliseconds patience() const {
+    return std::chrono::milliseconds(event.request ? event.request->raw.timeout_ms : 20'000);
+  }
+  bool traces() const { return (event.request || event.inquiry) && method <= Method::kLibunwind; }
   bool has_epilogue() const { return event.request && event.request->raw.vm_continues != 0; }
   Release release() const {
     return Release({event.request && event.request->runs_on(), has_epilogue(), event.hold});
@@ -88,10 +128,12 @@ struct Epilogue {
 };
 
 inline constexpr std::string_view kCaptured = "captured";
-inline constexpr std::string_view kFiled = "filed";
 
 bool send_job(int channel, const Job& job, const Subject& subject);
 bool send_captured(int channel, const UniqueFd& checkpoint);
+bool send_outcome(int channel, const Outcome& outcome);
+// Nothing for another message. The id is left empty.
+std::optional<Outcome> outcome_in(Packet& packet);
 bool send_epilogue(int channel, const Epilogue& epilogue);
 
 // These two wait, and return false when the daemon is gone.

@@ -12,4 +12,8 @@ class Report;
 // is named for what the process runs. The report has its JVM's facts, if there are any.
 void add_labels(const Subject& subject, const HandlerSettings& settings, v1::Report& report);
 
+// For a process or a core that no handler was asked about. It has the labels that its own handler
+// gives it, or else those of its environment.
+Subject subject_of(Target& target);
+
 }  // namespace epitaph

@@ -68,7 +68,7 @@ class Look {
 
 }  // namespace
 
-void run_look(int channel, LookOrder order) {
+Subject begin_look(int channel) {
   prctl(PR_SET_NAME, "epitaph-look");
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   Job unused;
@@ -76,6 +76,11 @@ void run_look(int channel, LookOrder order) {
   if (!receive_job(channel, unused, subject)) _exit(0);
   // Its lock would keep the next handler from the record, if the daemon has just been killed.
   subject.descriptors[handoff::kLifeline].reset();
+  return subject;
+}
+
+void run_look(int channel, LookOrder order) {
+  const Subject subject = begin_look(channel);
   Look look(subject, order);
   if (order.after_kill) {
     hold_at_kill(subject.identity.pid, subject.descriptor(handoff::kPidfd), [&] {

@@ -12,7 +12,10 @@ struct LookOrder {
   bool after_kill = false;
 };
 
-// Takes the subject from `channel`. It answers with the clock_t of its CPU time and, if it could
+// What any such fork does first. Returns the subject that comes on `channel`.
+Subject begin_look(int channel);
+
+// It answers with the clock_t of its CPU time and, if it could
 // read the process, a checkpoint: the JVM's facts, the parts of the memory, and what was ordered.
 // Nothing in it is masked.
 [[noreturn]] void run_look(int channel, LookOrder order);

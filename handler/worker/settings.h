@@ -12,6 +12,7 @@ struct HandlerSettings {
   std::string service;  // these two for clients that name none
   std::string release;
   SpoolPolicy spool;
+  bool records_exits = true;
   bool announce = false;  // name each report on stderr
 };
 

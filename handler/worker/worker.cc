@@ -62,7 +62,8 @@ class Worker {
     if (!is_worth_filing()) {
       advance(Release::Event::kFiled);
       advance(Release::Event::kUploadTried);
-      send_packet(channel_, kFiled);
+      send_outcome(channel_,
+                   {.report = job_.is_kept_unfiled() ? write_checkpoint(report_) : UniqueFd()});
       return;
     }
     name_flight_recording("", report_);
@@ -74,8 +75,12 @@ class Worker {
     const Result<Filed> filed = spool ? file(*spool) : spool.error();
     if (!filed) rescue(filed.error());
     advance(Release::Event::kFiled);
-    send_packet(channel_, kFiled);
-    if (filed && settings_.announce) {
+    send_outcome(
+        channel_,
+        {.is_filed = static_cast<bool>(filed),
+         .loop = filed ? filed->loop : "",
+         .report = job_.is_for(Inquiry::Purpose::kHang) ? write_checkpoint(report_) : UniqueFd()});
+    if (filed && settings_.announce && !ends_hang()) {
       log_line(fmt::format("{}: report {}", report_.service(), report_.id()));
     }
 
@@ -94,7 +99,7 @@ class Worker {
  private:
   void capture(std::unique_ptr<Tracer> tracer) {
     // A worker finishes its job even if the daemon is killed, so it has a deadline of its own.
-    if (job_.event.request) end_after(job_.event.request->raw.timeout_ms * 1ms + 2s);
+    if (job_.event.request || job_.event.inquiry) end_after(job_.patience() + 2s);
     ClientCapture capture(job_, subject_, region_, std::move(tracer), report_);
     // A callback may want a lock that another thread holds, so it runs after the detach. Without
     // any, the release comes first: threads that are killed while stopped need not be woken.
@@ -118,15 +123,20 @@ class Worker {
   }
 
   bool is_worth_filing() {
-    const auto& request = job_.event.request;
-    if (!request || request->raw.cause != handoff::Cause::kOomError ||
-        request->raw.message.size != 0) {
-      return true;
+    if (job_.is_kept_unfiled()) return false;
+    // Without the story, an ordinary end is nothing to tell.
+    if (job_.event.ends_story && !ends_hang() && job_.event.death == Death::kExit &&
+        !report_.has_signal()) {
+      return false;
     }
+    if (!job_.is_about(handoff::Cause::kOomError) || !report_.message().empty()) return true;
     return name_constructed_oom(report_) && region_.claim_constructed_oom();
   }
 
+  bool ends_hang() const { return report_.hang().end_time_us() != 0; }
+
   void advance(Release::Event event) {
+    if (!job_.event.request) return;
     const Release::Action action = release_.on(event);
     // A client that has left may be waiting again, for another job.
     if (job_.client_has_left && event == Release::Event::kCaptured) return;
@@ -137,6 +147,11 @@ class Worker {
   }
 
   Result<Filed> file(const Spool& spool) {
+    if (ends_hang()) {
+      const Filed earlier = {job_.loop};
+      const Result<> amended = amend_report(spool, settings_.spool, earlier, report_);
+      return amended ? Result<Filed>(earlier) : amended.error();
+    }
     // The worker before this one may have died just after filing.
     if (!job_.earlier_failure.empty()) {
       const std::string name = report_file_name(job_.id, settings_.spool.outbound);
@@ -191,8 +206,10 @@ void run_worker(int channel, const HandlerSettings& settings, bool rehearse) {
   Job job;
   Subject subject;
   if (!receive_job(channel, job, subject)) _exit(0);
-  auto region = job.event.request ? SharedRegion::open(subject.descriptor(handoff::kRegion))
-                                  : SharedRegion::blank();
+  const int shared = subject.descriptor(handoff::kRegion);
+  auto region = job.event.request || (job.event.death == Death::kExit && shared >= 0)
+                    ? SharedRegion::open(shared)
+                    : SharedRegion::blank();
   if (!region) _exit(1);
   region->open_state(subject.descriptor(handoff::kState));
   Worker worker(channel, settings, job, subject, *region);

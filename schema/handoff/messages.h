@@ -25,14 +25,14 @@
 // descend from the process that listens, which the client names in PR_SET_PTRACER.
 //
 // A CONNECTION serves one process image. Its first message comes within kHelloMs, and is a Hello, a
-// Kill or kRelay. Every other one is a Notice. The handler closes a connection that sends anything
-// else, and descriptors that it did not expect, and ignores a message from another pid than the
-// Hello's. Answers go through the region: the handler writes only lifelines.
+// Kill, a SnapshotOrder or kRelay. Every other one is a Notice. The handler closes a connection
+// that sends anything else, and descriptors that it did not expect, and ignores a message from
+// another pid than the Hello's. Answers go through the region: the handler writes only lifelines.
 //
 // A RELAY is a connection that starts with kRelay, and from then on carries only kAdopt, from any
 // process. A client opens one before a chroot, for itself and its forks, which lose the path.
 //
-// A REQUEST is for a crash, a snapshot or an OutOfMemoryError, one at a time.
+// A REQUEST is for a crash, an exit, a snapshot or an OutOfMemoryError, one at a time.
 //  1. The client fills Region::request, sets Region::turn to kRequested, sends kRequest and waits
 //     on `turn` as a futex, for at most Request::timeout_ms in all. A traced thread cannot time
 //     out, so the handler kills a worker that traces for longer.
@@ -51,6 +51,13 @@
 //     it would die with the client, once the report is safe. After a crash the client dies at once
 //     by the original signal, unless Request::vm_continues. After any other request it runs on.
 // A thread that crashes meanwhile adds itself to Region::later_faults and waits.
+//
+// THE DOORBELL is for a handler that wants a report and may neither trace nor signal the client. It
+// is a pipe whose owner is the client. The handler sets O_ASYNC on it for as long as it takes to
+// write a byte, the kernel sends kInterruptSignal, and the client makes a kSummoned request.
+//
+// AT SIGTERM the client sends kStopping, and goes on. Region::stopping says how far the handler is
+// with its check for a hang, so that the client can wait for that just before it ends.
 //
 // HOTSPOT'S ERROR REPORTER runs after the release when Request::vm_continues is set. If it opens
 // hs_err, kErrorFile brings the descriptor, whose offset the VM is using: read it with pread. Just
@@ -100,6 +107,12 @@ inline constexpr uint32_t kMagic = 0x48545045;  // "EPTH"
 
 inline constexpr char kRunVariable[] = "EPITAPH_RUN";
 inline constexpr char kOriginVariable[] = "EPITAPH_ORIGIN";  // any text, a dash and a pid
+// Never zero.
+constexpr uint32_t hash_of_origin(const char* origin) {
+  uint32_t hash = 0;
+  for (; *origin != '\0'; ++origin) hash = hash * 31 + static_cast<unsigned char>(*origin);
+  return hash != 0 ? hash : 1;
+}
 inline constexpr int kInheritedFd = 3;
 inline constexpr int kInheritedListener = 4;
 // The descriptors of an unread Hello count against the open files of each process of the sender's
@@ -111,7 +124,7 @@ inline constexpr uint32_t kWakePollMs = 100;
 inline constexpr uint32_t kCallbackMs = 500;
 inline constexpr uint32_t kAllCallbacksMs = 5000;
 // libc keeps this real-time signal for itself and lets no application block it. It is always
-// queued (SI_QUEUE or SI_TIMER), which tells it from libc's own (SI_TKILL).
+// queued (SI_QUEUE, SI_TIMER or POLL_IN), which tells it from libc's own (SI_TKILL).
 inline constexpr int kInterruptSignal = 33;
 
 enum class Type : uint16_t {
@@ -124,6 +137,8 @@ enum class Type : uint16_t {
   kChildren = 7,
   kRelay = 8,
   kAdopt = 9,  // with one descriptor: a new connection, which has SO_PASSCRED
+  kStopping = 10,
+  kSnapshotOrder = 11,
 };
 
 struct Notice {
@@ -146,6 +161,8 @@ enum Descriptor : uint32_t {
   kRoot,     // the client's root directory, O_PATH
   kPidfd,
   kProcfs,    // /proc, in which a service's children are found
+  kDoorbell,  // of a service: the pipe's two ends
+  kBellPush,
   kLifeline,  // in no Hello: the handler's own end
   kDescriptorCount,
 };
@@ -170,6 +187,14 @@ struct Hello {
 struct Kill {
   Notice notice{.type = Type::kKill};
   int32_t target = 0;  // a pid, or minus a process group, as the sender sees it
+};
+
+// From `epitaph snapshot`. The handler answers with a line of text for each process, which starts
+// with '+' for a report and '-' for a failure, and closes the connection.
+struct SnapshotOrder {
+  Notice notice{.type = Type::kSnapshotOrder};
+  uint32_t origin = 0;    // as in Region, if the sender has the client, and so does its shell
+  char target[128] = {};  // a service, a pid or nothing
 };
 
 static_assert(sizeof(Notice) == 8 && sizeof(Hello) == 404 && sizeof(Kill) == 12);

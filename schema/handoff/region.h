@@ -42,6 +42,9 @@ enum class Cause : uint32_t {
   kSnapshot = 2,  // the message is the reason
   kVm = 3,        // the message is what HotSpot printed as it began to die
   kOomError = 4,  // the message is the VM's, or empty while Java code constructs the error
+  kExit = 5,      // the context is that of exit's caller, or all zeros when main has returned
+  kGoFault = 6,   // Go's runtime may recover from it, or turn it into an exit
+  kSummoned = 7,  // the handler has rung the doorbell
 };
 
 struct Request {
@@ -49,6 +52,8 @@ struct Request {
   uint32_t timeout_ms;
   uint32_t has_callbacks;
   uint32_t vm_continues;
+  int32_t exit_status;
+  uint32_t reserved;
   Fault fault;
   // With a signal, the interrupted instruction. Without, the caller of the client: `pc` is then a
   // return address, and only the callee-saved registers are known.
@@ -78,6 +83,30 @@ enum class Ending : uint32_t {
   kExec,      // it is starting Region::next_program
   kPassedOn,  // it raises the signal that its child has died of
   kReplaced,  // it has connected anew, with another Region
+};
+
+// What has come of a SIGTERM. It is a futex, on which the client may wait before it ends.
+enum class Stopping : uint32_t {
+  kNotAsked,
+  kAsked,     // by the client, with a kStopping. The rest are the handler's
+  kChecking,  // for a hang
+  kStuck,     // it has seen a sign of one
+  kChecked,
+};
+
+// Fields that each end with a NUL, in Java's modified UTF-8. "T", a type and a message begin each
+// throwable, the outermost first. "F", a class, a method, a file and a line make a frame, as does
+// "N" for a native method. "M" stands for further frames.
+using ExceptionText = Text<(64 << 10) - 4>;
+
+// What the client knows of its exit.
+struct Exit {
+  int32_t code;  // plus one, for an exit that is to be filed and for one on HotSpot's fatal path
+  uint32_t is_declined;
+  // What a JVM printed as it started: byte n, from 0, is at n % sizeof printed.
+  uint32_t printed_size;
+  char printed[2036];
+  ExceptionText exception;  // that the JVM's main thread has died of
 };
 
 // A process-wide annotation. `key` is written once, before the slot is counted. A writer sets the
@@ -168,16 +197,20 @@ inline constexpr uint32_t kParkedThreads = 32768;
 struct Region {
   Turn turn;  // a futex: whoever changes it wakes all waiters
   Ending ending;
-  int32_t exit_code;  // plus one, when HotSpot's fatal path ends by exit
+  Stopping stopping;
   uint32_t later_fault_count;
   uint32_t parked_count;
   uint32_t has_lifeline;
   uint32_t refuses_lifelines;
   uint32_t has_constructed_oom;  // set by the handler, once it has filed such an error
+  uint32_t has_vm;
+  uint32_t origin;  // a hash of EPITAPH_ORIGIN, which a start script shares with its children
   Children children;
   Text<252> next_program;
   Request request;
   Fault later_faults[kLaterFaults];  // `signal` is written last
+  Exit exit;
+  Text<124> labels[2];  // the service and the release, from the handler, for `epitaph stack`
   // A tid from the handler, which that thread replaces with the address of its Context.
   uint64_t parked[kParkedThreads];
 };
@@ -197,7 +230,7 @@ struct State {
   char pieces[kBlobs * kBlobBytes];
 };
 
-static_assert(sizeof(Request) == 3168 && sizeof(Region) == 267280 && sizeof(State) == 4023936,
+static_assert(sizeof(Request) == 3176 && sizeof(Region) == 335136 && sizeof(State) == 4023936,
               "a new layout needs a new kVersion");
 
 }  // namespace epitaph::handoff

@@ -263,6 +263,8 @@ void Redactor::redact(v1::Report& report) {
     masking.add(*report.mutable_jvm()->mutable_flight_recording(), Syntax::kProse);
   }
   masking.add(*report.mutable_message(), Syntax::kProse);
+  for (auto& each : *report.mutable_exceptions())
+    masking.add(*each.mutable_message(), Syntax::kProse);
   add_annotations(masking, *report.mutable_annotations());
   for (v1::Thread& thread : *report.mutable_threads()) {
     if (!thread.name().empty()) masking.add(*thread.mutable_name(), Syntax::kProse);

@@ -9,6 +9,7 @@ namespace epitaph {
 Result<> check_report(const v1::Report& report) {
   constexpr uint64_t kMaxFlatBytes = uint64_t{4} << 30;
   constexpr uint64_t kBytesAroundFrame = 64;
+  constexpr char kTooLarge[] = "the report's stacks would take over 4 GiB as text";
 
   std::vector<uint64_t> frame_bytes;
   frame_bytes.reserve(report.frames_size());
@@ -37,6 +38,14 @@ Result<> check_report(const v1::Report& report) {
   }
 
   uint64_t total = 0;
+  for (const v1::Exception& exception : report.exceptions()) {
+    if (exception.has_stack() && exception.stack() >= stack_bytes.size()) {
+      return failure("an exception names stack {}, but the report has {} stacks", exception.stack(),
+                     stack_bytes.size());
+    }
+    total += exception.has_stack() ? stack_bytes[exception.stack()] : 0;
+    if (total > kMaxFlatBytes) return Error{kTooLarge};
+  }
   for (const v1::Thread& thread : report.threads()) {
     if (!thread.has_stack()) continue;
     if (thread.stack() >= stack_bytes.size()) {
@@ -44,7 +53,7 @@ Result<> check_report(const v1::Report& report) {
                      thread.stack(), stack_bytes.size());
     }
     total += stack_bytes[thread.stack()];
-    if (total > kMaxFlatBytes) return failure("the report's stacks would take over 4 GiB as text");
+    if (total > kMaxFlatBytes) return Error{kTooLarge};
   }
   return {};
 }

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "schema/render/endings.h"
 #include "schema/render/json_writer.h"
 #include "schema/render/locks.h"
 #include "schema/render/memory.h"
@@ -128,6 +129,7 @@ void put_jvm(JsonWriter& json, const v1::Jvm& jvm) {
   json.field("max_metaspace_bytes", jvm.max_metaspace_bytes());
   json.field("max_direct_bytes", jvm.max_direct_bytes());
   json.field("thread_stack_bytes", jvm.thread_stack_bytes());
+  json.flag("refused_to_start", jvm.refused_to_start());
   json.field("heap_dump", jvm.heap_dump());
   json.field("flight_recording", jvm.flight_recording());
 }
@@ -225,6 +227,7 @@ void put_thread_facts(JsonWriter& json, const v1::Thread& thread) {
   json.field("vm_state", thread.vm_state());
   json.field("compiling", thread.compiling());
   if (thread.has_virtual_thread()) json.key("virtual_thread").text(thread.virtual_thread());
+  if (thread.has_joins_tid()) json.key("joins_tid").number(thread.joins_tid());
   json.flag("unmounted", thread.unmounted());
   if (thread.has_waits_for())
     json.key("waits_for").object([&] { put_wait(json, thread.waits_for()); });
@@ -236,12 +239,10 @@ void put_thread_facts(JsonWriter& json, const v1::Thread& thread) {
   });
 }
 
-void put_threads(JsonWriter& json, const v1::Report& report, BufferedSink& output) {
+void put_stacks(JsonWriter& json, const v1::Report& report, BufferedSink& output) {
   RenderedFrames frames(report.frames_size(),
                         [&](uint32_t index) { return frame_json(report, report.frames(index)); });
-  json.objects("threads", report.threads(), [&](const v1::Thread& thread) {
-    put_thread_facts(json, thread);
-    const v1::Stack* found = stack_of(report, thread);
+  const auto put_stack = [&](const v1::Stack* found) {
     const v1::Stack& stack = found && output.drain() ? *found : v1::Stack::default_instance();
     put_enum(json, "end", v1::Stack::End_Name(stack.end()));
     json.field("end_detail", stack.end_detail());
@@ -251,6 +252,11 @@ void put_threads(JsonWriter& json, const v1::Report& report, BufferedSink& outpu
         if (!output.drain()) break;
       }
     });
+  };
+  put_ending(json, report, put_stack);
+  json.objects("threads", report.threads(), [&](const v1::Thread& thread) {
+    put_thread_facts(json, thread);
+    put_stack(stack_of(report, thread));
   });
 }
 
@@ -263,7 +269,7 @@ Result<> write_json(const v1::Report& report, const Triage& triage, const Sink& 
   json.object([&] {
     put_summary(json, report, triage);
     put_deadlocks(json, report);
-    put_threads(json, report, output);
+    put_stacks(json, report, output);
     put_application_data(json, report);
     put_circumstances(json, report);
   });

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "schema/render/endings.h"
 #include "schema/render/memory.h"
 #include "schema/render/names.h"
 #include "schema/render/page.h"
@@ -77,17 +78,21 @@ void print_facts(Page& page, const v1::Report& report, const Triage& triage) {
   const v1::Jvm& jvm = report.jvm();
   const v1::MemoryUse& memory = report.memory();
 
-  fact("Signal", signal_text(report.signal(), process.pid()));
+  fact("Hang", hang_text(report.hang()));
+  if (!report.has_hang()) fact("Signal", signal_text(report.signal(), process.pid()));
   fact("Instruction", report.signal().instruction());
   for (const v1::Signal& later : report.later_signals()) {
     fact("Then", fmt::format("{} on thread {}", signal_text(later, process.pid()), later.tid()));
   }
-  fact("Exception", report.exception_type());
-  std::string_view message = trimmed(report.message());
+  if (report.exceptions().empty()) fact("Exception", report.exception_type());
+  // An exception is printed whole, below.
+  std::string_view message = report.exceptions().empty() ? trimmed(report.message()) : "";
   for (const char* name = "Message"; !message.empty(); name = "")
     fact(name, std::string(take_line(message)));
   fact("Service", joined({report.service(), labelled("release", report.release())}));
   fact("Time", time_text(report));
+  fact("Told to stop", stop_text(report));
+  fact("Ended", hang_end_text(report));
   fact("Process",
        joined({process.pid() ? fmt::format("pid {}", process.pid()) : "", process.executable(),
                process.has_exit_code() ? fmt::format("exit status {}", process.exit_code()) : ""}));
@@ -218,6 +223,7 @@ Result<> write_text(const v1::Report& report, const Triage& triage, TextOptions 
   page.line(page.styled(report.kind() == v1::Report::SNAPSHOT ? Style::kBold : Style::kAlarm,
                         triage.title.empty() ? report_title(report) : triage.title));
   print_facts(page, report, triage);
+  threads.print_exceptions();
   threads.print_deadlocks();
   if (triage.cause) print_cause(page, *triage.cause);
   print_memory(page, report);
@@ -225,8 +231,11 @@ Result<> write_text(const v1::Report& report, const Triage& triage, TextOptions 
   for (const v1::Blob& blob : report.blobs()) print_blob(page, blob);
   print_annotations(page, report);
   print_breadcrumbs(page, report);
-  if (crashed && report.kind() != v1::Report::SNAPSHOT) print_registers(page, *crashed);
-  threads.print_others(crashed, options.all_threads || (!crashed && report.stacks_time_us() == 0));
+  if (crashed && report.kind() != v1::Report::SNAPSHOT &&
+      (report.kind() < v1::Report::EXIT || (report.has_signal() && !report.has_hang())))
+    print_registers(page, *crashed);
+  threads.print_others(crashed, options.all_threads || (!crashed && report.stacks_time_us() == 0 &&
+                                                        !report.has_hang()));
   print_closing(page, report);
   return output.finish();
 }

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "schema/render/endings.h"
 #include "schema/render/locks.h"
 #include "schema/render/names.h"
 #include "schema/text/text.h"
@@ -105,6 +106,7 @@ std::string thread_state(const v1::Thread& thread) {
   // To the VM every thread that sleeps is "blocked", an idle one too.
   if (!thread.vm_state().empty() && thread.vm_state() != "blocked")
     parts.push_back(thread.vm_state());
+  if (thread.has_joins_tid()) parts.push_back(fmt::format("joining thread {}", thread.joins_tid()));
   if (thread.unmounted()) parts.emplace_back("virtual, not mounted");
   if (!thread.compiling().empty()) parts.push_back("compiling " + thread.compiling());
   if (thread.has_virtual_thread()) {
@@ -197,6 +199,19 @@ void ThreadPrinter::print_deadlocked(int32_t tid) {
     page_.line("    " + page_.plain(wait_text(thread->waits_for())));
 }
 
+void ThreadPrinter::print_exceptions() {
+  for (const char* relation = "Uncaught"; const v1::Exception& exception : report_.exceptions()) {
+    page_.line();
+    page_.line(
+        page_.styled(Style::kAlarm,
+                     fmt::format("{} {}", std::exchange(relation, "Caused by"), exception.type())));
+    if (!exception.message().empty()) page_.block(exception.message(), "  ");
+    v1::Thread thrower;
+    if (exception.has_stack()) thrower.set_stack(exception.stack());
+    print_stack(thrower);
+  }
+}
+
 void ThreadPrinter::print_deadlocks() {
   // Each thread's own entry has its wait too.
   constexpr int kMostThreads = 64;
@@ -276,9 +291,7 @@ void ThreadPrinter::print_stack(const v1::Thread& thread) {
 }
 
 void ThreadPrinter::print_crashed(const v1::Thread& thread) {
-  const char* role = report_.kind() == v1::Report::SNAPSHOT   ? "asked for the snapshot"
-                     : report_.kind() == v1::Report::JAVA_OOM ? "got the error"
-                                                              : "crashed";
+  const char* role = crashed_thread_role(report_);
   page_.line();
   page_.line(page_.styled(Style::kBold, fmt::format("Thread {} {}", thread_name(thread), role)) +
              page_.styled(Style::kFaint, thread_state(thread)));

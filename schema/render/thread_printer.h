@@ -14,6 +14,7 @@ class ThreadPrinter {
  public:
   ThreadPrinter(const v1::Report& report, Page& page);
 
+  void print_exceptions();
   void print_deadlocks();
   void print_crashed(const v1::Thread& thread);
   // Every thread but `crashed`, those with the same stack together.

@@ -4,6 +4,7 @@
 
 #include "schema/fields/memory_parts.h"
 #include "schema/signature/frames.h"
+#include "schema/signature/hangs.h"
 #include "schema/text/text.h"
 
 namespace epitaph {
@@ -18,8 +19,32 @@ bool sent_from_outside(const v1::Report& report) {
 // Whether the stack shows the bug. Memory runs out, and signals from outside arrive, anywhere.
 bool stack_matters(const v1::Report& report) {
   const auto kind = report.kind();
+  if (kind == v1::Report::EXIT) return !report.jvm().refused_to_start();
   return kind == v1::Report::INTERNAL_ERROR || kind == v1::Report::SNAPSHOT ||
          (kind <= v1::Report::SIGNAL && !sent_from_outside(report));
+}
+
+std::string how_it_exited(const v1::Report& report) {
+  if (report.jvm().refused_to_start()) return "JVM refused to start";
+  if (report.has_signal()) return "Exit after " + report.signal().name();
+  if (report.exceptions().empty())
+    return fmt::format("Exit status {}", report.process().exit_code());
+  const std::string& type = report.exceptions(0).type();
+  const std::string& root = report.exceptions().rbegin()->type();
+  return "Uncaught " + type + (root == type ? "" : ", caused by " + root);
+}
+
+std::string how_it_hung(const v1::Report& report) {
+  switch (report.hang().kind()) {
+    case v1::Hang::DEADLOCK:
+      return "Deadlock";
+    case v1::Hang::SAFEPOINT:
+      return "Safepoint not reached";
+    case v1::Hang::COLLECTING:
+      return "Stuck in garbage collection";
+    default:
+      return "Hang";
+  }
 }
 
 std::string what_happened(const v1::Report& report) {
@@ -33,7 +58,12 @@ std::string what_happened(const v1::Report& report) {
       return "Java OutOfMemoryError";
     case v1::Report::OOM_KILLED:
       return "Killed by the out-of-memory killer";
+    case v1::Report::EXIT:
+      return how_it_exited(report);
+    case v1::Report::HANG:
+      return how_it_hung(report);
     case v1::Report::KILLED:
+      if (report.stop_time_us() != 0) return "Killed during shutdown";
       return "Killed by " + (signal.empty() ? "a signal" : signal);
     case v1::Report::VANISHED:
       return "Vanished";
@@ -53,7 +83,13 @@ bool rules_see_message(const v1::Report& report) {
 
 std::string label_of(const v1::Report& report, const Rules& rules) {
   std::string_view message = trimmed(report.message());
-  if (report.kind() == v1::Report::SNAPSHOT) {
+  if (!stuck_threads(report).empty()) return standing_places(report, rules);
+  // Every script exits at the same place in its interpreter.
+  if (report.kind() == v1::Report::EXIT && !report.has_jvm() && !report.has_signal() &&
+      !crashed_frames(report).empty()) {
+    return shortened(report.service(), kTitlePartBytes);
+  }
+  if (report.kind() == v1::Report::SNAPSHOT || report.jvm().refused_to_start()) {
     return with_numbers_masked(shortened(take_line(message), kTitlePartBytes));
   }
   if (report.kind() == v1::Report::OOM_KILLED) {
@@ -113,6 +149,11 @@ std::string fingerprint(const v1::Report& report) {
   add(report.has_jvm(), command.substr(0, command.find(' ')));
   auto frames = crashed_frames(report);
   frames.resize(std::min(frames.size(), kFramesExamined));
+  for (const v1::Thread* thread : stuck_threads(report)) {
+    const auto stuck = frames_of(report, stack_of(report, *thread));
+    frames.insert(frames.end(), stuck.begin(),
+                  stuck.begin() + std::min(stuck.size(), kFramesExamined));
+  }
   for (const v1::Frame* frame : frames) {
     add(frame->function(), frame->line(), static_cast<int>(frame->kind()), frame->inlined(),
         frame->interrupted(), frame->hidden(), frame->native_method(), frame->compiler().empty(),

@@ -1,6 +1,7 @@
 #include "schema/signature/frames.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace epitaph {
@@ -35,6 +36,12 @@ const v1::Stack* stack_of(const v1::Report& report, const v1::Thread& thread) {
   return valid ? &report.stacks(thread.stack()) : nullptr;
 }
 
+const v1::Stack* stack_of(const v1::Report& report, const v1::Exception& exception) {
+  const bool valid =
+      exception.has_stack() && std::cmp_less(exception.stack(), report.stacks_size());
+  return valid ? &report.stacks(exception.stack()) : nullptr;
+}
+
 const v1::Module* module_of(const v1::Report& report, const v1::Frame& frame) {
   const bool valid = frame.has_module() && std::cmp_less(frame.module(), report.modules_size());
   return valid ? &report.modules(frame.module()) : nullptr;
@@ -51,15 +58,21 @@ bool is_java_frame(const v1::Frame& frame) {
   return frame.kind() == v1::Frame::INTERPRETED || frame.kind() == v1::Frame::COMPILED;
 }
 
-std::vector<const v1::Frame*> crashed_frames(const v1::Report& report) {
+std::vector<const v1::Frame*> frames_of(const v1::Report& report, const v1::Stack* stack) {
   std::vector<const v1::Frame*> frames;
-  const v1::Thread* thread = crashed_thread(report);
-  if (const v1::Stack* stack = thread ? stack_of(report, *thread) : nullptr) {
-    for (const uint32_t index : stack->frames()) {
-      if (std::cmp_less(index, report.frames_size())) frames.push_back(&report.frames(index));
-    }
+  for (const uint32_t index : (stack ? *stack : v1::Stack::default_instance()).frames()) {
+    if (std::cmp_less(index, report.frames_size())) frames.push_back(&report.frames(index));
   }
   return frames;
+}
+
+std::vector<const v1::Frame*> crashed_frames(const v1::Report& report) {
+  for (const v1::Exception& exception : std::views::reverse(report.exceptions())) {
+    auto frames = frames_of(report, stack_of(report, exception));
+    if (!frames.empty()) return frames;
+  }
+  const v1::Thread* thread = crashed_thread(report);
+  return frames_of(report, thread ? stack_of(report, *thread) : nullptr);
 }
 
 std::shared_ptr<const Verdict> verdict_on(const v1::Report& report, const v1::Frame& frame,

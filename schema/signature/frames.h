@@ -16,15 +16,18 @@ std::string_view file_name(std::string_view path);
 // "ns::Table::get" for "ns::Table::get(int) const [clone .cold]".
 std::string_view without_parameters(std::string_view function);
 
-// These three check the index, and return null when there is no such thing.
+// These check the index, and return null when there is no such thing.
 const v1::Thread* crashed_thread(const v1::Report& report);
 const v1::Stack* stack_of(const v1::Report& report, const v1::Thread& thread);
+const v1::Stack* stack_of(const v1::Report& report, const v1::Exception& exception);
 const v1::Module* module_of(const v1::Report& report, const v1::Frame& frame);
 
 // The function without its parameters, or else "libc.so.6+0x8aeec", or else the address.
 std::string frame_name(const v1::Report& report, const v1::Frame& frame);
 
-// The crashed thread's frames, innermost first, less any whose index is invalid.
+// Innermost first, less any whose index is invalid. `stack` may be null.
+std::vector<const v1::Frame*> frames_of(const v1::Report& report, const v1::Stack* stack);
+// Those of the crashed thread, or of the root cause of an uncaught Java exception.
 std::vector<const v1::Frame*> crashed_frames(const v1::Report& report);
 
 bool is_java_frame(const v1::Frame& frame);

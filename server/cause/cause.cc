@@ -4,6 +4,7 @@
 
 #include "schema/text/text.h"
 #include "server/cause/rules.h"
+#include "server/cause/stuck.h"
 
 namespace epitaph {
 
@@ -40,6 +41,8 @@ std::optional<LikelyCause> likely_cause(const v1::Report& report) {
                                  cause::division};
   if (report.kind() == v1::Report::SNAPSHOT) return std::nullopt;
   const cause::Death death(report);
+  if (auto found = cause::stuck_or_exited(death)) return found;
+  if (report.kind() == v1::Report::EXIT && !report.has_signal()) return std::nullopt;
   for (const auto rule : kRules) {
     if (auto found = rule(death)) return found;
   }

@@ -16,8 +16,8 @@ struct Death {
 
   // The CPU raised this signal: nobody sent it. macOS gives raise() the siginfo of a fault at zero.
   bool faulted_with(std::string_view name) const {
-    return report.kind() == v1::Report::SIGNAL && signal.name() == name &&
-           !signal.has_sender_pid() &&
+    return (report.kind() == v1::Report::SIGNAL || report.kind() == v1::Report::EXIT) &&
+           signal.name() == name && !signal.has_sender_pid() &&
            (frames.empty() || frames[0]->function() != "__pthread_kill");
   }
   bool bad_access() const {

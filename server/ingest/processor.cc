@@ -12,9 +12,12 @@ Completeness completeness_of(const v1::Report& report) {
     attached += attachment.data().size();
   size_t in_blobs = 0;
   for (const v1::Blob& blob : report.blobs()) in_blobs += blob.data().size();
-  return {
-      report.attachments_size(), attached, report.process().has_exit_code(), report.suppressed(),
-      report.threads_size(),     in_blobs};
+  return {report.attachments_size(),
+          attached,
+          report.process().has_exit_code() || report.hang().end_time_us() != 0,
+          report.suppressed(),
+          report.threads_size(),
+          in_blobs};
 }
 
 ProcessedReport Processor::process(v1::Report& report) const {

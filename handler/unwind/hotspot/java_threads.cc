@@ -6,6 +6,8 @@ namespace epitaph::hotspot {
 namespace {
 
 constexpr uint32_t kMaxThreads = 1 << 18;
+constexpr int kMostReadings = 4;
+constexpr Field kVmThread{"java/lang/Thread", "eetop"};
 constexpr Field kName{"java/lang/Thread", "name"};
 constexpr Field kStatus{"java/lang/Thread", "threadStatus"};
 constexpr Field kHolder{"java/lang/Thread", "holder"};
@@ -30,20 +32,40 @@ const char* vm_state(uint32_t state) {
 
 JavaThreads::JavaThreads(Peek peek, const Layout& layout, Methods& methods, JavaHeap& heap)
     : peek_(peek), layout_(layout), methods_(methods), heap_(heap) {
+  // A running VM frees its list whenever a thread starts or ends, which spoils the first entries.
+  for (int reading = 1;; ++reading) {
+    read_list();
+    const bool is_sound = !by_tid_.empty() && !by_tid_.contains(0);
+    if (is_sound || reading == kMostReadings) break;
+    peek.memory().forget();
+  }
+}
+
+void JavaThreads::read_list() {
   const std::vector<Address> threads = list();
-  const auto [first, last] =
-      std::minmax({layout.thread_os, layout.thread_state, layout.thread_object,
-                   layout.thread_anchor, layout.thread_stack_base, layout.thread_waiting_monitor});
+  const auto [first, last] = std::minmax(
+      {layout_.thread_os, layout_.thread_state, layout_.thread_object, layout_.thread_anchor,
+       layout_.thread_stack_base, layout_.thread_waiting_monitor});
   prefetch(threads, first, last + 3 * kWord);
   std::vector<Address> os_threads;
   os_threads.reserve(threads.size());
   for (const Address thread : threads)
-    os_threads.push_back(peek.pointer(thread + layout.thread_os));
-  prefetch(os_threads, layout.os_thread_id, layout.os_thread_id + sizeof(int32_t));
+    os_threads.push_back(peek_.pointer(thread + layout_.thread_os));
+  prefetch(os_threads, layout_.os_thread_id, layout_.os_thread_id + sizeof(int32_t));
+  by_tid_.clear();
   by_tid_.reserve(threads.size());
   for (size_t i = 0; i < threads.size(); ++i) {
-    by_tid_.emplace(peek.at<int32_t>(os_threads[i] + layout.os_thread_id), threads[i]);
+    by_tid_.emplace(peek_.at<int32_t>(os_threads[i] + layout_.os_thread_id), threads[i]);
   }
+}
+
+// Thread.join waits on the other's java.lang.Thread.
+int32_t JavaThreads::joined_by(Address thread) {
+  const Address monitor = peek_.pointer(thread + layout_.thread_waiting_monitor);
+  const Address awaited = monitor ? heap_.root(monitor + layout_.monitor_object) : Address();
+  const Address other(heap_.long_integer(awaited, kVmThread).value_or(0));
+  if (!other || other == thread || object(other) != awaited) return 0;
+  return peek_.at<int32_t>(peek_.pointer(other + layout_.thread_os) + layout_.os_thread_id);
 }
 
 std::vector<Address> JavaThreads::list() const {
@@ -124,6 +146,7 @@ std::optional<JavaThreadFacts> JavaThreads::facts(int32_t tid) {
   if (const auto bits = status(platform)) facts.java_state = java_state(*bits);
   const Address current = current_object(thread);
   if (current != platform) facts.virtual_thread = heap_.text(heap_.reference(current, kName));
+  facts.joins_tid = joined_by(thread);
 
   // Only a vtable tells a CompilerThread from another JavaThread, and those are not exported.
   if (facts.name.find(" CompilerThread") != std::string::npos) {

@@ -50,6 +50,8 @@ class JavaThreads {
   std::vector<Address> list() const;
 
  private:
+  void read_list();
+  int32_t joined_by(Address thread);
   void prefetch(const std::vector<Address>& starts, uint64_t from, uint64_t to) const;
   std::vector<Address> objects() const;
   void prefetch_names();

@@ -19,7 +19,7 @@ from support.sites import as_user, assert_whole
 from support.waiting import wait_for
 
 MAGIC, VERSION, HELLO, KILL, REQUEST = 0x48545045, 2, 1, 2, 3
-REQUEST_OFFSET = 1328
+REQUEST_OFFSET = 1336
 REGION_BYTES = int(re.search(r"sizeof\(Region\) == (\d+)",
                              (ROOT / "schema/handoff/region.h").read_text())[1])
 
@@ -234,7 +234,7 @@ def test_a_client_cannot_have_another_read(site, container, out_of_sight):
         claims = [os.open(f"/proc/{other.pid}", os.O_RDONLY), os.pidfd_open(other.pid)]
         send(connection, hello(0b10100001, other.pid), [memfd, *claims])
         # A snapshot, within ten seconds, of the other's main thread.
-        struct.pack_into("IIIIi", shared, REQUEST_OFFSET, 2, 10000, 0, 0, other.pid)
+        struct.pack_into("6Ii", shared, REQUEST_OFFSET, 2, 10000, 0, 0, 0, 0, other.pid)
         struct.pack_into("I", shared, 0, 1)
         connection.send(notice(REQUEST))
         wait_for(site.report_files, "the report")

@@ -73,6 +73,7 @@ export interface Thread {
   annotations?: Annotation[];
   waits_for?: Wait;
   unmounted?: boolean;
+  joins_tid?: number;
 }
 
 export type MemoryPartName =
@@ -163,5 +164,8 @@ export interface Report {
   missing?: { what?: string; why?: string }[];
   suppressed?: Int64;
   stacks_time_us?: Int64;
+  stop_time_us?: Int64;
+  exceptions?: { type?: string; message?: string; stack?: number }[];
+  hang?: { kind?: string; end?: string; end_time_us?: Int64 };
   deadlocks?: { tids?: number[] }[];
 }

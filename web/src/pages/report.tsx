@@ -9,6 +9,7 @@ import { link, parameter, useTitle } from "../location";
 import { Annotations, Attachment, Blobs, Breadcrumbs } from "../report/application-data";
 import { Circumstances, Launch, Missing, Registers } from "../report/circumstances";
 import { CrashedThread } from "../report/crashed-thread";
+import { Exceptions } from "../report/endings";
 import { Deadlocks } from "../report/locks";
 import { HeapClasses, ResidentMemory } from "../report/memory";
 import { Modules } from "../report/modules";
@@ -29,12 +30,12 @@ async function copyReport(id: string): Promise<void> {
 
 function Summary({ found }: { found: FoundReport }) {
   const { report } = found;
-  const thread = <CrashedThread found={found} />;
+  const thread = !report.exceptions && <CrashedThread found={found} />;
   const parts = <ResidentMemory report={report} />;
   const classes = <HeapClasses report={report} />;
   // What says most about the death comes first.
   const story =
-    report.kind === "JAVA_OOM"
+    report.kind === "JAVA_OOM" || report.hang?.kind === "COLLECTING"
       ? [classes, thread, parts]
       : report.kind === "OOM_KILLED" || report.kind === "NATIVE_OOM"
         ? [parts, classes, thread]
@@ -43,7 +44,10 @@ function Summary({ found }: { found: FoundReport }) {
     <div class="columns wide-aside">
       <div>
         <Deadlocks found={found} />
-        {report.message && <pre class="card inset message">{report.message}</pre>}
+        <Exceptions found={found} />
+        {report.message && !report.exceptions && (
+          <pre class="card inset message">{report.message}</pre>
+        )}
         <Cause cause={found.cause} />
         {story}
         <Blobs report={report} />

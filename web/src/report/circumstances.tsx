@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import type { Report, Signal } from "../api/report";
 import { Card, Facts } from "../components/parts";
 import { bytes, count, dateAndTime, duration, hex, joined, plural } from "../format";
+import { endingFacts } from "./endings";
 import { stacksAge } from "./thread-words";
 
 const SOURCES = { LIVE: undefined, CORE: "A core file", HS_ERR: "An imported hs_err log" };
@@ -41,6 +42,7 @@ export function Circumstances({ report }: { report: Report }): JSX.Element {
           ["Exit status", process?.exit_code],
           ["Time", report.time_us && dateAndTime(report.time_us)],
           ["Stacks", stacksAge(report) && `Taken ${stacksAge(report)}`],
+          ...endingFacts(report),
           ["Ran for", uptime >= 0 && duration(uptime)],
           ["Service", report.service],
           ["Release", report.release],

@@ -4,6 +4,7 @@ import type { FoundReport } from "../api/methods";
 import { Card } from "../components/parts";
 import { joined, plural } from "../format";
 import { link } from "../location";
+import { endingRole } from "./endings";
 import { Waiting } from "./locks";
 import { StackView } from "./stack";
 import { stacksAge, threadState } from "./thread-words";
@@ -26,8 +27,9 @@ export function CrashedThread({
   const thread = report.threads?.find((each) => each.crashed);
   if (!thread) {
     const age = stacksAge(report);
+    const title = age && report.threads ? "Last stacks" : "No crashed thread";
     return (
-      <Card title={age && report.threads ? "Last stacks" : "No crashed thread"} extra={extra}>
+      <Card title={report.hang ? "All threads" : title} extra={extra}>
         <p class="inset faint">
           {report.stacks && report.threads ? (
             <>
@@ -46,7 +48,7 @@ export function CrashedThread({
   }
   const title = (
     <>
-      {threadRoles[report.kind ?? ""] ?? "Crashed thread"}{" "}
+      {threadRoles[report.kind ?? ""] ?? endingRole(report) ?? "Crashed thread"}{" "}
       {thread.name && <code>{thread.name}</code>}{" "}
       <span class="faint">{joined([thread.tid?.toString(), threadState(thread)])}</span>
     </>

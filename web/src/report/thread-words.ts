@@ -18,6 +18,7 @@ export function threadState(thread: Thread): string {
     vmState && words(vmState),
     thread.compiling && `compiling ${thread.compiling}`,
     thread.virtual_thread !== undefined && `carrying virtual thread “${thread.virtual_thread}”`,
+    thread.joins_tid !== undefined && `joining thread ${thread.joins_tid}`,
     thread.unmounted && "virtual, unmounted",
   ]);
 }
