@@ -27,7 +27,9 @@ foreach(name client client_static)
   # Before 2.34, glibc keeps these apart.
   target_link_libraries(epitaph_${name} PRIVATE pthread dl)
 endforeach()
-target_link_options(epitaph_client_static INTERFACE LINKER:--wrap=pthread_create)
+# Unless ours is asked for, a static libstdc++ gets libgcc's wrapper, which calls a null pointer.
+target_link_options(epitaph_client_static INTERFACE
+                    LINKER:--wrap=pthread_create,--undefined=__wrap_pthread_create)
 
 target_compile_definitions(epitaph_client PRIVATE EPITAPH_SHARED)
 if(EPITAPH_HAS_GNU2_TLS)

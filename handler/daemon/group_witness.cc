@@ -53,6 +53,8 @@ struct Heard {
   if (Dl_info loader{}; dladdr(reinterpret_cast<void*>(getauxval(AT_BASE)), &loader) != 0) {
     execl(loader.dli_fname, kWitnessName, own_program().c_str(), kWitnessName, nullptr);
   }
+  // A static handler has no loader, and the archive has a program for this.
+  execl(sibling_program("../libexec/signal-witness").c_str(), kWitnessName, nullptr);
   bear_witness();
 }
 

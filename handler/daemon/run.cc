@@ -11,6 +11,7 @@
 #include "handler/daemon/process_table.h"
 #include "handler/process/installation.h"
 #include "handler/process/log.h"
+#include "handler/process/preload_check.h"
 #include "handler/spool/filing.h"
 
 namespace epitaph {
@@ -81,6 +82,7 @@ int run_command(const HandlerSettings& settings, std::span<char* const> argument
   auto listening = listen_for_clients();
   if (!listening) log_line(listening.error().message + "; crashes will be recorded without stacks");
   UniqueFd listener = listening ? *std::move(listening) : UniqueFd();
+  if (listener) check_preload(arguments[0]);
   auto started = Command::start(arguments, signals);
   if (!started) {
     const Error& error = started.error();

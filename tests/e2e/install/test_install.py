@@ -13,6 +13,7 @@ import pytest
 from support.jdks import DEBIAN_JDK
 from support.paths import BUILD, ROOT
 from support.runs import Runs, functions, java
+from support.server import Server
 
 CONSUMER = Path(__file__).parent / "consumer"
 pytestmark = pytest.mark.timeout(3600)
@@ -169,7 +170,15 @@ def test_packages_from_a_clone(tmp_path):
     assert "epitaph-server" not in run("dpkg-deb", "--contents", packages["epitaph"])
     for package in packages.values():
         run("dpkg-deb", "--extract", package, root)
+    run(clone / "deploy/archive")
+    run("tar", "-xf", next(clone.glob("build/packages/*.tar.gz")), "-C", tmp_path)
     shutil.rmtree(clone)
+
+    static = tmp_path / "epitaph/bin"
+    assert "NEEDED" not in run("readelf", "-d", static / "epitaph", static / "epitaph-upload")
+    with Server(tmp_path / "server") as server:
+        run(static / "epitaph", "check", "--dir", tmp_path / "check", "--server", server.address)
+        assert [one["service"] for one in server.crashctl.json("list")] == ["epitaph-check"]
 
     assert_main_job(root / "usr", tmp_path)
     client = root / "usr/lib/libepitaph.so"
