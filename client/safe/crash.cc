@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "client/safe/free_log.h"
 #include "client/safe/service.h"
 #include "client/safe/settings.h"
 #include "client/safe/system.h"
@@ -78,6 +79,7 @@ void report_crash(const Incident& incident) {
     return;
   }
   store(stage, Stage::kReporting);
+  close_free_log(incident.fault);
   const LinkLock lock(is_service() ? settings.timeout_ms : 0);
   const bool heard = hand_off(incident) == 0;
   if (!heard) say("no handler answered for this crash");

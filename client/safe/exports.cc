@@ -40,10 +40,10 @@ uintptr_t Exports::value_of(ElfW(Sxword) tag) const {
   return 0;
 }
 
-void* Exports::find(const char* name) const {
+void* Exports::find(const char* name, Versions wanted) const {
   const auto defined_at = [&](uint32_t index) -> void* {
     const ElfW(Sym)& symbol = table<ElfW(Sym)>(DT_SYMTAB)[index];
-    const auto* versions = table<uint16_t>(DT_VERSYM);
+    const auto* versions = wanted == Versions::kAny ? nullptr : table<uint16_t>(DT_VERSYM);
     const bool found = symbol.st_shndx != SHN_UNDEF &&
                        (versions == nullptr || (versions[index] & kOldVersion) == 0) &&
                        equal(table<char>(DT_STRTAB) + symbol.st_name, name);
@@ -82,9 +82,9 @@ const link_map* own_module() {
   return module;
 }
 
-void* find_from(const link_map* module, const char* name) {
+void* find_from(const link_map* module, const char* name, Versions versions) {
   for (; module != nullptr; module = module->l_next) {
-    if (void* found = Exports(*module).find(name)) return found;
+    if (void* found = Exports(*module).find(name, versions)) return found;
   }
   return nullptr;
 }

@@ -7,14 +7,18 @@
 
 namespace epitaph::client {
 
+// An import that was linked against libc also binds to a version that is not the default, as all of
+// those in libc_malloc_debug.so are.
+enum class Versions { kDefault, kAny };
+
 // The dynamic section of a module that the loader has mapped.
 class Exports {
  public:
   Exports(uintptr_t bias, const ElfW(Dyn) * dynamic);
   explicit Exports(const link_map& module) : Exports(module.l_addr, module.l_ld) {}
 
-  // The address of the default version of a symbol that it defines, or null.
-  void* find(const char* name) const;
+  // The address of a symbol that it defines, or null.
+  void* find(const char* name, Versions wanted = Versions::kDefault) const;
 
   // 0 for a tag that it lacks.
   uintptr_t value_of(ElfW(Sxword) tag) const;
@@ -37,6 +41,6 @@ const link_map* first_module();
 const link_map* own_module();
 
 // The first definition in `module` or after it.
-void* find_from(const link_map* module, const char* name);
+void* find_from(const link_map* module, const char* name, Versions versions = Versions::kDefault);
 
 }  // namespace epitaph::client

@@ -4,6 +4,7 @@
 #include "client/safe/actions.h"
 #include "client/safe/crash.h"
 #include "client/safe/exits.h"
+#include "client/safe/free_log.h"
 #include "client/safe/interrupt.h"
 #include "client/safe/service.h"
 #include "client/safe/system.h"
@@ -38,6 +39,7 @@ Signal::Signal(const siginfo_t& info, const ucontext_t& interrupted)
     fault.sender_uid = info.si_uid;
   } else {
     fault.address = address_of(info.si_addr);
+    note_fault_in_free_log(fault);
   }
 }
 

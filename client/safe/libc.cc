@@ -74,6 +74,11 @@ void* next_function(Hook hook) {
   return found;
 }
 
+void* find_next(const char* name) {
+  find_modules();
+  return find_from(first_to_search, name, Versions::kAny);
+}
+
 void* find_in_libc(const char* name) {
   find_modules();
   return libc != nullptr ? Exports(*libc).find(name) : nullptr;

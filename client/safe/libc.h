@@ -28,6 +28,9 @@ Function* next(Hook hook) {
   return reinterpret_cast<Function*>(next_function(hook));
 }
 
+// The same for a function that is no Hook, in any version. It searches each time.
+void* find_next(const char* name);
+
 // libc's own, whatever libjsig or a sanitizer has put in front of it. Null in a static program.
 void* find_in_libc(const char* name);
 int libc_sigaction(int signal, const struct sigaction* action, struct sigaction* before);

@@ -12,6 +12,7 @@ namespace epitaph::client {
 struct ThreadStart {
   void* routine;
   void* argument;
+  size_t stack_size;  // 0 if unknown
 };
 
 // Stacks are cut from a few large mappings, since a process may have only so many. Null when there

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "epitaph/epitaph.h"
+#include "schema/handoff/free_log.h"
 #include "schema/handoff/region.h"
 
 namespace epitaph::client {
@@ -41,6 +42,15 @@ struct ThreadState {
   bool is_ending;
   bool in_abort;
   bool raises_abort;  // by raise, which the program may survive
+
+  // For the log of frees.
+  handoff::FaultMoment last_unmapped_fault;
+  uintptr_t stack_end;
+  uintptr_t stack_floor;  // all from here to its end is the thread's own stack
+  int64_t stacks_paid_until;
+  int64_t paths_paid_until;
+  int64_t named_at;
+  char name[16];
 };
 
 // With the usual model glibc may allocate at the first use, and musl refuses initial-exec in a

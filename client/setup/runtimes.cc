@@ -13,6 +13,7 @@
 #include "client/safe/state_memory.h"
 #include "client/safe/text.h"
 #include "client/safe/vm.h"
+#include "client/setup/free_hooks.h"
 #include "client/setup/java_exits.h"
 #include "client/setup/modules.h"
 #include "client/setup/start.h"
@@ -100,6 +101,7 @@ void look_at(const Module& module) {
   if (module.find("Java_java_lang_Throwable_fillInStackTrace") != nullptr) hook_libjava(module);
   hook_java_exits(module);
   if (!is_interposed()) rebind_to_hooks(module);
+  rebind_to_free_hooks(module);
 }
 
 int jni_version() { return 0x00010008; }

@@ -9,6 +9,7 @@
 #include "client/safe/service.h"
 #include "client/safe/stacks.h"
 #include "client/safe/thread_state.h"
+#include "client/setup/free_record.h"
 
 namespace epitaph::client {
 namespace {
@@ -52,7 +53,16 @@ void cover(char* stack) {
 void* start_covered(void* stack) {
   const ThreadStart start = start_of(static_cast<char*>(stack));
   cover(static_cast<char*>(stack));
+  record_thread_stack(start.stack_size);
   return reinterpret_cast<Routine*>(start.routine)(start.argument);
+}
+
+size_t stack_size_of(const pthread_attr_t* attributes) {
+  pthread_attr_t defaults;
+  if (attributes == nullptr) pthread_attr_init(&defaults);
+  size_t size = 0;
+  pthread_attr_getstacksize(attributes != nullptr ? attributes : &defaults, &size);
+  return size;
 }
 
 // `create` returns 0 when the thread has started.
@@ -115,13 +125,13 @@ int cover_thread() {
 
 int create_thread(CreateThread* real, pthread_t* thread, const pthread_attr_t* attributes,
                   void* (*routine)(void*), void* argument) {
-  return start_thread({reinterpret_cast<void*>(routine), argument}, [&](Routine* run, void* data) {
+  return start_thread({reinterpret_cast<void*>(routine), argument, stack_size_of(attributes)}, [&](Routine* run, void* data) {
     return real(thread, attributes, run, data);
   });
 }
 
 int create_c11_thread(pthread_t* thread, void* routine, void* argument) {
-  return start_thread({routine, argument}, [&](Routine* run, void* data) {
+  return start_thread({routine, argument, stack_size_of(nullptr)}, [&](Routine* run, void* data) {
     return next<int(pthread_t*, Routine*, void*)>(Hook::thrd_create)(thread, run, data);
   });
 }

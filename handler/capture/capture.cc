@@ -12,6 +12,7 @@
 #include "handler/capture/dumped_fault.h"
 #include "handler/capture/facts.h"
 #include "handler/capture/fault_site.h"
+#include "handler/capture/freed_by.h"
 #include "handler/capture/memory_use.h"
 #include "handler/capture/report_locks.h"
 #include "handler/capture/running_stacks.h"
@@ -44,6 +45,7 @@ struct Capture::State {
   ProcessFacts facts;
   std::optional<Thread> crashed;
   std::string crashed_code;
+  FreedByReader freed_by;
   StackTable table;
   std::optional<ReportLocks> locks;
 
@@ -77,6 +79,7 @@ struct Capture::State {
 
     const Registers& registers = *crashed->registers;
     add_fault_site(target, *fault.signal, registers, *report.mutable_signal());
+    if (unwinder) freed_by.add(target, modules, *unwinder, *fault.signal, table, report);
     // The pc is past the instruction after a trap, and unrelated to a signal that was sent.
     const Mapping* code = modules.find_mapping(registers.pc());
     if (fault.signal->code > 0 && fault.signal->number != SIGTRAP &&

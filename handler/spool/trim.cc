@@ -59,17 +59,19 @@ void keep_first_threads(v1::Report& report, int count) {
   v1::Report old;
   old.mutable_frames()->Swap(report.mutable_frames());
   old.mutable_stacks()->Swap(report.mutable_stacks());
-  for (v1::Thread& thread : *report.mutable_threads()) {
-    if (!thread.has_stack() || thread.stack() >= static_cast<uint32_t>(old.stacks_size())) continue;
-    v1::Stack& stack = *report.add_stacks() = old.stacks(static_cast<int>(thread.stack()));
-    thread.set_stack(report.stacks_size() - 1);
+  const auto keep_stack_of = [&](auto& owner) {
+    if (!owner.has_stack() || owner.stack() >= static_cast<uint32_t>(old.stacks_size())) return;
+    v1::Stack& stack = *report.add_stacks() = old.stacks(static_cast<int>(owner.stack()));
+    owner.set_stack(report.stacks_size() - 1);
     for (uint32_t& index : *stack.mutable_frames()) {
       v1::Frame& frame = *report.add_frames();
       if (index < static_cast<uint32_t>(old.frames_size()))
         frame = old.frames(static_cast<int>(index));
       index = report.frames_size() - 1;
     }
-  }
+  };
+  if (report.has_freed_by()) keep_stack_of(*report.mutable_freed_by());
+  for (v1::Thread& thread : *report.mutable_threads()) keep_stack_of(thread);
 }
 
 }  // namespace
@@ -89,6 +91,8 @@ void limit_stacks(v1::Report& report, size_t limit) {
   if (stacks == report.stacks_size()) return;
   report.mutable_stacks()->DeleteSubrange(stacks, report.stacks_size() - stacks);
   report.mutable_frames()->DeleteSubrange(frames, report.frames_size() - frames);
+  if (report.freed_by().stack() >= static_cast<uint32_t>(stacks))
+    report.mutable_freed_by()->clear_stack();
   size_t bare = 0;
   for (v1::Thread& thread : *report.mutable_threads()) {
     if (thread.stack() < static_cast<uint32_t>(stacks)) continue;

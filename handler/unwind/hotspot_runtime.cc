@@ -42,6 +42,10 @@ class HotSpotRuntime final : public Runtime {
     if (java_) java_->begin_thread(tid);
   }
 
+  void begin_past_stack() override {
+    if (java_) java_->begin_past_stack();
+  }
+
   bool owns(const Position& position) override {
     const Address pc = position.registers.pc();
     if (java_) return java_->owns(pc);

@@ -27,6 +27,8 @@ class Runtime : public Stepper {
  public:
   // Comes before each thread's steps. `tid` is as the target sees it.
   virtual void begin_thread(int32_t /*tid*/) {}
+  // Or this, for a stack as it once stood at a call. What is known of its thread now is no help.
+  virtual void begin_past_stack() {}
 
   // Whether the frame at `position` is this runtime's to step through.
   virtual bool owns(const Position& position) = 0;

@@ -56,6 +56,11 @@ void Unwinder::walk(int32_t tid, const Registers& registers, bool interrupted, D
   walk_from({registers, FoundBy::kContext, interrupted}, deadline, stack);
 }
 
+void Unwinder::walk_past(const Registers& registers, Deadline deadline, WalkedStack& stack) {
+  for (const auto& runtime : runtimes_) runtime->begin_past_stack();
+  walk_from({registers, FoundBy::kContext, false}, deadline, stack);
+}
+
 void Unwinder::walk_from_records(int32_t tid, Cpu cpu, Deadline deadline, WalkedStack& stack) {
   for (const auto& runtime : runtimes_) runtime->begin_thread(tid);
   Position position{Registers(cpu, Address(), Address())};

@@ -22,6 +22,10 @@ class Unwinder {
   void walk(int32_t tid, const Registers& registers, bool interrupted, Deadline deadline,
             WalkedStack& stack);
 
+  // For a copy of a stack, which the Unwinder's memory shows in its place. The pc of `registers` is
+  // a return address.
+  void walk_past(const Registers& registers, Deadline deadline, WalkedStack& stack);
+
   // For a thread without registers. The stack is empty if no runtime has a record of a frame.
   void walk_from_records(int32_t tid, Cpu cpu, Deadline deadline, WalkedStack& stack);
 

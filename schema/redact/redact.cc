@@ -271,6 +271,10 @@ void Redactor::redact(v1::Report& report) {
     if (thread.has_virtual_thread()) masking.add(*thread.mutable_virtual_thread(), Syntax::kProse);
     add_annotations(masking, *thread.mutable_annotations());
   }
+  if (report.has_freed_by()) {
+    masking.add(*report.mutable_freed_by()->mutable_name(), Syntax::kProse);
+    masking.add(*report.mutable_freed_by()->mutable_path(), Syntax::kProse);
+  }
   for (auto& each : *report.mutable_breadcrumbs())
     masking.add(*each.mutable_text(), Syntax::kProse);
   for (auto& each : *report.mutable_missing()) masking.add(*each.mutable_why(), Syntax::kProse);

@@ -46,6 +46,12 @@ Result<> check_report(const v1::Report& report) {
     total += exception.has_stack() ? stack_bytes[exception.stack()] : 0;
     if (total > kMaxFlatBytes) return Error{kTooLarge};
   }
+  if (const v1::FreedBy& freed = report.freed_by();
+      freed.has_stack() && freed.stack() >= stack_bytes.size()) {
+    return failure("the free names stack {}, but the report has {} stacks", freed.stack(),
+                   stack_bytes.size());
+  }
+  total += report.freed_by().has_stack() ? stack_bytes[report.freed_by().stack()] : 0;
   for (const v1::Thread& thread : report.threads()) {
     if (!thread.has_stack()) continue;
     if (thread.stack() >= stack_bytes.size()) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "schema/render/endings.h"
+#include "schema/render/freed_by.h"
 #include "schema/render/json_writer.h"
 #include "schema/render/locks.h"
 #include "schema/render/memory.h"
@@ -254,6 +255,12 @@ void put_stacks(JsonWriter& json, const v1::Report& report, BufferedSink& output
     });
   };
   put_ending(json, report, put_stack);
+  if (report.has_freed_by()) {
+    json.key("freed_by").object([&] {
+      put_freed_by(json, report);
+      put_stack(stack_of(report, freeing_thread(report.freed_by())));
+    });
+  }
   json.objects("threads", report.threads(), [&](const v1::Thread& thread) {
     put_thread_facts(json, thread);
     put_stack(stack_of(report, thread));

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "schema/render/endings.h"
+#include "schema/render/freed_by.h"
 #include "schema/render/memory.h"
 #include "schema/render/names.h"
 #include "schema/render/page.h"
@@ -121,9 +122,11 @@ void print_facts(Page& page, const v1::Report& report, const Triage& triage) {
   fact("Grouped by", fmt::format("{}", fmt::join(triage.signature, " < ")));
 }
 
-void print_cause(Page& page, const LikelyCause& cause) {
+void print_cause(Page& page, const LikelyCause& cause, const std::string& lead) {
   page.heading("Likely cause: " + cause.summary);
-  for (const std::string& evidence : cause.evidence) page.line("  - " + page.plain(evidence));
+  for (const std::string& evidence : cause.evidence) {
+    if (evidence != lead) page.line("  - " + page.plain(evidence));
+  }
   if (!cause.next_step.empty()) page.line("  Next step: " + page.plain(cause.next_step));
 }
 
@@ -222,12 +225,15 @@ Result<> write_text(const v1::Report& report, const Triage& triage, TextOptions 
 
   page.line(page.styled(report.kind() == v1::Report::SNAPSHOT ? Style::kBold : Style::kAlarm,
                         triage.title.empty() ? report_title(report) : triage.title));
+  const std::string lead = freed_by_text(report);
+  if (!lead.empty()) page.line(page.styled(Style::kBold, lead));
   print_facts(page, report, triage);
   threads.print_exceptions();
   threads.print_deadlocks();
-  if (triage.cause) print_cause(page, *triage.cause);
+  if (triage.cause) print_cause(page, *triage.cause, lead);
   print_memory(page, report);
   if (crashed) threads.print_crashed(*crashed);
+  threads.print_freed_by();
   for (const v1::Blob& blob : report.blobs()) print_blob(page, blob);
   print_annotations(page, report);
   print_breadcrumbs(page, report);

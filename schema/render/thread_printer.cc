@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "schema/render/endings.h"
+#include "schema/render/freed_by.h"
 #include "schema/render/locks.h"
 #include "schema/render/names.h"
 #include "schema/text/text.h"
@@ -296,6 +297,16 @@ void ThreadPrinter::print_crashed(const v1::Thread& thread) {
   page_.line(page_.styled(Style::kBold, fmt::format("Thread {} {}", thread_name(thread), role)) +
              page_.styled(Style::kFaint, thread_state(thread)));
   print_stack(thread);
+}
+
+void ThreadPrinter::print_freed_by() {
+  if (!report_.has_freed_by()) return;
+  const v1::FreedBy& freed = report_.freed_by();
+  const v1::Thread thread = freeing_thread(freed);
+  page_.heading(fmt::format("Thread {} {}, {} earlier", thread_name(thread), deed_text(freed),
+                            delay_text(freed)));
+  if (freed.no_stack().empty()) return print_stack(thread);
+  page_.line(page_.styled(Style::kWarning, "  No stack was kept: " + freed.no_stack()));
 }
 
 void ThreadPrinter::print_heading(const Threads& threads) {

@@ -17,6 +17,7 @@ class ThreadPrinter {
   void print_exceptions();
   void print_deadlocks();
   void print_crashed(const v1::Thread& thread);
+  void print_freed_by();
   // Every thread but `crashed`, those with the same stack together.
   void print_others(const v1::Thread* crashed, bool in_full);
 

@@ -22,23 +22,13 @@ std::string cause::Death::culprit() const {
 
 std::optional<LikelyCause> likely_cause(const v1::Report& report) {
   // The more specific first: a JIT compiler's null dereference is a JIT crash to its users.
-  constexpr std::array kRules = {cause::memory_limit,
-                                 cause::full_cgroup,
-                                 cause::native_memory,
-                                 cause::java_heap,
-                                 cause::sent_signal,
-                                 cause::resource_limit,
-                                 cause::compiler_crash,
-                                 cause::stack_overflow,
-                                 cause::heap_corruption,
-                                 cause::smashed_stack,
-                                 cause::uncaught_exception,
-                                 cause::truncated_file,
-                                 cause::unsafe_access,
-                                 cause::unsupported_instruction,
-                                 cause::compiled_code,
-                                 cause::null_dereference,
-                                 cause::division};
+  constexpr std::array kRules = {
+      cause::memory_limit,    cause::full_cgroup,      cause::native_memory,
+      cause::java_heap,       cause::sent_signal,      cause::resource_limit,
+      cause::use_after_free,  cause::compiler_crash,   cause::stack_overflow,
+      cause::heap_corruption, cause::smashed_stack,    cause::uncaught_exception,
+      cause::truncated_file,  cause::unsafe_access,    cause::unsupported_instruction,
+      cause::compiled_code,   cause::null_dereference, cause::division};
   if (report.kind() == v1::Report::SNAPSHOT) return std::nullopt;
   const cause::Death death(report);
   if (auto found = cause::stuck_or_exited(death)) return found;

@@ -18,7 +18,7 @@ inline constexpr auto kCauseNames = std::to_array<std::string_view>(
      "null_call",          "null_dereference", "out_of_memory",
      "resource_limit",     "safepoint",        "sent_signal",
      "slow_shutdown",      "stack_overflow",   "truncated_file",
-     "uncaught_exception", "unsafe_access",    "unsupported_instruction"});
+     "uncaught_exception", "unsafe_access",    "unsupported_instruction", "use_after_free"});
 
 // The likely cause of a death, or nothing where the report does not support one. It takes
 // microseconds, so only its name is stored, for queries. Safe on any report.

@@ -43,6 +43,9 @@ Answer native_memory(const Death& death);
 // oom_error.cc
 Answer java_heap(const Death& death);
 
+// freed.cc
+Answer use_after_free(const Death& death);
+
 // jvm.cc
 Answer compiler_crash(const Death& death);
 Answer compiled_code(const Death& death);

@@ -19,22 +19,33 @@ constexpr Stop kNoMethod{WalkEnd::kVmData, "a Java frame does not hold a valid m
 constexpr Stop kNoCaller{WalkEnd::kBadFrame, "a Java frame does not lead to a valid caller"};
 constexpr Stop kNoWayOut{WalkEnd::kNoUnwindInfo,
                          "generated code does not show where its caller is"};
+constexpr Stop kCodeGone{WalkEnd::kVmData, "the JVM has discarded its caller's code since"};
+constexpr Stop kFramesOnHeap{WalkEnd::kVmData,
+                             "the virtual thread's other frames were on the heap"};
 constexpr Stop kNoCarrier{WalkEnd::kVmData, "the carrier of a virtual thread cannot be found"};
 
 }  // namespace
 
-void JavaStepper::begin_thread(int32_t tid) {
+void JavaStepper::begin_thread(int32_t tid) { begin(vm_.threads.find(tid)); }
+
+void JavaStepper::begin_past_stack() {
+  begin(Address());
+  in_past_ = true;
+}
+
+void JavaStepper::begin(Address thread) {
   const Layout& layout = vm_.layout;
   stack_.clear();
-  thread_ = vm_.threads.find(tid);
+  thread_ = thread;
   thread_stack_ = vm_.threads.stack(thread_);
   anchor_ = rules_.anchor(thread_ + layout.thread_anchor);
-  at_call_ = guessing_ = yielding_ = unpacked_ = false;
+  at_call_ = guessing_ = yielding_ = unpacked_ = in_past_ = false;
 }
 
 std::optional<Stop> JavaStepper::step(Position& position, Frames& frames) {
   const Address pc = position.registers.pc();
   const Blob* blob = vm_.code.find(pc);
+  if (in_past_ && pc != vm_.call_stub_return) return step_in_past(blob, position, frames);
   if (!blob) {
     if (position.interrupted) java_.add_stub(nullptr, position.frame(), frames);
     return kNoCode;
@@ -68,6 +79,24 @@ std::optional<Stop> JavaStepper::step(Position& position, Frames& frames) {
     return kNoCaller;
   }
   return step_anywhere(*blob, position, frames);
+}
+
+std::optional<Stop> JavaStepper::step_in_past(const Blob* blob, Position& position,
+                                              Frames& frames) {
+  if (!blob) return kCodeGone;
+  if (blob->kind == Kind::kContinuation) return kFramesOnHeap;
+  if (position.interrupted) return kNoWayOut;
+  const bool called_java = std::exchange(at_call_, false);
+  if (!called_java) adopt_anchor(position, *blob);
+  // Of the code without scopes, only the entry of a continuation calls Java code.
+  if (called_java && blob->kind != Kind::kInterpreter && !blob->nmethod.scopes) {
+    const Method* method = vm_.methods.find(blob->nmethod.method);
+    if (!method || method->function != "jdk.internal.vm.Continuation.enterSpecial")
+      return kCodeGone;
+  }
+  if (!add_walkable(*blob, position, true, frames)) return kCodeGone;
+  return move_to_caller(rules_.caller(*blob, Link::of(position.registers)), FoundBy::kVmData,
+                        position);
 }
 
 // Native code knows its caller's pc, but only the VM knows where that caller's frame starts.

@@ -13,6 +13,8 @@ class JavaStepper final : public Stepper {
   explicit JavaStepper(const Jvm& jvm) : vm_(jvm) {}
 
   void begin_thread(int32_t tid);
+  // Each frame of such a stack stood at a call, but its compiled code may be gone by now.
+  void begin_past_stack();
 
   bool owns(Address pc) const { return vm_.code.contains(pc); }
 
@@ -34,6 +36,8 @@ class JavaStepper final : public Stepper {
  private:
   using Frames = std::vector<WalkedFrame>;
 
+  void begin(Address thread);
+  std::optional<Stop> step_in_past(const Blob* blob, Position& position, Frames& frames);
   bool adopt_anchor(Position& position, const Blob& blob);
   bool add_walkable(const Blob& blob, const Position& position, bool at_call, Frames& frames);
   std::optional<Stop> step_anywhere(const Blob& blob, Position& position, Frames& frames);
@@ -60,6 +64,7 @@ class JavaStepper final : public Stepper {
   bool at_call_ = false;   // the VM's own rules led to the position
   bool guessing_ = false;  // the position rests on a guess
   bool unpacked_ = false;  // the walk has passed the frame that is being deoptimized
+  bool in_past_ = false;   // the stack is a copy
   bool yielding_ = false;  // frames are being copied to the heap
 };
 

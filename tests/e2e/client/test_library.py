@@ -45,7 +45,8 @@ def test_exports_only_the_api_and_the_listed_hooks():
     declared = re.findall(r"^EPITAPH_API .*?(\w+)\(", header, re.MULTILINE)
     hooks = re.findall(r"X\((\w+)\)", (ROOT / "client/cpu/hook_list.h").read_text())
     assert {name for name in names if not name.startswith("Java_epitaph_")} == {
-        *declared, *hooks, "epitaph_client_1", "Agent_OnLoad", "Agent_OnAttach"}
+        *declared, *hooks, "epitaph_client_1", "Agent_OnLoad", "Agent_OnAttach",
+        "epitaph_free_log_1", "mmap", "mmap64", "munmap", "mremap", "dlclose", "free", "realloc"}
 
 
 def test_the_crash_path_imports_only_signal_safe_functions():

@@ -49,6 +49,16 @@ def test_memory_and_locks(tmp_path):
                        **{name: report.id for name, report in reports.items()})
 
 
+def test_freed_by(tmp_path):
+    runs = Runs(tmp_path)
+    runs.run([CRASHERS / "frees_native", "file"])
+    named, storm = runs.run([CRASHERS / "frees_native", "short_storm"]).reports
+    with Server(tmp_path, http=True) as server:
+        server.crashctl("import", *runs.report_files())
+        run_in_browser("freed-by.js", tmp_path, DASHBOARD=server.url, NAMED=named["id"],
+                       STORM=storm["id"])
+
+
 def test_first_visit(tmp_path):
     token = "a-token-for-this-test"
     (tmp_path / "tokens").write_text(f"ingest,read {token}\n")

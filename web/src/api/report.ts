@@ -76,6 +76,18 @@ export interface Thread {
   joins_tid?: number;
 }
 
+export interface FreedBy {
+  call?: string;
+  tid?: number;
+  name?: string;
+  before_fault_us?: Int64;
+  stack?: number;
+  no_stack?: string;
+  start?: Int64;
+  end?: Int64;
+  path?: string;
+}
+
 export type MemoryPartName =
   | "java_heap"
   | "metaspace"
@@ -167,5 +179,6 @@ export interface Report {
   stop_time_us?: Int64;
   exceptions?: { type?: string; message?: string; stack?: number }[];
   hang?: { kind?: string; end?: string; end_time_us?: Int64 };
+  freed_by?: FreedBy;
   deadlocks?: { tids?: number[] }[];
 }

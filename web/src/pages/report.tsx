@@ -10,6 +10,7 @@ import { Annotations, Attachment, Blobs, Breadcrumbs } from "../report/applicati
 import { Circumstances, Launch, Missing, Registers } from "../report/circumstances";
 import { CrashedThread } from "../report/crashed-thread";
 import { Exceptions } from "../report/endings";
+import { FreedBy } from "../report/freed-by";
 import { Deadlocks } from "../report/locks";
 import { HeapClasses, ResidentMemory } from "../report/memory";
 import { Modules } from "../report/modules";
@@ -49,6 +50,7 @@ function Summary({ found }: { found: FoundReport }) {
           <pre class="card inset message">{report.message}</pre>
         )}
         <Cause cause={found.cause} />
+        <FreedBy found={found} />
         {story}
         <Blobs report={report} />
         <Breadcrumbs report={report} />

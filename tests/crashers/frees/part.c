@@ -1,0 +1,1 @@
+int part_answer(void) { return 42; }

@@ -1,0 +1,3 @@
+int part_answer(void);
+
+int plugin_answer(void) { return part_answer() + 1; }

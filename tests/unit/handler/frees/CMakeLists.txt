@@ -1,0 +1,1 @@
+epitaph_unit_test(frees epitaph_capture epitaph_handoff)
