@@ -58,6 +58,8 @@ void report(const Signal& signal, bool vm_continues) {
                     .fault = signal.fault,
                     .signal_context = signal.ucontext,
                     .vm_continues = vm_continues};
+  // The handler has passed it on.
+  if (vm_continues) incident.fault.foreign_handler = 0;
   if (signal.fault.signal == SIGABRT && signal.was_sent_by_itself()) {
     if (const char* said = vm_last_words()) {
       incident.cause = handoff::Cause::kVm;

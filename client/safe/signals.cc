@@ -41,6 +41,21 @@ Signal original_of(Signal signal) {
   return signal;
 }
 
+// Notes who got a fault that was the JVM's to handle.
+Signal past_vm(Signal signal, const Action& action) {
+  if (signal.was_sent() || !is_vm_handler(signal.fault.signal, vm.signal_handler) ||
+      action.handler == vm.signal_handler) {
+    return signal;
+  }
+  // A handler may set the default action and return, for the fault to come again.
+  const ReturnedFault& returned = this_thread.returned;
+  const uint64_t earlier = returned.pc == signal.context.pc ? returned.fault.foreign_handler : 0;
+  signal.fault.foreign_handler = action.is_function() ? reinterpret_cast<uintptr_t>(action.handler)
+                                 : earlier != 0       ? earlier
+                                                      : 1;
+  return signal;
+}
+
 void report_first(const Signal& signal) {
   const Signal* first = Undecided::above(signal.context.registers[kStackPointer]);
   // A thread that gives up may do so for another's fault.
@@ -50,9 +65,9 @@ void report_first(const Signal& signal) {
 
 void return_at_once(int, siginfo_t*, ucontext_t*, unsigned) {}
 
-void end_process(int number, siginfo_t* info, ucontext_t* context, unsigned) {
+void end_process(int number, siginfo_t* info, ucontext_t* context, unsigned stub) {
   const KeepErrno keep_errno;
-  const Signal signal(*info, *context);
+  const Signal signal = past_vm({*info, *context}, action_of_stub(stub));
   if (number != SIGABRT || !signal.was_sent_by_itself() || !finish_vm_crash()) report_first(signal);
   die(*info, *context);
 }
@@ -77,7 +92,7 @@ void act_without_handler(int number, siginfo_t* info, ucontext_t* context, unsig
 
 void run_handler(int number, siginfo_t* info, ucontext_t* context, unsigned stub) {
   const Action& action = action_of_stub(stub);
-  const Signal signal = original_of({*info, *context});
+  const Signal signal = original_of(past_vm({*info, *context}, action));
   const bool aborts = signal.comes_from_abort();
   this_thread.raises_abort = false;
   const uint64_t hidden = this_thread.hidden_faults;

@@ -20,6 +20,7 @@ struct SignalInfo {
   Address address;         // if has_address()
   int32_t sender_pid = 0;  // these two if was_sent()
   uint32_t sender_uid = 0;
+  Address foreign_handler;  // as handoff::Fault has it
 
   // From the bytes of a siginfo_t.
   static SignalInfo decode(Cpu cpu, std::span<const std::byte> bytes);

@@ -11,11 +11,14 @@
 #include "handler/arch/arch.h"
 #include "handler/capture/dumped_fault.h"
 #include "handler/capture/facts.h"
+#include "handler/capture/fault_evidence.h"
 #include "handler/capture/fault_site.h"
 #include "handler/capture/freed_by.h"
+#include "handler/capture/go_fault.h"
 #include "handler/capture/memory_use.h"
 #include "handler/capture/report_locks.h"
 #include "handler/capture/running_stacks.h"
+#include "handler/capture/sanitizer.h"
 #include "handler/capture/stack_writer.h"
 #include "handler/capture/steady_locks.h"
 #include "handler/symbols/symbolize.h"
@@ -44,7 +47,8 @@ struct Capture::State {
 
   ProcessFacts facts;
   std::optional<Thread> crashed;
-  std::string crashed_code;
+  std::optional<SignalInfo> signal;  // that hit it
+  std::optional<FaultEvidence> evidence;
   FreedByReader freed_by;
   StackTable table;
   std::optional<ReportLocks> locks;
@@ -77,15 +81,25 @@ struct Capture::State {
                               : target.threads()[index];
     if (!crashed->registers || !fault.signal) return;
 
-    const Registers& registers = *crashed->registers;
-    add_fault_site(target, *fault.signal, registers, *report.mutable_signal());
-    if (unwinder) freed_by.add(target, modules, *unwinder, *fault.signal, table, report);
-    // The pc is past the instruction after a trap, and unrelated to a signal that was sent.
-    const Mapping* code = modules.find_mapping(registers.pc());
-    if (fault.signal->code > 0 && fault.signal->number != SIGTRAP &&
-        fault.signal->number != SIGSYS && code && code->executable) {
-      crashed_code = read_code(target.memory(), registers.pc());
+    if (fault.signal->number == SIGABRT) {
+      if (const auto first = fault_under_go_panic(target, modules, *crashed)) {
+        report.clear_signal();
+        return describe_fault(*first);
+      }
     }
+    signal = fault.signal;
+    add_fault_site(target, *signal, *crashed->registers, *report.mutable_signal());
+  }
+
+  void gather_evidence() {
+    if (crashed && report.message().empty() && report.kind() != v1::Report::SNAPSHOT &&
+        (!signal || signal->number == SIGABRT)) {
+      report.set_message(sanitizer_finding(target, modules));
+    }
+    if (!signal) return;
+    if (unwinder) freed_by.add(target, modules, *unwinder, *signal, table, report);
+    evidence.emplace(target, modules, unwinder ? &*unwinder : nullptr, *crashed->registers, *signal,
+                     report);
   }
 
   void load_stacks(std::span<const Thread* const> batch) {
@@ -224,6 +238,7 @@ Capture::Capture(Target& target, const std::optional<Fault>& fault, Deadline dea
   using Threads = CaptureOptions::Threads;
   const size_t unwalked =
       state.options.threads == Threads::kStopped ? state.add_threads(deadline) : 0;
+  state.gather_evidence();
   if (state.options.memory && state.unwinder) {
     // First, so that what a running target maps meanwhile is not left over as other memory.
     const MemoryFacts totals = target.memory_facts();
@@ -254,14 +269,10 @@ void Capture::finish() {
   if (state.options.local) add_host(report);
   report.mutable_host()->set_arch(arch_of(state.target.cpu()).name);
   if (state.crashed && state.crashed->registers) {
-    const Registers& registers = *state.crashed->registers;
-    add_registers(registers, *report.mutable_threads(0));
-    if (!state.crashed_code.empty()) {
-      report.mutable_signal()->set_instruction(
-          disassemble(state.target.cpu(), state.crashed_code, registers.pc()));
-    }
+    add_registers(*state.crashed->registers, *report.mutable_threads(0));
   }
   write_stacks(state.table, state.modules, report);
+  if (state.evidence) state.evidence->finish(state.target, report);
   ReportLocks::name_mutexes(state.modules, report);
   for (const Lack& lack : state.modules.lacks()) add_missing(report, lack.what, lack.why);
 }

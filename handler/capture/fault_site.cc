@@ -1,17 +1,15 @@
 #include "handler/capture/fault_site.h"
 
-#include <capstone/capstone.h>
-
 #include <algorithm>
 #include <csignal>
 
 #include "epitaph/v1/report.pb.h"
+#include "handler/evidence/instruction.h"
 #include "schema/text/text.h"
 
 namespace epitaph {
 namespace {
 
-constexpr size_t kLongestInstruction = 15;
 // HotSpot probes up to 50 pages below the stack pointer.
 constexpr uint64_t kProbeBytes = 256 << 10;
 constexpr uint64_t kLargestFrameBytes = 64 << 20;
@@ -64,26 +62,6 @@ std::string read_code(Memory& memory, Address pc) {
   if (size > 0 && size < bytes.size()) size += memory.read_some(pc + size, bytes.subspan(size));
   code.resize(size);
   return code;
-}
-
-std::string disassemble(Cpu cpu, const std::string& code, Address pc) {
-  constexpr std::pair<cs_arch, unsigned> kModes[] = {
-      {CS_ARCH_X86, CS_MODE_64},
-      {CS_ARCH_ARM64, CS_MODE_ARM},
-      {CS_ARCH_PPC, CS_MODE_64},
-      {CS_ARCH_PPC, CS_MODE_64 | static_cast<unsigned>(CS_MODE_BIG_ENDIAN)}};
-  const auto [arch, mode] = kModes[static_cast<size_t>(cpu)];
-  csh decoder = 0;
-  if (code.empty() || cs_open(arch, static_cast<cs_mode>(mode), &decoder) != CS_ERR_OK) return {};
-  std::string text;
-  cs_insn* instruction = nullptr;
-  if (cs_disasm(decoder, reinterpret_cast<const uint8_t*>(code.data()), code.size(), pc.value(), 1,
-                &instruction) == 1) {
-    text = trimmed(std::string(instruction->mnemonic) + ' ' + instruction->op_str);
-    cs_free(instruction, 1);
-  }
-  cs_close(&decoder);
-  return text;
 }
 
 }  // namespace epitaph

@@ -19,7 +19,4 @@ void add_fault_site(Target& target, const SignalInfo& info, const Registers& reg
 // Enough bytes for one instruction, or as many as can be read.
 std::string read_code(Memory& memory, Address pc);
 
-// The first instruction, or empty when there is none.
-std::string disassemble(Cpu cpu, const std::string& code, Address pc);
-
 }  // namespace epitaph

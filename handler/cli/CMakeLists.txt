@@ -15,7 +15,7 @@ foreach(library protobuf re2 zstd capstone dw elf z lzma bz2 iberty unwind-ptrac
   find_library(EPITAPH_ARCHIVE_${library} lib${library}.a REQUIRED)
   list(APPEND archives ${EPITAPH_ARCHIVE_${library}})
 endforeach()
-set(layers cli daemon worker watch region spool process capture unwind live gdb core arch symbols target
+set(layers cli daemon worker watch region spool process capture evidence unwind live gdb core arch symbols target
            symbolize redact render signature fields report text base)
 list(TRANSFORM layers PREPEND epitaph_)
 target_sources(epitaph PRIVATE fmt_main.cc)

@@ -3,6 +3,8 @@
 #include <elf.h>
 #include <libelf.h>
 
+#include <algorithm>
+#include <cstddef>
 #include <string>
 
 namespace epitaph {
@@ -11,6 +13,9 @@ namespace {
 constexpr size_t kMaxEntries = 4096;
 constexpr uint32_t kMaxChain = 4096;
 constexpr uint32_t kMaxBuckets = 1 << 20;
+constexpr uint64_t kMaxImports = 1 << 16;
+constexpr size_t kMaxImportName = 512;
+constexpr uint32_t kMaxVersions = 256;
 
 }  // namespace
 
@@ -29,7 +34,53 @@ DynamicSection::DynamicSection(Cpu cpu, Memory& memory, const Module& module)
     if (tag == DT_GNU_HASH) gnu_hash_ = address;
     if (tag == DT_HASH) elf_hash_ = address;
     if (tag == DT_DEBUG) debug_ = Address(value);
+    if (tag == DT_JMPREL) call_relocations_ = address;
+    if (tag == DT_PLTRELSZ) call_relocations_size_ = value;
+    if (tag == DT_VERSYM) versions_ = address;
+    if (tag == DT_VERNEED) needed_versions_ = address;
   }
+}
+
+std::vector<DynamicSection::Import> DynamicSection::imports_bound_to(Address target) const {
+  std::vector<Import> imports;
+  const uint64_t count = std::min(call_relocations_size_ / sizeof(Elf64_Rela), kMaxImports);
+  for (uint64_t index = 0; index < count && imports.size() < kMaxEntries; ++index) {
+    const auto entry = memory_.read<Elf64_Rela>(call_relocations_ + index * sizeof(Elf64_Rela));
+    if (!entry) break;
+    const Address slot(module_.load_bias + to_host(cpu_, entry->r_offset));
+    if (memory_.read<uint64_t>(cpu_, slot) != target.value()) continue;
+    const uint64_t symbol = ELF64_R_SYM(to_host(cpu_, entry->r_info));
+    imports.push_back(
+        {slot, name_at(symbols_ + symbol * sizeof(Elf64_Sym)), needed_version(symbol)});
+  }
+  return imports;
+}
+
+std::string DynamicSection::name_at(Address reference) const {
+  const uint32_t offset = entry(reference, 0);
+  return offset < names_size_ ? memory_.read_string(names_ + offset, kMaxImportName).value_or("")
+                              : "";
+}
+
+std::string DynamicSection::needed_version(uint64_t symbol) const {
+  if (!versions_ || !needed_versions_) return {};
+  const auto wanted = memory_.read<uint16_t>(cpu_, versions_ + symbol * sizeof(Elf64_Versym));
+  const auto next = [&](Address record, size_t link) {
+    const uint32_t distance = entry(record + link, 0);
+    return distance != 0 ? record + distance : Address();
+  };
+  uint32_t steps = 0;
+  for (Address file = needed_versions_; file && ++steps < kMaxVersions;
+       file = next(file, offsetof(Elf64_Verneed, vn_next))) {
+    for (Address version = next(file, offsetof(Elf64_Verneed, vn_aux));
+         version && ++steps < kMaxVersions;
+         version = next(version, offsetof(Elf64_Vernaux, vna_next))) {
+      if (memory_.read<uint16_t>(cpu_, version + offsetof(Elf64_Vernaux, vna_other)) == wanted) {
+        return name_at(version + offsetof(Elf64_Vernaux, vna_name));
+      }
+    }
+  }
+  return {};
 }
 
 std::optional<Address> DynamicSection::find(std::string_view name) const {

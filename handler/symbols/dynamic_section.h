@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "handler/symbols/modules.h"
 
@@ -16,6 +18,14 @@ class DynamicSection {
 
   // Where a symbol that the module defines is.
   std::optional<Address> find(std::string_view name) const;
+
+  struct Import {
+    Address slot;  // in the global offset table
+    std::string name;
+    std::string version;
+  };
+  // The functions that it imports, and whose slots hold `target`.
+  std::vector<Import> imports_bound_to(Address target) const;
 
   AddressRange symbols() const;
   AddressRange names() const { return {names_, names_ + names_size_}; }
@@ -36,6 +46,8 @@ class DynamicSection {
   std::optional<Address> find_by_gnu_hash(std::string_view name) const;
   std::optional<Address> find_by_elf_hash(std::string_view name) const;
   uint64_t symbol_count() const;
+  std::string name_at(Address reference) const;
+  std::string needed_version(uint64_t symbol) const;
 
   Cpu cpu_;
   Memory& memory_;
@@ -46,6 +58,10 @@ class DynamicSection {
   Address gnu_hash_;
   Address elf_hash_;
   Address debug_;
+  Address call_relocations_;
+  uint64_t call_relocations_size_ = 0;
+  Address versions_;
+  Address needed_versions_;
 };
 
 }  // namespace epitaph

@@ -74,8 +74,8 @@ void name_signal(v1::Signal& signal) {
 std::optional<SignalInfo> signal_of(const ClientRequest& request) {
   if (!request.has_signal()) return std::nullopt;
   const handoff::Fault& fault = request.raw.fault;
-  return SignalInfo{fault.signal, fault.code, Address(fault.address), fault.sender_pid,
-                    fault.sender_uid};
+  return SignalInfo{fault.signal,     fault.code,       Address(fault.address),
+                    fault.sender_pid, fault.sender_uid, Address(fault.foreign_handler)};
 }
 
 // Where ptrace was refused, has the client stop its other threads by itself.

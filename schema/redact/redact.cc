@@ -243,6 +243,11 @@ void drop_secret_registers(v1::Report& report, const std::vector<std::string>& s
         continue;
       }
       add_missing(report, "register " + next->name(), "it held a part of a secret");
+      // The address that was worked out from it would give it away.
+      const v1::Access& access = report.signal().access();
+      if (next->name() == access.base_register() || next->name() == access.index_register()) {
+        report.mutable_signal()->clear_access();
+      }
       next = registers.erase(next);
     }
   }

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "schema/render/access.h"
 #include "schema/render/endings.h"
 #include "schema/render/freed_by.h"
 #include "schema/render/json_writer.h"
@@ -56,6 +57,7 @@ void put_signal(JsonWriter& json, const v1::Signal& signal) {
   json.field("tid", signal.tid());
   json.flag("stack_overflow", signal.stack_overflow());
   json.field("instruction", signal.instruction());
+  put_fault_evidence(json, signal);
   if (!signal.has_fault_mapping()) return;
   const v1::Mapping& mapping = signal.fault_mapping();
   json.key("fault_mapping").object([&] {
@@ -227,6 +229,7 @@ void put_thread_facts(JsonWriter& json, const v1::Thread& thread) {
   json.field("java_state", thread.java_state());
   json.field("vm_state", thread.vm_state());
   json.field("compiling", thread.compiling());
+  json.field("vm_operation", thread.vm_operation());
   if (thread.has_virtual_thread()) json.key("virtual_thread").text(thread.virtual_thread());
   if (thread.has_joins_tid()) json.key("joins_tid").number(thread.joins_tid());
   json.flag("unmounted", thread.unmounted());
@@ -234,6 +237,7 @@ void put_thread_facts(JsonWriter& json, const v1::Thread& thread) {
     json.key("waits_for").object([&] { put_wait(json, thread.waits_for()); });
   if (!thread.annotations().empty()) put_annotations(json, thread.annotations());
   if (thread.registers().empty()) return;
+  put_pointees(json, thread);
   json.key("registers").object([&] {
     for (const v1::Register& each : thread.registers())
       json.key(each.name()).text(hex(each.value()));

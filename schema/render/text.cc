@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "schema/render/access.h"
 #include "schema/render/endings.h"
 #include "schema/render/freed_by.h"
 #include "schema/render/memory.h"
@@ -82,6 +83,7 @@ void print_facts(Page& page, const v1::Report& report, const Triage& triage) {
   fact("Hang", hang_text(report.hang()));
   if (!report.has_hang()) fact("Signal", signal_text(report.signal(), process.pid()));
   fact("Instruction", report.signal().instruction());
+  fact("Access", access_text(report.signal()));
   for (const v1::Signal& later : report.later_signals()) {
     fact("Then", fmt::format("{} on thread {}", signal_text(later, process.pid()), later.tid()));
   }
@@ -142,6 +144,7 @@ void print_registers(Page& page, const v1::Thread& thread) {
     if (count % kColumns == 0 || count == thread.registers_size())
       page.line(std::exchange(line, ""));
   }
+  print_pointees(page, thread);
 }
 
 void print_hex_dump(Page& page, std::string_view bytes) {
@@ -220,7 +223,7 @@ Result<> write_text(const v1::Report& report, const Triage& triage, TextOptions 
   if (auto checked = check_report(report); !checked) return checked;
   BufferedSink output(sink);
   Page page(output, options.colour);
-  ThreadPrinter threads(report, page);
+  ThreadPrinter threads(report, page, !options.all_threads);
   const v1::Thread* crashed = crashed_thread(report);
 
   page.line(page.styled(report.kind() == v1::Report::SNAPSHOT ? Style::kBold : Style::kAlarm,

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <span>
 #include <unordered_map>
 #include <utility>
@@ -11,12 +12,15 @@
 #include "schema/render/freed_by.h"
 #include "schema/render/locks.h"
 #include "schema/render/names.h"
+#include "schema/render/thread_order.h"
 #include "schema/text/text.h"
 
 namespace epitaph {
 namespace {
 
 using Style = Page::Style;
+
+constexpr size_t kNameWidth = 36;
 
 struct Repeat {
   size_t period = 1;
@@ -153,9 +157,10 @@ std::string folding_key(const v1::Thread& thread, bool in_full) {
 
 }  // namespace
 
-ThreadPrinter::ThreadPrinter(const v1::Report& report, Page& page)
+ThreadPrinter::ThreadPrinter(const v1::Report& report, Page& page, bool folds)
     : report_(report),
       page_(page),
+      folds_(folds),
       frames_(report.frames_size(), [this](uint32_t index) { return frame_line(index); }) {
   if (std::ranges::none_of(report.threads(), &v1::Thread::has_waits_for)) return;
   for (const v1::Thread& thread : report.threads()) by_tid_.emplace(thread.tid(), &thread);
@@ -262,6 +267,47 @@ std::string ThreadPrinter::frame_line(uint32_t index) const {
   return line;
 }
 
+// Returns how many of the first frames it has put on one line.
+size_t ThreadPrinter::print_runtime(std::span<const uint32_t> frames) {
+  constexpr size_t kFewestFolded = 3;
+  size_t count = 0;
+  for (; count < frames.size(); ++count) {
+    const v1::Frame& frame = report_.frames(frames[count]);
+    if (!is_noise(report_, frame) || !frame.gap().empty() || frame.found_by() == v1::Frame::GUESS ||
+        leading_repeat(frames.subspan(count)).times > 1) {
+      break;
+    }
+  }
+  if (count < kFewestFolded) return 0;
+  const auto name = [&](size_t at) {
+    return shortened(bare_function(frame_name(report_, report_.frames(frames[at]))), 50);
+  };
+  page_.line(page_.styled(Style::kFaint, fmt::format("  ...  {} runtime frames, from {} to {}",
+                                                     count, name(0), name(count - 1))));
+  return count;
+}
+
+void ThreadPrinter::print_unnamed_modules(const v1::Thread& thread) {
+  constexpr size_t kMostModules = 8;
+  const v1::Stack* stack = stack_of(report_, thread);
+  if (!stack) return;
+  std::set<uint32_t> seen;
+  for (const uint32_t index : stack->frames()) {
+    const v1::Frame& frame = report_.frames(index);
+    const v1::Module* module = module_of(report_, frame);
+    if (!module || module->build_id().empty() || !frame.function().empty() ||
+        is_noise(report_, frame) || seen.size() == kMostModules ||
+        !seen.insert(frame.module()).second) {
+      continue;
+    }
+    if (seen.size() == 1) page_.heading("Frames without names");
+    page_.line("  " + page_.plain(module->path() + "  build id " + module->build_id()));
+  }
+  if (seen.empty()) return;
+  page_.line("  To name them, find the unstripped file or the debug file of that build, and run:");
+  page_.line("    crashctl symbols upload FILE");
+}
+
 void ThreadPrinter::print_stack(const v1::Thread& thread) {
   if (thread.has_waits_for())
     page_.line("  " + page_.styled(Style::kWarning, wait_text(thread.waits_for())));
@@ -270,7 +316,16 @@ void ThreadPrinter::print_stack(const v1::Thread& thread) {
     page_.line(page_.styled(Style::kFaint, "  No stack was recorded."));
     return;
   }
+  // In a thread of the runtime's own, its frames are all there is to see.
+  const bool folds = folds_ && !std::ranges::all_of(stack->frames(), [&](uint32_t index) {
+                       return is_noise(report_, report_.frames(index));
+                     });
   for (std::span rest(stack->frames().data(), stack->frames().size()); !rest.empty();) {
+    if (const size_t folded =
+            folds && rest.data() != stack->frames().data() ? print_runtime(rest) : 0) {
+      rest = rest.subspan(folded);
+      continue;
+    }
     const auto [period, times] = leading_repeat(rest);
     for (const uint32_t index : rest.first(period)) {
       if (!page_.line(frames_[index])) return;
@@ -297,6 +352,7 @@ void ThreadPrinter::print_crashed(const v1::Thread& thread) {
   page_.line(page_.styled(Style::kBold, fmt::format("Thread {} {}", thread_name(thread), role)) +
              page_.styled(Style::kFaint, thread_state(thread)));
   print_stack(thread);
+  print_unnamed_modules(thread);
 }
 
 void ThreadPrinter::print_freed_by() {
@@ -333,16 +389,16 @@ void ThreadPrinter::print_heading(const Threads& threads) {
   page_.line(" " + page_.styled(Style::kFaint, names));
 }
 
-void ThreadPrinter::print_summary(const Threads& threads) {
+void ThreadPrinter::print_summary(const Threads& threads, const std::string& name) {
   const v1::Thread& first = *threads.front();
   const v1::Stack* stack = stack_of(report_, first);
   const v1::Frame* frame = stack ? telling_frame(report_, *stack) : nullptr;
-  const std::string name = first.name().empty() ? thread_name(first) : first.name();
-  const std::string names = shortened(name, 30) + (threads.size() > 1 ? ", ..." : "");
+  const std::string names = name + (threads.size() > 1 ? ", ..." : "");
   const v1::Wait& wait = first.waits_for();
   const std::string owner =
       wait.has_owner_tid() ? "  waits for thread " + mention(wait.owner_tid()) : "";
-  page_.line(fmt::format("  {:>4}  {:<35}  {}{}", threads.size(), page_.plain(names),
+  page_.line(fmt::format("  {:>4}  {:<{}}  {}{}", threads.size(), page_.plain(names),
+                         kNameWidth + 5,
                          frame ? page_.styled(letter_of(frame->kind()).second,
                                               shortened(frame_name(report_, *frame), 200))
                                : page_.styled(Style::kFaint, "no stack"),
@@ -359,21 +415,29 @@ void ThreadPrinter::print_others(const v1::Thread* crashed, bool in_full) {
     folded[place->second].push_back(&thread);
   }
   if (folded.empty()) return;
-  if (!in_full) {
-    const int count = report_.threads_size() - (crashed ? 1 : 0);
-    const bool has_stacks = report_.stacks_size() > 1;
-    page_.heading(fmt::format("{} {}thread{}{}", count, crashed ? "other " : "",
-                              count == 1 ? "" : "s",
-                              has_stacks ? " (--all-threads prints the stacks)" : ""));
-  }
-  for (const Threads& threads : folded) {
-    if (!in_full) {
-      print_summary(threads);
-      continue;
+  std::unordered_map<const v1::Thread*, Activity> activities;
+  for (const Threads& threads : folded) activities[threads[0]] = activity_of(report_, *threads[0]);
+  std::ranges::stable_sort(folded, {},
+                           [&](const Threads& threads) { return activities[threads[0]]; });
+  if (in_full) {
+    for (const Threads& threads : folded) {
+      print_heading(threads);
+      print_stack(*threads.front());
     }
-    print_heading(threads);
-    print_stack(*threads.front());
+    return;
   }
+  const int count = report_.threads_size() - (crashed ? 1 : 0);
+  const bool has_stacks = report_.stacks_size() > 1;
+  page_.heading(fmt::format("{} {}thread{}{}", count, crashed ? "other " : "",
+                            count == 1 ? "" : "s",
+                            has_stacks ? " (--all-threads prints the stacks)" : ""));
+  std::vector<std::string> names;
+  names.reserve(folded.size());
+  for (const Threads& threads : folded) {
+    names.push_back(threads[0]->name().empty() ? thread_name(*threads[0]) : threads[0]->name());
+  }
+  names = distinct_names(names, kNameWidth);
+  for (size_t at = 0; at < folded.size(); ++at) print_summary(folded[at], names[at]);
 }
 
 }  // namespace epitaph

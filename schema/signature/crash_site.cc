@@ -119,8 +119,9 @@ CrashSite::CrashSite(const v1::Report& report, const Rules& rules)
       ending(label_of(report, rules)),
       judged(stack_matters(report) ? judge_stack(report, rules) : std::vector<Step>()),
       chosen(choose_for(report, judged)),
-      place(shortened(chosen.empty() ? report.service() : first_that_counts(chosen).name,
-                      kTitlePartBytes)) {
+      place(
+          shortened(chosen.empty() ? report.service() : place_of(first_that_counts(chosen), judged),
+                    kTitlePartBytes)) {
   if (report.kind() == v1::Report::SIGNAL && sent_from_outside(report)) {
     death += " sent by another process";
   }

@@ -30,6 +30,7 @@ void name(Step& step, const v1::Frame& frame, const v1::Module* module, const Ve
     step.name = verdict.function;
   } else if (module) {
     step.name = verdict.module + offset();
+    step.unnamed_in = verdict.module;
     if (!module->build_id().empty())
       step.build_and_offset = module->build_id().substr(0, 128) + offset();
   }
@@ -168,6 +169,16 @@ Steps choose(const Steps& steps, bool as_log) {
     if (!step->name.empty() && chosen.size() < kSignatureFrames) add(step);
   }
   return chosen;
+}
+
+std::string place_of(const Step& step, const std::vector<Step>& steps) {
+  if (step.unnamed_in.empty()) return step.name;
+  const auto named = std::ranges::find_if(steps, [&](const Step& other) {
+    // The name of main, or of what starts a thread, would say less than the offset.
+    return other.position > step.position && other.role == Verdict::kKeep &&
+           other.unnamed_in.empty() && !other.name.starts_with("main (");
+  });
+  return named == steps.end() ? step.name : step.unnamed_in + " under " + named->name;
 }
 
 std::vector<Steps> as_logged(const Steps& steps, bool other_inlining) {

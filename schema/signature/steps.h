@@ -23,7 +23,8 @@ struct Step {
   // In place of a name that is an offset: that means something in one build alone, whatever the
   // file is called.
   std::string build_and_offset;
-  std::string vm_offset;  // the name of a VM frame in a log that has no symbols for the VM
+  std::string unnamed_in;  // the module, when the name is an offset
+  std::string vm_offset;   // the name of a VM frame in a log that has no symbols for the VM
   Code code = kNative;
   Verdict::Role role = Verdict::kSkip;
   bool entry = false;
@@ -43,6 +44,10 @@ Steps recursion_of(const Steps& steps);
 
 // The frames of a signature. A log does not say which Java methods are native.
 Steps choose(const Steps& steps, bool as_log);
+
+// What a title calls the step, which is one of `steps`. An offset gives way to a named caller
+// nearby: "libzstd.so under ZSTD_compress".
+std::string place_of(const Step& step, const std::vector<Step>& steps);
 
 // The stacks that HotSpot might print for this one. It follows frame pointers, so it may lose any
 // native frame but the first. With `other_inlining`, the JIT may also have inlined any Java frame

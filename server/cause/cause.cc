@@ -23,12 +23,22 @@ std::string cause::Death::culprit() const {
 std::optional<LikelyCause> likely_cause(const v1::Report& report) {
   // The more specific first: a JIT compiler's null dereference is a JIT crash to its users.
   constexpr std::array kRules = {
-      cause::memory_limit,    cause::full_cgroup,      cause::native_memory,
-      cause::java_heap,       cause::sent_signal,      cause::resource_limit,
-      cause::use_after_free,  cause::compiler_crash,   cause::stack_overflow,
-      cause::heap_corruption, cause::smashed_stack,    cause::uncaught_exception,
-      cause::truncated_file,  cause::unsafe_access,    cause::unsupported_instruction,
-      cause::compiled_code,   cause::null_dereference, cause::division};
+      // Nothing in the crashed thread is at fault.
+      cause::memory_limit, cause::full_cgroup, cause::native_memory, cause::java_heap,
+      cause::sent_signal, cause::resource_limit, cause::replaced_handler, cause::truncated_file,
+      // Somebody has said, or left a record of, what went wrong.
+      cause::unloaded_library, cause::use_after_free, cause::missing_symbol, cause::sanitizer_finding,
+      cause::compiler_crash, cause::stack_overflow, cause::heap_corruption, cause::smashed_stack,
+      cause::uncaught_exception, cause::failed_check, cause::raised_signal,
+      // The place of the fault says more than its address.
+      cause::profiler_crash, cause::agent_crash, cause::ended_thread, cause::no_closure_memory,
+      cause::changed_archive, cause::unsafe_access, cause::unsupported_instruction,
+      cause::not_executable, cause::compiled_code, cause::null_call, cause::wild_jump,
+      cause::collector_crash, cause::jni_misuse,
+      // The instruction and its address.
+      cause::deliberate_trap, cause::null_dereference, cause::poisoned_pointer, cause::bad_index,
+      cause::overrun, cause::read_only, cause::misaligned, cause::flipped_bit, cause::wild_pointer,
+      cause::division};
   if (report.kind() == v1::Report::SNAPSHOT) return std::nullopt;
   const cause::Death death(report);
   if (auto found = cause::stuck_or_exited(death)) return found;

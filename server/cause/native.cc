@@ -10,36 +10,13 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// Linux maps nothing below this (vm.mmap_min_addr).
-constexpr uint64_t kNullRegion = 65536;
-
-constexpr std::array kAllocatorComplaints = {"double free"sv,
-                                             "free():"sv,
-                                             "malloc():"sv,
-                                             "realloc():"sv,
-                                             "munmap_chunk():"sv,
-                                             "mremap_chunk():"sv,
-                                             "malloc_consolidate():"sv,
-                                             "corrupted size vs"sv,
-                                             "corrupted double-linked"sv,
-                                             "sysmalloc: Assertion"sv};
 constexpr std::array kAllocatorFunctions = {
     "_int_free"sv,    "_int_malloc"sv,   "_int_realloc"sv,     "malloc_consolidate"sv,
     "unlink_chunk"sv, "tcache_get"sv,    "malloc_printerr"sv,  "cfree"sv,
     "free"sv,         "malloc"sv,        "realloc"sv,          "calloc"sv,
     "__libc_free"sv,  "__libc_malloc"sv, "__GI___libc_free"sv, "__GI___libc_malloc"sv};
 
-bool mentions(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
 std::string first_line(std::string_view text) { return shortened(take_line(text), 300); }
-
-std::string fault_text(const v1::Signal& signal) {
-  return fmt::format("{}{} at address {:#x}.", signal.name(),
-                     signal.code_name().empty() ? "" : " (" + signal.code_name() + ")",
-                     signal.fault_address());
-}
 
 // The frame that occurs most often, if it is part of a recursion.
 std::pair<const v1::Frame*, size_t> recursion(const Death& death) {
@@ -53,6 +30,10 @@ std::pair<const v1::Frame*, size_t> recursion(const Death& death) {
 }
 
 }  // namespace
+
+std::string Death::label() const {
+  return report.exception_type().empty() ? Rules::built_in().label(trimmed(report.message())) : "";
+}
 
 Answer sent_signal(const Death& death) {
   const v1::Signal& signal = death.signal;
@@ -102,9 +83,7 @@ Answer stack_overflow(const Death& death) {
 Answer heap_corruption(const Death& death) {
   const std::string& message = death.report.message();
   std::string evidence;
-  if (death.signal.name() == "SIGABRT" && death.report.exception_type().empty() &&
-      std::ranges::any_of(kAllocatorComplaints,
-                          [&](auto words) { return mentions(message, words); })) {
+  if (death.signal.name() == "SIGABRT" && death.label() == "heap corruption") {
     evidence = "The allocator said: " + first_line(message);
   } else if (death.bad_access() && !death.frames.empty()) {
     const std::string& name = death.frames[0]->function();
@@ -125,9 +104,8 @@ Answer heap_corruption(const Death& death) {
 
 Answer smashed_stack(const Death& death) {
   const std::string& message = death.report.message();
-  if (!mentions(message, "stack smashing detected") &&
-      !mentions(message, "buffer overflow detected"))
-    return {};
+  const std::string label = death.label();
+  if (label != "stack smashing" && label != "buffer overflow") return {};
   return LikelyCause{
       "buffer_overflow",
       "Code wrote past the end of a buffer.",
@@ -151,9 +129,19 @@ Answer uncaught_exception(const Death& death) {
 Answer truncated_file(const Death& death) {
   const v1::Signal& signal = death.signal;
   const v1::Mapping& mapping = signal.fault_mapping();
-  if (!death.faulted_with("SIGBUS") || signal.code_name() != "BUS_ADRERR" ||
-      !mapping.path().starts_with('/'))
-    return {};
+  if (!death.faulted_with("SIGBUS") || signal.code_name() != "BUS_ADRERR") return {};
+  if (!signal.has_fault_mapping() && death.report.source() == v1::Report::HS_ERR) {
+    return LikelyCause{
+        "mapped_file_error",
+        "A file was truncated while it was mapped, or a page of it could not be read or stored.",
+        {death.fault(),
+         "The kernel gives BUS_ADRERR for a page that a file cannot supply. The log "
+         "does not say which file."},
+        fmt::format("Find which file {} has mapped, and what shrinks or overwrites it. A full file "
+                    "system has the same effect.",
+                    death.culprit())};
+  }
+  if (!mapping.path().starts_with('/')) return {};
   const uint64_t offset = signal.fault_address() - mapping.start() + mapping.offset();
   const std::string where =
       fmt::format("SIGBUS at byte {} of {}, which is mapped into memory.", offset, mapping.path());
@@ -166,26 +154,22 @@ Answer truncated_file(const Death& death) {
         "place."};
   }
   LikelyCause cause{"truncated_file",
-                    fmt::format("{} was truncated while it was mapped.", mapping.path()),
+                    fmt::format("{} was truncated while it was mapped{}.", mapping.path(),
+                                mapping.has_file_size() ? "" : ", or could not be read"),
                     {where},
                     "Find what shrinks or overwrites the file. Replace such files by renaming a "
                     "new one over them."};
   if (mapping.has_file_size()) {
     cause.evidence.push_back(fmt::format("The file has only {} bytes.", mapping.file_size()));
   } else {
-    cause.next_step += " A full file system has the same effect.";
+    cause.next_step += " A full or failing file system has the same effect.";
   }
   return cause;
 }
 
 Answer unsupported_instruction(const Death& death) {
-  // Compilers plant these on purpose, where code must not go on.
-  constexpr std::array kTraps = {"ud0"sv, "ud1"sv, "ud2"sv, "udf"sv, "brk"sv, "trap"sv};
   const std::string& instruction = death.signal.instruction();
-  if (!death.faulted_with("SIGILL") || instruction.empty() ||
-      std::ranges::any_of(kTraps, [&](auto trap) { return instruction.starts_with(trap); })) {
-    return {};
-  }
+  if (!death.faulted_with("SIGILL") || instruction.empty() || death.at_trap()) return {};
   LikelyCause cause{
       "unsupported_instruction",
       "The code uses an instruction that this CPU does not have.",
@@ -196,41 +180,6 @@ Answer unsupported_instruction(const Death& death) {
   if (!death.frames.empty() && !death.frames[0]->has_module() && death.report.has_jvm()) {
     cause.next_step =
         "The JVM generated this code: limit it to older instructions, as with -XX:UseAVX=2.";
-  }
-  return cause;
-}
-
-Answer null_dereference(const Death& death) {
-  const v1::Signal& signal = death.signal;
-  // The kernel reports address zero for a non-canonical pointer too, but with another code.
-  if (!death.bad_access() || !signal.has_fault_address() || signal.fault_address() >= kNullRegion ||
-      signal.code_name() == "SI_KERNEL") {
-    return {};
-  }
-  const v1::Frame* top = death.frames.empty() ? nullptr : death.frames[0];
-  if (top && top->function().empty() && !top->has_module() &&
-      top->address() == signal.fault_address()) {
-    return LikelyCause{
-        "null_call",
-        "Code called a null function pointer.",
-        {fmt::format("The program counter is {:#x}.", top->address())},
-        death.frames.size() > 1
-            ? fmt::format("Find why the pointer that {} calls is unset.", death.culprit())
-            : "Look for an unset callback, or an object used after it was freed."};
-  }
-  LikelyCause cause{"null_dereference",
-                    "Code followed a null pointer.",
-                    {fault_text(signal)},
-                    fmt::format("Find where {} gets the pointer.", death.culprit())};
-  if (signal.fault_address() != 0) {
-    cause.evidence.push_back(
-        fmt::format("That is a field or element {} bytes past null.", signal.fault_address()));
-  }
-  if (const v1::Frame* culprit = culprit_frame(death.report);
-      culprit && culprit->kind() == v1::Frame::VM) {
-    cause.next_step =
-        "The fault is inside the JVM. Run with -Xcheck:jni to rule out a JNI library or "
-        "an agent, and try the latest update of this JDK.";
   }
   return cause;
 }

@@ -10,6 +10,9 @@
 
 namespace epitaph::cause {
 
+// Linux maps nothing below this (vm.mmap_min_addr).
+inline constexpr uint64_t kNullRegion = 65536;
+
 struct Death {
   explicit Death(const v1::Report& of)
       : report(of), signal(of.signal()), frames(crashed_frames(of)) {}
@@ -27,6 +30,17 @@ struct Death {
   std::string place(const v1::Frame& frame) const;
   // The place of the innermost frame outside the C and C++ runtime.
   std::string culprit() const;
+  // A sentence on the access that faulted, or as much as is known of it.
+  std::string fault() const;
+  // What the built-in rules make of the message: "heap corruption".
+  std::string label() const;
+  // The program counter, if the fault came from its being in no mapping.
+  std::optional<uint64_t> stray_pc() const;
+  // The instruction is one that only stops a program.
+  bool at_trap() const;
+  std::optional<uint64_t> register_value(std::string_view name) const;
+  // The innermost whose function starts so, or null.
+  const v1::Frame* frame_starting(std::string_view start) const;
 
   const v1::Report& report;
   const v1::Signal& signal;
@@ -60,7 +74,41 @@ Answer smashed_stack(const Death& death);
 Answer uncaught_exception(const Death& death);
 Answer truncated_file(const Death& death);
 Answer unsupported_instruction(const Death& death);
-Answer null_dereference(const Death& death);
 Answer division(const Death& death);
+
+// addresses.cc
+Answer null_call(const Death& death);
+Answer null_dereference(const Death& death);
+Answer wild_jump(const Death& death);
+Answer not_executable(const Death& death);
+Answer read_only(const Death& death);
+Answer poisoned_pointer(const Death& death);
+Answer bad_index(const Death& death);
+Answer overrun(const Death& death);
+Answer misaligned(const Death& death);
+Answer flipped_bit(const Death& death);
+Answer wild_pointer(const Death& death);
+
+// libraries.cc
+Answer unloaded_library(const Death& death);
+Answer missing_symbol(const Death& death);
+Answer ended_thread(const Death& death);
+Answer no_closure_memory(const Death& death);
+Answer changed_archive(const Death& death);
+// For a jump that the C library made to a callback. Empty for any other.
+std::string advice_on_callback(const Death& death);
+
+// checks.cc
+Answer sanitizer_finding(const Death& death);
+Answer failed_check(const Death& death);
+Answer deliberate_trap(const Death& death);
+Answer raised_signal(const Death& death);
+
+// jvm_guests.cc
+Answer replaced_handler(const Death& death);
+Answer profiler_crash(const Death& death);
+Answer agent_crash(const Death& death);
+Answer collector_crash(const Death& death);
+Answer jni_misuse(const Death& death);
 
 }  // namespace epitaph::cause

@@ -34,7 +34,7 @@ Result<> print_attachment(const v1::Report& report, const std::string& name) {
 
 Result<> print_report(const v1::Report& report, Triage triage, const Arguments& arguments) {
   if (!arguments.attachment.empty()) return print_attachment(report, arguments.attachment);
-  triage.cause = likely_cause(report);
+  if (!triage.cause) triage.cause = likely_cause(report);
   const Sink sink = stream_sink(stdout);
   if (arguments.json) return write_json(report, triage, sink);
   return write_text(report, triage, {arguments.all_threads, wants_colour(stdout)}, sink);
@@ -42,9 +42,14 @@ Result<> print_report(const v1::Report& report, Triage triage, const Arguments& 
 
 Result<> print_stored(const v1::GetReportResponse& stored, const Arguments& arguments) {
   const v1::Group& group = stored.group();
-  return print_report(
-      stored.report(),
-      {group.id(), group.title(), {group.signature().begin(), group.signature().end()}}, arguments);
+  Triage triage{group.id(), group.title(), {group.signature().begin(), group.signature().end()}};
+  // The server may know more than the report shows, from its other reports.
+  if (stored.has_cause())
+    triage.cause = {stored.cause().name(),
+                    stored.cause().summary(),
+                    {stored.cause().evidence().begin(), stored.cause().evidence().end()},
+                    stored.cause().next_step()};
+  return print_report(stored.report(), std::move(triage), arguments);
 }
 
 Result<> show_file(const std::string& path, const Arguments& arguments) {

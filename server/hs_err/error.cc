@@ -47,14 +47,19 @@ void read_siginfo(const Log& log, v1::Signal& signal) {
 // The fault is at the low end of the thread's stack, and so is the stack pointer.
 bool overflowed(const Log& log, const v1::Signal& signal) {
   constexpr uint64_t kNear = uint64_t{128} * 1024;
+  constexpr uint64_t kFarthest = 64 << 20;
   static const Pattern bounds(R"(^\[0x([0-9a-f]+),0x[0-9a-f]+\],\s+sp=0x([0-9a-f]+))");
   if (signal.name() == "EXCEPTION_STACK_OVERFLOW") return true;
   uint64_t low = 0;
   uint64_t sp = 0;
   const auto near_low = [&](uint64_t address) { return address - low + kNear < 2 * kNear; };
-  return signal.name() == "SIGSEGV" && signal.has_fault_address() &&
-         bounds.find(log.value("Stack:"), RE2::Hex(&low), RE2::Hex(&sp)) && low > kNear &&
-         near_low(sp) && near_low(signal.fault_address());
+  if (signal.name() != "SIGSEGV" || !signal.has_fault_address() ||
+      !bounds.find(log.value("Stack:"), RE2::Hex(&low), RE2::Hex(&sp)) || low <= kNear) {
+    return false;
+  }
+  // A stack that has got past its guard pages grows on, until a probe below it meets another's.
+  const bool ran_past = low - sp < kFarthest && sp - signal.fault_address() < kNear;
+  return ran_past || (near_low(sp) && near_low(signal.fault_address()));
 }
 
 }  // namespace

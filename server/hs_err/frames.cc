@@ -26,6 +26,8 @@ std::string demangled(const std::string& name) {
 void read_symbol(std::string_view text, v1::Frame& frame) {
   static const Pattern source(R"((?:^|\s)\(([^()\s]+):(\d+)\)$)");
   static const Pattern offset(R"(^(.+)\+0x([0-9a-f]+)$)");
+  constexpr std::string_view kNoSource = "(no source info available)";
+  if (text.ends_with(kNoSource)) text = trimmed(text.substr(0, text.size() - kNoSource.size()));
   std::string symbol(text);
   std::string file;
   if (uint32_t line = 0; source.find(text, &file, &line)) {

@@ -69,6 +69,7 @@ std::optional<v1::Report> parse_one(std::string text, int64_t fallback_time_us) 
   cut_to_size(attachment);
   // From the masked text, because a register can hold a piece of a secret.
   hs_err::read_registers(Log(attachment.data()), *report.mutable_threads(0));
+  hs_err::read_evidence(log, *site, report);
   return report;
 }
 

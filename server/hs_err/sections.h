@@ -27,5 +27,7 @@ void read_system(const Log& log, v1::Report& report);
 void read_modules(const Log& log, v1::Report& report);
 void read_threads(const Log& log, const ErrorSite& site, v1::Report& report);
 void read_registers(const Log& log, v1::Thread& thread);
+// The faulting instruction, what it accessed, and what the registers point into.
+void read_evidence(const Log& log, const ErrorSite& site, v1::Report& report);
 
 }  // namespace epitaph::hs_err

@@ -46,10 +46,13 @@ std::string jvm_version(const Log& log) {
   static const Pattern build(R"(build ([^\s)]+)\))");
   static const Pattern in_vm_info(R"( JRE \((\d[^\s)]*)\))");
   static const Pattern short_form(R"(\((\d+\.\d[^\s)]*)\))");
+  static const Pattern bare(R"(^(\d+\.\d\S*))");
   // A crash at start-up leaves the build out.
   std::string version = first_group(build, log.value("# JRE version:"));
   if (version.empty()) version = first_group(in_vm_info, log.value("vm_info:"));
   if (version.empty()) version = first_group(short_form, log.value("# JRE version:"));
+  // JDK 6 gives it bare, and so do the first of JDK 7.
+  if (version.empty()) version = first_group(bare, log.value("# JRE version:"));
   return version.substr(std::min<size_t>(1, version.size())).starts_with(".0_") ? "1." + version
                                                                                 : version;
 }

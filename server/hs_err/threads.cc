@@ -23,8 +23,12 @@ v1::Thread parse_thread(std::string_view text) {
   static const Pattern quoted_name(R"re(^[^"]*"(.*)"[^"]*$)re");
   static const Pattern id(R"(.*[ \[]id=(\d+))");
   static const Pattern state(R"(.*\[_thread_(\w+?)(?:_trans)?,)");
+  // Up to JDK 8, the VM's own threads have only a type.
+  static const Pattern type(R"(\b(\w+Thread) \[stack)");
   v1::Thread thread;
-  if (std::string name; quoted_name.find(text, &name)) thread.set_name(valid_utf8(name));
+  if (std::string name; quoted_name.find(text, &name) || type.find(text, &name)) {
+    thread.set_name(valid_utf8(name));
+  }
   if (int32_t tid = 0; id.find(text, &tid)) thread.set_tid(tid);
   if (std::string name; state.find(text, &name)) thread.set_vm_state(lower_case(name));
   return thread;
@@ -134,6 +138,12 @@ void read_threads(const Log& log, const ErrorSite& site, v1::Report& report) {
   crashed.set_crashed(true);
   if (crashed.tid() == 0) crashed.set_tid(site.tid);
   crashed.set_compiling(method_in_compilation(log));
+  // The log names the operation under way, whichever thread has crashed.
+  static const Pattern operation(R"(^0x\w+\): (\w+))");
+  if (std::string name; log.value("Current thread").find("VMThread") != kNowhere &&
+                        operation.find(log.value("VM_Operation ("), &name)) {
+    crashed.set_vm_operation(name);
+  }
   if (report.has_signal()) report.mutable_signal()->set_tid(crashed.tid());
   add_listed_threads(log, report);
 

@@ -32,6 +32,71 @@ constexpr std::array kZones = std::to_array<Zone>({
     {"AKDT", -480}, {"AKST", -540}, {"HST", -600},
 });
 
+// Windows names a zone in full, with "Daylight" or "Summer" for "Standard" while its clocks are an
+// hour ahead. Zones whose offset has changed since JDK 9 are left out.
+constexpr std::array kWindowsZones = std::to_array<Zone>({
+    {"GMT", 0},
+    {"Greenwich", 0},
+    {"W. Europe", 60},
+    {"Romance", 60},
+    {"Central Europe", 60},
+    {"Central European", 60},
+    {"W. Central Africa", 60},
+    {"E. Europe", 120},
+    {"FLE", 120},
+    {"GTB", 120},
+    {"Egypt", 120},
+    {"South Africa", 120},
+    {"Jerusalem", 120},
+    {"Israel", 120},
+    {"Russian", 180},
+    {"Russia TZ 2", 180},
+    {"Turkey", 180},
+    {"Belarus", 180},
+    {"Arab", 180},
+    {"Arabic", 180},
+    {"E. Africa", 180},
+    {"Iran", 210},
+    {"Arabian", 240},
+    {"Pakistan", 300},
+    {"India", 330},
+    {"Sri Lanka", 330},
+    {"Nepal", 345},
+    {"Bangladesh", 360},
+    {"SE Asia", 420},
+    {"China", 480},
+    {"Taipei", 480},
+    {"Singapore", 480},
+    {"Malay Peninsula", 480},
+    {"W. Australia", 480},
+    {"Tokyo", 540},
+    {"Korea", 540},
+    {"AUS Central", 570},
+    {"Cen. Australia", 570},
+    {"AUS Eastern", 600},
+    {"E. Australia", 600},
+    {"Tasmania", 600},
+    {"New Zealand", 720},
+    {"E. South America", -180},
+    {"Argentina", -180},
+    {"SA Eastern", -180},
+    {"Newfoundland", -210},
+    {"Atlantic", -240},
+    {"SA Western", -240},
+    {"Pacific SA", -240},
+    {"Eastern", -300},
+    {"US Eastern", -300},
+    {"SA Pacific", -300},
+    {"Central", -360},
+    {"Central America", -360},
+    {"Canada Central", -360},
+    {"Mountain", -420},
+    {"US Mountain", -420},
+    {"Pacific", -480},
+    {"Alaskan", -540},
+    {"Hawaiian", -600},
+});
+
 std::optional<int> minutes_east(std::string_view zone) {
   static const Pattern numeric(R"(^([+-])(\d\d):?(\d\d)?$)");
   std::string sign;
@@ -39,6 +104,11 @@ std::optional<int> minutes_east(std::string_view zone) {
   std::string minutes;
   if (numeric.find(zone, &sign, &hours, &minutes)) {
     return (sign == "-" ? -1 : 1) * (hours * 60 + (minutes.empty() ? 0 : std::stoi(minutes)));
+  }
+  static const Pattern in_full(R"(^(.+) (Standard|Daylight|Summer) Time(?: \(Mexico\))?$)");
+  if (std::string name, season; in_full.find(zone, &name, &season)) {
+    const auto* known = std::ranges::find(kWindowsZones, name, &Zone::name);
+    if (known != kWindowsZones.end()) return known->minutes_east + (season == "Standard" ? 0 : 60);
   }
   const auto* known = std::ranges::find(kZones, zone, &Zone::name);
   return known == kZones.end() ? std::nullopt : std::optional(known->minutes_east);

@@ -5,6 +5,7 @@
 #include "server/cause/cause.h"
 #include "server/query/answers.h"
 #include "server/query/compile.h"
+#include "server/query/host_record.h"
 #include "server/query/keys.h"
 #include "server/query/paging.h"
 
@@ -135,7 +136,8 @@ Status answer(Reader& reader, const v1::GetReportRequest& request,
   auto report = decode_report_file(*body);
   if (!report) return {Status::Code::kInternal, report.error().message};
   response.set_title(response.group().title());
-  if (const auto cause = likely_cause(*report)) {
+  const HostRecord host = host_record(reader, record, response.group().total());
+  if (const auto cause = with_faulty_host(host, likely_cause(*report))) {
     v1::LikelyCause& out = *response.mutable_cause();
     out.set_name(valid_utf8(cause->name));
     out.set_summary(valid_utf8(cause->summary));

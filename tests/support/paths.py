@@ -10,3 +10,5 @@ SERVER = BUILD / "bin/epitaph-server"
 CRASHCTL = BUILD / "bin/crashctl"
 CLIENT = BUILD / "lib/libepitaph.so"
 CRASHERS = BUILD / "tests/crashers"
+# Other people's hs_err logs, which are no part of the project.
+PUBLIC_LOGS = ROOT.parent / "shared/hs_err"

@@ -60,6 +60,11 @@ void locate_memory(StoppedJvm& vm, Deadline deadline, MemoryLayout& layout) {
   layout.code = vm.code.ranges();
   for (const auto& [tid, thread] : vm.threads.all())
     layout.stacks.push_back(vm.threads.stack(thread));
+  // A crash wants only those, and gives no time for the rest.
+  if (deadline.passed()) {
+    layout.failure = "time ran out";
+    return;
+  }
 
   // HotSpot does not export where its metaspace is, but each class points into it.
   std::map<uint64_t, Address> granules;

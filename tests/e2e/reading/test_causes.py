@@ -41,7 +41,7 @@ def test_unsafe_access_to_freed_memory(demo, jdk):
 
 
 @pytest.mark.parametrize("fault, name", [
-    ("call", "null_call"), ("smash", "buffer_overflow"), ("trap", None),
+    ("call", "null_call"), ("smash", "buffer_overflow"), ("trap", "deliberate_trap"),
     pytest.param("divide", "division", marks=on_x86),
     pytest.param("instruction", "unsupported_instruction", marks=on_x86),
 ])

@@ -8,10 +8,9 @@ import pytest
 
 from support.demo_crashes import DemoCrashes
 from support.jdks import on_jdks
-from support.paths import ROOT
+from support.paths import PUBLIC_LOGS
 from support.server import Crashctl
 
-PUBLIC_LOGS = ROOT.parent / "shared/hs_err"
 LETTERS = {"native": "C", "vm": "V", "interpreted": "j", "compiled": "J", "stub": "v"}
 # A report names the distribution, where the table has the family.
 SYSTEMS = {"linux": "Linux|Ubuntu", "bsd": "Darwin", "windows": "Windows", "solaris": "Solaris"}
@@ -31,11 +30,13 @@ def test_a_public_log(tmp_path, expected):
     report = crashctl.json("show", "--last")
     crashed = report["threads"][0]
     cut_off = any(each["what"] == "the end of the log" for each in report["missing"])
+    # The table has no name for a thread that has only a type.
+    name = re.sub(r"^(VM|GCTask|ConcurrentGC)Thread$", "", crashed.get("name", ""))
     assert {
         "error_kind": report["kind"], "signal": report.get("signal", ""),
         "pid": str(report["pid"]), "jdk_version": report["jvm_version"],
         "arch": report["host_info"]["arch"].replace("x86_64", "amd64"),
-        "thread_name": crashed.get("name", ""), "truncated": "yes" if cut_off else "no",
+        "thread_name": name, "truncated": "yes" if cut_off else "no",
     }.items() <= expected.items()
     assert [family for family, names in SYSTEMS.items()
             if re.search(names, report["host_info"]["os"])] == [expected["os"]]

@@ -1,4 +1,5 @@
 // report.proto in protobuf's JSON form: unset fields are absent, and 64-bit numbers are strings.
+import type { Access, Pointee } from "./access";
 
 export type Int64 = string;
 
@@ -10,6 +11,7 @@ export interface Signal {
   tid?: number;
   fault_mapping?: { permissions?: string; path?: string };
   instruction?: string;
+  access?: Access;
 }
 
 export interface Module {
@@ -65,7 +67,7 @@ export interface Thread {
   name?: string;
   crashed?: boolean;
   stack?: number;
-  registers?: { name?: string; value?: Int64 }[];
+  registers?: { name?: string; value?: Int64; points_into?: Pointee }[];
   java_state?: string;
   vm_state?: string;
   compiling?: string;

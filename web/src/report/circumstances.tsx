@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import type { Report, Signal } from "../api/report";
 import { Card, Facts } from "../components/parts";
 import { bytes, count, dateAndTime, duration, hex, joined, plural } from "../format";
+import { pointeeText } from "./access";
 import { endingFacts } from "./endings";
 import { stacksAge } from "./thread-words";
 
@@ -97,7 +98,10 @@ export function Registers({ report }: { report: Report }): JSX.Element | null {
         {registers.map((each) => (
           <div>
             <dt>{each.name}</dt>
-            <dd>{hex(each.value, 16)}</dd>
+            <dd>
+              {hex(each.value, 16)}
+              {each.points_into && <span class="faint pointee">{pointeeText(each.points_into)}</span>}
+            </dd>
           </div>
         ))}
       </dl>

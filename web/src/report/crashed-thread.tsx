@@ -4,6 +4,7 @@ import type { FoundReport } from "../api/methods";
 import { Card } from "../components/parts";
 import { joined, plural } from "../format";
 import { link } from "../location";
+import { Access } from "./access";
 import { endingRole } from "./endings";
 import { Waiting } from "./locks";
 import { StackView } from "./stack";
@@ -60,6 +61,7 @@ export function CrashedThread({
           <Waiting report={report} wait={thread.waits_for} />
         </p>
       )}
+      <Access report={report} thread={thread} />
       <StackView report={report} thread={thread} marks={{ noise, signature, unfolded }} />
       <footer class="legend">
         <span class="java">

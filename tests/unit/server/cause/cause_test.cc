@@ -21,15 +21,40 @@ TEST(Cause, SaysNothingWithoutEvidence) {
       {R"(kind: SIGNAL signal { name: "SIGSEGV" code_name: "SEGV_MAPERR" fault_address: 0x7f0000000000 })",
        R"(kind: SIGNAL signal { name: "SIGSEGV" code_name: "SI_KERNEL" fault_address: 0 })",
        R"(kind: SIGNAL signal { name: "SIGABRT" sender_pid: 7 } process { pid: 7 })",
-       R"(kind: SIGNAL signal { name: "SIGILL" instruction: "ud2" })",
        R"(kind: SIGNAL signal { name: "SIGBUS" code_name: "BUS_ADRALN" fault_address: 1 })",
-       R"(kind: SIGNAL signal { name: "SIGSEGV" fault_address: 0 } frames { function: "__pthread_kill" }
-          stacks { frames: 0 } threads { crashed: true stack: 0 })",
        R"(kind: KILLED signal { name: "SIGKILL" })",
        R"(kind: SNAPSHOT threads { crashed: true compiling: "a.B.c" })",
        R"(kind: INTERNAL_ERROR threads { crashed: true stack: 9 })"}) {
     EXPECT_FALSE(likely_cause(report_from(text))) << text;
   }
+}
+
+TEST(Cause, TellsLowProgramCountersApart) {
+  const auto jump = [](const std::string& pc, const std::string& rest) {
+    return cause_of("kind: SIGNAL signal { name: 'SIGSEGV' fault_address: " + pc +
+                    " } frames { address: " + pc + " } " + rest + kOneFrame)
+        .name;
+  };
+  const std::string log_on_musl = "source: HS_ERR modules { path: '/lib/ld-musl-x86_64.so.1' }";
+  EXPECT_EQ(jump("0", log_on_musl), "null_call");
+  EXPECT_EQ(jump("0x3efe", log_on_musl), "missing_symbol");
+  EXPECT_EQ(jump("0x3efe", "source: HS_ERR"), "wild_jump");
+}
+
+TEST(Cause, BlamesAMappedFileBeforeTheThreadThatReadIt) {
+  EXPECT_EQ(cause_of(R"(kind: SIGNAL threads { crashed: true compiling: "a.B.c" }
+      signal { name: "SIGBUS" code_name: "BUS_ADRERR" fault_mapping { path: "/classes.jsa" } })")
+                .name,
+            "truncated_file");
+}
+
+TEST(Cause, DoesNotBlameAProfilerThatOnlyStartedTheThread) {
+  EXPECT_EQ(cause_of(R"(kind: SIGNAL signal { name: "SIGSEGV" fault_address: 8 } jvm {}
+      modules { path: "/libasyncProfiler.so" } frames { kind: NATIVE function: "compact" }
+      frames { kind: NATIVE module: 0 function: "thread_start_wrapper" }
+      stacks { frames: [0, 1] } threads { crashed: true stack: 0 })")
+                .name,
+            "null_dereference");
 }
 
 TEST(Cause, GivesTheExcludeFlagQuotedForAShell) {

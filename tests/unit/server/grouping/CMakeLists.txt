@@ -1,1 +1,2 @@
 epitaph_unit_test(grouping epitaph_grouping epitaph_render epitaph_report)
+target_include_directories(grouping_test PRIVATE ${PROJECT_SOURCE_DIR})

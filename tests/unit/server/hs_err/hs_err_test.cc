@@ -80,6 +80,30 @@ std::string replaced(const std::string& text, const char* pattern, const char* b
   return std::regex_replace(text, std::regex(pattern), by);
 }
 
+TEST(HsErr, KnowsTheZonesOfWindows) {
+  const auto hours_east = [](const char* zone) {
+    const int64_t time_us = parse_one(replaced(whole_log(), "CET", zone)).time_us();
+    return 1 + static_cast<double>(1'700'000'000'000'000 - time_us) / 3600e6;
+  };
+  EXPECT_EQ(hours_east("Eastern Standard Time"), -5);
+  EXPECT_EQ(hours_east("W. Europe Daylight Time"), 2);
+  EXPECT_EQ(hours_east("India Standard Time"), 5.5);
+}
+
+TEST(HsErr, ReadsTheVersionOfJdk6) {
+  EXPECT_EQ(
+      parse_one(replaced(kHeader, "JRE version: .*", "JRE version: 6.0_45-b06")).jvm().version(),
+      "1.6.0_45-b06");
+}
+
+TEST(HsErr, TakesNoRemarkForAFunction) {
+  const auto function = [](const char* symbol) {
+    return parse_one(replaced(kHeader, "_ZN4cart.*", symbol)).frames(0).function();
+  };
+  EXPECT_EQ(function("(no source info available)"), "");
+  EXPECT_EQ(function("add+0x4  (no source info available)"), "add");
+}
+
 TEST(HsErr, ReadsTheFacts) {
   const v1::Report report = parse_one(whole_log());
   EXPECT_EQ(report.time_us(), 1'700'000'000'000'000);

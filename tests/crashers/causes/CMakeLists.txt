@@ -1,0 +1,10 @@
+add_executable(causes_bugs bugs.c)
+target_compile_options(causes_bugs PRIVATE -O1 -fno-stack-protector -U_FORTIFY_SOURCE)
+target_link_libraries(causes_bugs PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+add_library(causes_plugin MODULE plugin.c)
+add_library(causes_jni MODULE jni.c)
+target_link_libraries(causes_jni PRIVATE epitaph_jni ${CMAKE_DL_LIBS})
+add_library(causes_agent MODULE agent.c)
+target_link_libraries(causes_agent PRIVATE epitaph_jni)
+epitaph_jar(causes_jar OUTPUT ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/causes.jar SOURCES Guests.java)
