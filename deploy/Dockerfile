@@ -1,7 +1,7 @@
 # One image for the sidecar, the server and crashctl, from the packages that deploy/package makes:
 #
 #   deploy/package
-#   docker build -t epitaph:0.1.0 -f deploy/Dockerfile build/packages
+#   docker build -t registry.example.com/epitaph:0.1.0 -f deploy/Dockerfile build/packages
 FROM debian:12-slim
 
 RUN --mount=type=bind,target=/packages \

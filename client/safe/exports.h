@@ -24,9 +24,11 @@ class Exports {
   uintptr_t value_of(ElfW(Sxword) tag) const;
   template <typename T>
   const T* table(ElfW(Sxword) tag) const {
-    // glibc adds the bias in place; musl and the vDSO do not.
+    // glibc adds the bias in place; musl and the vDSO do not. gVisor's vDSO is linked at a
+    // negative address.
     const uintptr_t address = value_of(tag);
-    return reinterpret_cast<const T*>(address == 0 || address >= bias_ ? address : address + bias_);
+    const bool has_bias = static_cast<intptr_t>(address) >= static_cast<intptr_t>(bias_);
+    return reinterpret_cast<const T*>(address == 0 || has_bias ? address : address + bias_);
   }
 
  private:

@@ -44,7 +44,11 @@ int send_hello(int socket, handoff::Role role, int region) {
     hello.descriptors |= 1U << n;
     fds[count++] = fds[n];
   }
-  return send_packet(socket, &hello, sizeof hello, fds, count);
+  // Without it, gVisor names no sender for a packet that is sent before the accept.
+  pass_credentials(socket, true);
+  const int sent = send_packet(socket, &hello, sizeof hello, fds, count);
+  pass_credentials(socket, false);
+  return sent;
 }
 
 }  // namespace

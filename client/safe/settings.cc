@@ -5,6 +5,7 @@
 
 #include "client/safe/reserved.h"
 #include "client/safe/text.h"
+#include "client/safe/visitor.h"
 #include "schema/handoff/messages.h"
 
 namespace epitaph::client {
@@ -80,7 +81,7 @@ void make_origin() {
                                  .add("=")
                                  .add_number(now.tv_nsec)
                                  .add("-")
-                                 .add_number(current_pid()));
+                                 .add_number(is_visitor() ? 0 : current_pid()));
   settings.origin =
       settings.new_origin != nullptr ? settings.new_origin + sizeof handoff::kOriginVariable : "";
 }

@@ -50,11 +50,6 @@ long call_with_name(long call, int socket, const char* name) {
   return sys(call, socket, &address, offsetof(sockaddr_un, sun_path) + path.size());
 }
 
-void pass_credentials(int socket) {
-  const int on = 1;
-  sys(SYS_setsockopt, socket, SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
-}
-
 int connect_by_name(const char* name, uint32_t wait_ms, Peer& peer) {
   ScopedFd fd(sys(SYS_socket, AF_UNIX, kSocketType | (wait_ms == 0 ? SOCK_NONBLOCK : 0), 0));
   if (fd.get() < 0) return fd.get();
@@ -153,6 +148,11 @@ void open_relay() {
   if (fd.get() >= 0 && !relays_peer.is_run && send_packet(fd.get(), &notice, sizeof notice) >= 0) {
     relay.hold(fd.release());
   }
+}
+
+void pass_credentials(int socket, bool passes) {
+  const int on = passes ? 1 : 0;
+  sys(SYS_setsockopt, socket, SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
 }
 
 int send_packet(int socket, const void* bytes, size_t size, const int* fds, size_t count) {

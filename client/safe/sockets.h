@@ -25,6 +25,9 @@ int connect_to_new_handler(bool listens, Peer& peer);
 // connection, over which each can pass a new one.
 void open_relay();
 
+// Whether the packets of this socket name their senders.
+void pass_credentials(int socket, bool passes = true);
+
 // These never wait.
 int send_packet(int socket, const void* bytes, size_t size, const int* fds = nullptr,
                 size_t count = 0);

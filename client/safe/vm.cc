@@ -5,6 +5,7 @@
 
 #include "client/safe/actions.h"
 #include "client/safe/crash.h"
+#include "client/safe/error_log.h"
 #include "client/safe/exits.h"
 #include "client/safe/fault.h"
 #include "client/safe/oom_errors.h"
@@ -31,7 +32,6 @@ constexpr uint64_t kVmSignals = bit_of(SIGSEGV) | bit_of(SIGBUS) | bit_of(SIGFPE
 
 uint64_t signals_of_vm;  // whose handler it has set
 pid_t reporter_tid;
-bool error_file_sent;
 
 // The reporter's words are held back until the report is made, since its output may be blocked.
 pid_t speaker_tid;
@@ -86,11 +86,7 @@ bool hear_reporter(int fd, const char* text, size_t size, const handoff::Context
     words_size = held;
     report_words(caller, true);
   }
-  // The VM tries several places for hs_err; the one that it writes to is the one that opened.
-  if (fd > STDERR_FILENO && size > 0 && *text == '#' && !error_file_sent) {
-    error_file_sent = true;
-    service_link.notify(handoff::Type::kErrorFile, fd);
-  }
+  follow_error_log(fd, text, size);
   return false;
 }
 

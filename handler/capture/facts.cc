@@ -19,17 +19,15 @@ constexpr size_t kMaxArgumentBytes = 256 << 10;
 
 // The value on the first line that starts with `key`. Only the start of the file is read: the rest
 // of /proc/cpuinfo would cost time for each CPU.
-std::string setting(const char* path, std::string_view key, char separator) {
+std::string setting(const char* path, std::string_view key) {
   const UniqueFd file(open(path, O_RDONLY | O_CLOEXEC));
   char start[1024];
   const ssize_t size = read(file.get(), start, sizeof start);
   for (std::string_view rest(start, std::max<ssize_t>(size, 0)); !rest.empty();) {
     const std::string_view line = take_line(rest);
-    const size_t at = line.find(separator);
+    const size_t at = line.find(':');
     if (at == line.npos || trimmed(line.substr(0, at)) != key) continue;
-    std::string value = valid_utf8(trimmed(line.substr(at + 1)));
-    std::erase(value, '"');
-    return value;
+    return valid_utf8(trimmed(line.substr(at + 1)));
   }
   return {};
 }
@@ -56,8 +54,7 @@ void add_host(v1::Report& report) {
     host.set_kernel(valid_utf8(names.release));
   }
   host.set_arch(arch_of(kHostCpu).name);
-  host.set_os(setting("/etc/os-release", "PRETTY_NAME", '='));
-  host.set_cpu(setting("/proc/cpuinfo", kHostCpu == Cpu::kX86_64 ? "model name" : "cpu", ':'));
+  host.set_cpu(setting("/proc/cpuinfo", kHostCpu == Cpu::kX86_64 ? "model name" : "cpu"));
   host.set_cpu_count(get_nprocs());
   if (struct sysinfo system{}; sysinfo(&system) == 0) {
     report.mutable_memory()->set_host_total_bytes(uint64_t{system.totalram} * system.mem_unit);
@@ -70,6 +67,7 @@ void add_process(const ProcessFacts& facts, v1::Report& report) {
   process.set_executable(valid_utf8(facts.executable));
   if (facts.uid) process.set_uid(*facts.uid);
   process.set_start_time_us(facts.start_time_us);
+  if (!facts.os.empty()) report.mutable_host()->set_os(valid_utf8(facts.os));
 
   process.clear_arguments();
   size_t bytes = 0;

@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "handler/daemon/process_table.h"
+#include "handler/live/os_release.h"
 #include "handler/live/proc_files.h"
 
 namespace epitaph {
@@ -79,6 +80,7 @@ std::shared_ptr<Client> Client::for_child(pid_t pid, std::span<char* const> argu
   Observation seen = observe_briefly(client->subject_.descriptor(handoff::kProc), -1);
   seen.facts.arguments = joined(arguments.data());
   seen.facts.environment = joined(environ);
+  seen.facts.os = read_os_name(open_directory(AT_FDCWD, "/").get());
   client->learn(std::move(seen));
   return client;
 }

@@ -47,6 +47,10 @@ class Daemon {
 
   void run_until(const std::function<bool()>& done);
 
+  // Goes on for a moment while clients run or reports are unsent, for a sidecar that has been told
+  // to stop. A client with SIGKILL on its way counts as dead, however long it takes to die.
+  void linger();
+
   // Finishes the reports that are under way. If `last_chance`, nothing that we start will outlive
   // us, so it waits for one upload attempt too.
   void finish(bool last_chance);

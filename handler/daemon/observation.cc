@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "handler/daemon/process_table.h"
+#include "handler/live/os_release.h"
 #include "handler/live/proc_files.h"
 #include "handler/worker/job.h"
 
@@ -42,6 +43,7 @@ Observation observe(int proc_directory, int root, uid_t reader) {
   const bool may_read = reader == 0 || is_owned_by(reader, live, "environ");
   seen.facts.environment = may_read ? bounded(read_text(live, "environ")) : "";
   seen.facts.executable = may_read ? read_link(live, "exe") : "";
+  seen.facts.os = read_os_name(root);
   return seen;
 }
 
@@ -61,8 +63,9 @@ std::string bounded(std::string_view list) {
 
 Image image_of(int memory, int proc_directory) {
   // While the image lives, a read of the unmapped first page is an error and not an end of file.
+  // Under gVisor it stays one.
   char byte = 0;
-  if (pread(memory, &byte, 1, 0) != 0) return Image::kSame;
+  if (pread(memory, &byte, 1, 0) != 0 && !stat_of(proc_directory).is_zombie) return Image::kSame;
   return start_tick(proc_directory) != 0 ? Image::kOther : Image::kNone;
 }
 

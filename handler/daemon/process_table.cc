@@ -92,7 +92,7 @@ ProcessStat stat_of(int proc_directory) {
   if (start == 0 || end == std::string::npos) return {};
   const auto fields = stat_fields(text);
   return {.name = text.substr(start, end - start),
-          .is_zombie = text[end + 2] == 'Z' && fields[kThreads] <= 1,
+          .is_zombie = (text[end + 2] == 'Z' || text[end + 2] == 'X') && fields[kThreads] <= 1,
           .parent = static_cast<pid_t>(fields[kParent]),
           .group = static_cast<pid_t>(fields[kGroup]),
           .start_tick = fields[kStartTime]};
@@ -109,10 +109,13 @@ bool is_stopped(int proc_directory) {
   return line_after(status, "State:").find("stop") != std::string_view::npos;
 }
 
-bool is_being_killed(int proc_directory) {
+std::optional<bool> has_pending_kill(int proc_directory) {
   const std::string pending(line_after(read_text(proc_directory, "status"), "ShdPnd:"));
-  return pending.empty() || (std::strtoull(pending.c_str(), nullptr, 16) >> (SIGKILL - 1) & 1) != 0;
+  if (pending.empty()) return std::nullopt;
+  return (std::strtoull(pending.c_str(), nullptr, 16) >> (SIGKILL - 1) & 1) != 0;
 }
+
+bool is_being_killed(int proc_directory) { return has_pending_kill(proc_directory).value_or(true); }
 
 std::optional<int> exit_status(int pidfd, int proc_directory) {
   if (const auto status = status_once_reaped(pidfd)) return status;

@@ -6,6 +6,7 @@
 #include "handler/daemon/daemon.h"
 #include "handler/daemon/listener.h"
 #include "handler/daemon/signals.h"
+#include "handler/daemon/unsent_log.h"
 #include "handler/process/log.h"
 #include "handler/spool/spool.h"
 
@@ -49,7 +50,12 @@ int serve_socket(HandlerSettings settings, const std::string& socket) {
                        settings.directory, server ? ", and from there to " : "",
                        server ? server : ""));
   daemon.run_until([&] { return stopping; });
+  daemon.linger();
+  // Also before the last attempt, which a kubelet does not wait for.
+  UnsentLog unsent(settings.directory);
+  if (settings.spool.outbound) unsent.write();
   daemon.finish(true);
+  if (settings.spool.outbound) unsent.write();
   return 0;
 }
 

@@ -9,6 +9,7 @@
 #include "handler/live/cgroup.h"
 #include "handler/live/live_memory.h"
 #include "handler/live/mapped_files.h"
+#include "handler/live/os_release.h"
 #include "handler/live/page_map.h"
 #include "handler/live/proc_files.h"
 #include "handler/live/thread_list.h"
@@ -172,6 +173,7 @@ class Process final : public LiveProcess {
     know_facts();
     if (facts_.executable.empty()) facts_.executable = first_program();
     if (facts_.environment.empty()) facts_.environment = read_environment();
+    if (facts_.os.empty()) facts_.os = read_os_name(file_access().root.get());
     return facts_;
   }
 

@@ -135,9 +135,11 @@ bool Tracer::collect(pid_t pid, Tracee& tracee) {
       waitid(P_PID, tracee.tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL);
   if (result == 0 && info.si_pid == 0) return false;
   tracee.state = Tracee::State::kGone;
-  if (result != 0 || info.si_code != CLD_TRAPPED) return true;
+  // gVisor calls our own stop CLD_STOPPED.
+  if (result != 0 || (info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED)) return true;
 
-  held_.push_back({tracee.tid, info.si_status >> 8 == PTRACE_EVENT_STOP ? 0 : info.si_status});
+  const bool is_our_stop = info.si_code == CLD_STOPPED || info.si_status >> 8 == PTRACE_EVENT_STOP;
+  held_.push_back({tracee.tid, is_our_stop ? 0 : info.si_status});
   // The tid may have passed to another process since it was listed.
   if (tgkill(pid, tracee.tid, 0) != 0 && errno == ESRCH) return true;
   *tracee.registers = read_registers(tracee.tid);

@@ -2,12 +2,12 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <zlib.h>
 
 #include <filesystem>
+
+#include "handler/symbols/target_files.h"
 
 namespace epitaph {
 namespace {
@@ -18,56 +18,12 @@ std::string installed_path(std::string_view build_id) {
   return "/usr/lib/debug/.build-id/" + build_id_path(build_id) + ".debug";
 }
 
-// Resolves a path as a process with this root would, without opening the file itself.
-UniqueFd resolve_in(int root, const std::string& path) {
-  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-  return UniqueFd(static_cast<int>(syscall(SYS_openat2, root, path.c_str(), &how, sizeof how)));
-}
-
-// The same for another user, who must be allowed into each directory. No link is followed, since
-// its way would have to be checked too.
-UniqueFd resolve_for(const Credentials& user, int root, const std::string& path) {
-  UniqueFd at(fcntl(root, F_DUPFD_CLOEXEC, 0));
-  for (const fs::path& name : fs::path(path).lexically_normal().relative_path()) {
-    struct stat directory;
-    if (!at || fstat(at.get(), &directory) != 0) break;
-    if (!user.permits(directory, S_IXOTH)) {
-      errno = EACCES;
-      return {};
-    }
-    at = UniqueFd(openat(at.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
-  }
-  return at;
-}
-
 bool has_checksum(const ElfFile& file, uint32_t checksum) {
   const auto bytes = file.bytes();
   return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) == checksum;
 }
 
 }  // namespace
-
-Result<UniqueFd> DebugFileFinder::open_as_target(const std::string& path) const {
-  const Credentials& user = target_.credentials;
-  if (!path.starts_with('/') || !target_.root) return Error{path + " is out of reach", ENOENT};
-  UniqueFd handle = user.covers(geteuid()) ? resolve_in(target_.root.get(), path) : UniqueFd();
-  // Kernels before 5.6, and some seccomp profiles, have no openat2.
-  if (!user.covers(geteuid()) || (!handle && errno != ENOENT)) {
-    handle = resolve_for(user, target_.root.get(), path);
-  }
-  struct stat status;
-  if (!handle || fstat(handle.get(), &status) != 0) {
-    // Whether anything lies beyond a closed directory is not for the target to learn.
-    return Error{path + " was not found", ENOENT};
-  }
-  if (!S_ISREG(status.st_mode)) return failure("{} is not a plain file", path);
-  if (!user.covers(geteuid()) && !user.permits(status, S_IROTH)) {
-    return failure("the process may not read {}", path);
-  }
-  UniqueFd file(open(fmt::format("/proc/self/fd/{}", handle.get()).c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return system_failure("cannot open {}", path);
-  return file;
-}
 
 Result<DebugFile> DebugFileFinder::find(const Wanted& wanted) const {
   const auto matching = [&](const UniqueFd& fd) {
@@ -86,7 +42,7 @@ Result<DebugFile> DebugFileFinder::find(const Wanted& wanted) const {
   }
   std::optional<Error> refusal;
   for (const std::string& path : paths) {
-    const auto fd = open_as_target(path);
+    const auto fd = open_as_target(path, target_.root.get(), target_.credentials);
     if (auto file = fd ? matching(*fd) : nullptr) return DebugFile{std::move(file), path};
     if (refusal || (!fd && fd.error().system_code == ENOENT)) continue;
     refusal = fd ? failure("{} is from another build", path) : fd.error();
@@ -120,7 +76,7 @@ Result<DebugFile> DebugFileFinder::find_shared(const std::string& path, const st
 }
 
 Result<> DebugFileFinder::check_split_file(const std::string& path) const {
-  const auto file = open_as_target(path);
+  const auto file = open_as_target(path, target_.root.get(), target_.credentials);
   if (!file) return file.error();
   struct stat theirs;
   struct stat ours;

@@ -43,7 +43,6 @@ class DebugFileFinder {
   };
 
   Result<DebugFile> find(const Wanted& wanted) const;
-  Result<UniqueFd> open_as_target(const std::string& path) const;
 
   FileAccess target_;
   std::string sysroot_;

@@ -37,6 +37,7 @@ bool send_job(int channel, const Job& job, const Subject& subject) {
   message.set_release(subject.release);
   message.set_pid(subject.facts.pid);
   message.set_executable(subject.facts.executable);
+  message.set_os(subject.facts.os);
   message.set_arguments(subject.facts.arguments);
   message.set_environment(subject.facts.environment);
   if (subject.facts.uid) message.set_uid(*subject.facts.uid);
@@ -72,7 +73,8 @@ bool receive_job(int channel, Job& job, Subject& subject) {
                        .executable = message.executable(),
                        .arguments = message.arguments(),
                        .environment = message.environment(),
-                       .start_time_us = message.start_time_us()},
+                       .start_time_us = message.start_time_us(),
+                       .os = message.os()},
              .service = message.service(),
              .release = message.release()};
   if (message.has_uid()) subject.facts.uid = message.uid();

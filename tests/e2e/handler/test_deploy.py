@@ -1,4 +1,4 @@
-"""The files in deploy/, as far as they can be tried without systemd running or a cluster."""
+"""The files in deploy/, without systemd running or a cluster. tests/cluster has both."""
 
 import os
 import re
@@ -43,6 +43,8 @@ def as_container(site, container, spec, command, **overrides):
     """Starts a pod's container with its own pids and mounts, its uid and a read-only root."""
     steps = []
     for mount in spec["volumeMounts"]:
+        if mount["name"] == "epitaph-secret":
+            continue
         volume = site.directory / "volumes" / mount["name"]
         volume.mkdir(parents=True, exist_ok=True)
         for directory, mode in ((volume.parent, 0o755), (volume, 0o777)):
@@ -54,10 +56,10 @@ def as_container(site, container, spec, command, **overrides):
     assert context["readOnlyRootFilesystem"] and context["capabilities"] == {"drop": ["ALL"]}
     steps += ["mount -o remount,bind,ro /", "cd /", 'exec "$@"']
     env = {entry["name"]: entry.get("value", "") for entry in spec["env"]}
-    env["PATH"] = f"{site.epitaph.parent}:/usr/bin:/bin"
+    env |= {"PATH": f"{site.epitaph.parent}:/usr/bin:/bin", **overrides}
     return site.launch(*container, "sh", "-c", " && ".join(steps), "sh",
                        *as_user(context["runAsUser"]), "--bounding-set=-all", "--no-new-privs",
-                       *command, **env | overrides)
+                       "env", *(f"{name}={value}" for name, value in env.items()), *command)
 
 
 def test_the_pod(site, container, tmp_path):
@@ -68,7 +70,8 @@ def test_the_pod(site, container, tmp_path):
     with Server(tmp_path) as server:
         command = [word.replace("/usr/lib/libepitaph.so", shlex.quote(str(site.client)))
                    for word in sidecar["command"]]
-        handler = as_container(site, container, sidecar, command, EPITAPH_SERVER=server.address)
+        handler = as_container(site, container, sidecar, command, EPITAPH_SERVER=server.address,
+                               EPITAPH_TOKEN_FILE="", EPITAPH_TLS_CA="", APP_LABEL="shop")
         wait_for(lambda: "listening" in handler.err.read_text() or handler.poll(), "the sidecar")
         assert handler.poll() is None, handler.err.read_text()
         # No compiler thread comes or goes, so every thread has a stack to show.
@@ -83,6 +86,7 @@ def test_the_pod(site, container, tmp_path):
         report = server.crashctl.json("show", "--last")
     stack = functions(report["threads"][0])
     assert stack[1:4] == ["Java_Extracts_crash", "Extracts.crash", "Extracts.main"]
+    assert report["service"] == "shop"
     assert all(thread["frames"] for thread in report["threads"])
     assert [attachment["name"] for attachment in report["attachments"]] == ["hs_err"]
 

@@ -31,9 +31,10 @@ spec:
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
           command: [epitaph-server]
           args:
-            - --listen=0.0.0.0:7450
-            - --http=0.0.0.0:7451
-            - --metrics=0.0.0.0:7452
+            # [::] is every address, of IPv4 too, also on a node without IPv6.
+            - "--listen=[::]:7450"
+            - "--http=[::]:7451"
+            - "--metrics=[::]:7452"
             - --tokens=/etc/epitaph/tokens/tokens
             {{- if .Values.tlsSecret }}
             - --tls-cert=/etc/epitaph/tls/tls.crt

@@ -4,6 +4,7 @@ metadata:
   name: {{ .Release.Name }}
   labels: {{- include "epitaph.labels" . | nindent 4 }}
 spec:
+  ipFamilyPolicy: PreferDualStack
   selector: {{- include "epitaph.labels" . | nindent 4 }}
   ports:
     - { name: grpc, port: 7450 }

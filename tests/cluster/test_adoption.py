@@ -1,0 +1,141 @@
+"""Adding Epitaph to a cluster harms nothing there."""
+
+import json
+import shutil
+import socket
+import ssl
+import subprocess
+import urllib.request
+
+import pytest
+import yaml
+
+from cluster import images
+from cluster.node import apply, get, kubectl
+from cluster.pods import Pod, ask, documented_pod, until
+from support.paths import ROOT
+
+
+def test_the_pod_and_the_chart_meet_the_restricted_level(cluster):
+    flags = ["-n", "restricted", "--dry-run=server"]
+    pod = documented_pod()
+    apply(pod, flags=flags)
+    server = get("-n", "monitoring", "statefulset", "epitaph")["spec"]["template"]["spec"]
+    server["volumes"].append({"name": "data", "persistentVolumeClaim": {"claimName": "data"}})
+    apply(pod | {"spec": server}, flags=flags)
+    del pod["spec"]["initContainers"][0]["securityContext"]["seccompProfile"]
+    with pytest.raises(subprocess.CalledProcessError):
+        apply(pod, flags=flags)
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "[::1]"])
+def test_the_chart_answers_on_each_port(cluster, host):
+    context = ssl.create_default_context(cafile=cluster.directory / "server.pem")
+    context.check_hostname = False
+    socket.create_connection((host.strip("[]"), 7450)).close()
+    assert b"<html" in urllib.request.urlopen(f"https://{host}:7451/", context=context).read()
+    assert b"epitaph_" in urllib.request.urlopen(f"http://{host}:7452/metrics").read()
+
+
+def test_the_component_covers_a_deployment_and_a_rollout_files_nothing(cluster):
+    labels = {"app": "adopted"}
+    container = {"name": "shop", "image": images.SHOP}
+    (cluster.directory / "app").mkdir()
+    (cluster.directory / "app/workloads.yaml").write_text(yaml.safe_dump_all([
+        {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "adopted"},
+         "spec": {"selector": {"matchLabels": labels}, "strategy": {"type": "Recreate"},
+                  "template": {"metadata": {"labels": labels},
+                               "spec": {"containers": [container]}}}},
+        {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "adopted"},
+         "spec": {"template": {"metadata": {"labels": labels}, "spec": {
+             "restartPolicy": "Never", "containers": [container | {"command": ["true"]}]}}}}]))
+
+    def running():
+        kubectl("rollout", "status", "deployment/adopted")
+        [pod] = get("pods", "-l", "pod-template-hash")["items"]
+        pod = Pod(pod["metadata"]["name"])
+        pod.await_start(0)
+        return pod
+
+    cluster.follow("The sidecar in existing workloads", 0)
+    kubectl("wait", "--for=condition=Complete", "--timeout=240s", "job/adopted")
+    first = running()
+    kubectl("set", "env", "deployment/adopted", "EPITAPH_RELEASE=2.0", "-c", "shop")
+    second = running()
+    assert second.name != first.name and cluster.rows("adopted") == []
+
+    ask("fault")
+    second.await_start(1)
+    kubectl("delete", "deployment", "adopted", "--cascade=foreground")
+    [report] = cluster.reports("adopted")
+    assert (report["kind"], report["release"]) == ("signal", "2.0")
+
+
+def test_the_application_starts_when_the_volume_is_noexec(cluster, tmp_path):
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "noexec", "none", tmp_path], check=True)
+    pod = Pod("noexec")
+    pod.spec["volumes"][0] = {"name": "epitaph", "hostPath": {"path": str(tmp_path)}}
+    pod.start()
+    assert "cannot be preloaded" in pod.log()
+
+
+def test_a_program_with_musl_starts(cluster):
+    pod = Pod("musl")
+    pod.spec["restartPolicy"] = "Never"
+    pod.application["command"] = ["/shop/till"]
+    apply(pod.manifest)
+    end = until(lambda: pod.status().get("state", {}).get("terminated"), "the program's end")
+    assert (end["exitCode"], pod.log()) == (0, "open\n")
+
+
+def test_reports_wait_for_a_missing_secret(cluster):
+    pod = Pod("early")
+    pod.spec["volumes"][2]["secret"]["secretName"] = "comes-later"
+    pod.start()
+    ask("fault")
+    pod.await_start(1)
+    until(lambda: "/etc/epitaph/" in pod.log("epitaph"), "the sidecar to name what it lacks")
+    assert cluster.rows("early") == []
+    apply(get("secret", "epitaph") | {"metadata": {"name": "comes-later"}})
+    until(lambda: cluster.rows("early"), "the report")
+    pod.delete()
+    assert len(cluster.rows("early")) == 1
+
+
+def test_a_report_that_goes_with_its_pod_is_in_the_log(cluster):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        pod = Pod("unheard")
+        pod.sidecar["env"][0]["value"] = f"127.0.0.1:{silent.getsockname()[1]}"
+        pod.spec["terminationGracePeriodSeconds"] = 1
+        pod.start()
+        ask("fault")
+        pod.await_start(1)
+        log = pod.delete()
+    assert "unsent: SIGSEGV" in log and "Java_Shop_fault" in log and "Shop.take" in log
+
+
+def test_the_component_keeps_what_a_workload_has(tmp_path):
+    shutil.copytree(ROOT / "deploy/kubernetes", tmp_path / "epitaph")
+    containers = [{"name": "first", "env": [{"name": "LD_PRELOAD", "value": "libjemalloc.so"}]},
+                  {"name": "second"}]
+    own = [{"name": "migrate"}]
+    template = {"template": {"spec": {"containers": containers, "initContainers": own}}}
+    workloads = [
+        {"apiVersion": version, "kind": kind, "metadata": {"name": name, "labels": labels},
+         "spec": {"jobTemplate": {"spec": template}} if kind == "CronJob" else template}
+        for version, kind in [("apps/v1", "StatefulSet"), ("apps/v1", "DaemonSet"),
+                              ("batch/v1", "CronJob")]
+        for name, labels in [("covered", {"team": "a"}), ("spared", {"epitaph": "off"})]]
+    (tmp_path / "all.yaml").write_text(json.dumps({"kind": "List", "items": workloads}))
+    (tmp_path / "kustomization.yaml").write_text("resources: [all.yaml]\ncomponents: [epitaph]\n")
+    made = list(yaml.safe_load_all(kubectl("kustomize", tmp_path)))
+    assert len(made) == len(workloads)
+    for each in made:
+        if each["metadata"]["name"] == "spared":
+            assert each in workloads
+            continue
+        spec = each["spec"].get("jobTemplate", each)["spec"]["template"]["spec"]
+        assert spec["initContainers"] == own + documented_pod()["spec"]["initContainers"]
+        first, second = spec["containers"]
+        assert first["env"][0]["value"] == "libjemalloc.so:/run/epitaph/libepitaph.so"
+        assert second == {"name": "second"}
