@@ -16,12 +16,12 @@ groups:
           summary: "{{ $labels.instance }} cannot read its database."
       - alert: EpitaphUploadsFailing
         expr: >-
-          sum by (instance, code) (rate(epitaph_requests_total{method=~"Upload|UploadBatch",
+          sum by (instance, code) (rate(epitaph_requests_total{method=~"Upload|UploadBatch|Heartbeat",
           code!~"ok|invalid_argument"}[5m])) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "Uploads to {{ $labels.instance }} end as {{ $labels.code }}. Check its disk, rate limit and tokens."
+          summary: "Uploads or heartbeats to {{ $labels.instance }} end as {{ $labels.code }}. Check its disk, rate limit and tokens."
       - alert: EpitaphReportsRejected
         expr: increase(epitaph_reports_total{outcome="rejected"}[1h]) > 0
         labels: {severity: warning}

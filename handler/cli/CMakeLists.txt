@@ -16,7 +16,7 @@ foreach(library protobuf re2 zstd capstone dw elf z lzma bz2 iberty unwind-ptrac
   list(APPEND archives ${EPITAPH_ARCHIVE_${library}})
 endforeach()
 set(layers cli daemon worker watch region spool process capture evidence unwind live gdb core arch symbols target
-           symbolize redact render signature fields report text base)
+           symbolize redact render signature fields report ingest_messages text base)
 list(TRANSFORM layers PREPEND epitaph_)
 target_sources(epitaph PRIVATE fmt_main.cc)
 # libgcc_eh comes first because libunwind has its own functions for C++ exceptions.

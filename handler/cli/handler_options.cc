@@ -26,24 +26,26 @@ constexpr HandlerOption kDeliveryOptions[] = {
     {"--tls-ca", "EPITAPH_TLS_CA", "FILE", "Trust this CA in place of the system's"},
     {"--tls-cert", "EPITAPH_TLS_CERT", "FILE", "A client certificate, for mutual TLS"},
     {"--tls-key", "EPITAPH_TLS_KEY", "FILE", "Its private key"},
+    {"--heartbeat-seconds", "EPITAPH_HEARTBEAT_SECONDS", "N",
+     "How often to tell the server what is watched; 300 by default"},
     {"--spool-mb", "EPITAPH_SPOOL_MB", "N", "The most that the spool holds; 256 by default"},
     {"--spool-days", "EPITAPH_SPOOL_DAYS", "N", "How long a report may wait; 90 by default"},
     {"--exits", "EPITAPH_EXITS", "on|off", "Whether a status other than 0 is filed; on by default"},
     {"--loop-limit", "EPITAPH_LOOP_LIMIT", "N",
      "Full reports of one crash in an hour; 100 by default"}};
 
-uint32_t number(const char* name, uint64_t fallback, std::vector<std::string>& problems) {
-  constexpr uint32_t kLargest = 100'000;
+uint32_t number(const char* name, uint64_t fallback, std::vector<std::string>& problems,
+                uint32_t largest = 100'000) {
   const std::string value = variable(name);
   const std::string_view text = trimmed(value);
   if (text.empty()) return fallback;
   uint32_t parsed = 0;
   if (std::from_chars(text.begin(), text.end(), parsed).ptr == text.end() && parsed >= 1 &&
-      parsed <= kLargest) {
+      parsed <= largest) {
     return parsed;
   }
   problems.push_back(
-      fmt::format("{} is \"{}\", not a whole number from 1 to {}", name, value, kLargest));
+      fmt::format("{} is \"{}\", not a whole number from 1 to {}", name, value, largest));
   return fallback;
 }
 
@@ -72,6 +74,8 @@ HandlerSettings read_settings(std::vector<std::string>& problems) {
   spool.max_bytes = uint64_t{number("EPITAPH_SPOOL_MB", spool.max_bytes >> 20, problems)} << 20;
   spool.max_age = std::chrono::days(
       number("EPITAPH_SPOOL_DAYS", spool.max_age / std::chrono::days(1), problems));
+  settings.heartbeat_interval = std::chrono::seconds(
+      number("EPITAPH_HEARTBEAT_SECONDS", settings.heartbeat_interval.count(), problems, 3600));
   return settings;
 }
 

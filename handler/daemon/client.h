@@ -95,6 +95,8 @@ class Client : public std::enable_shared_from_this<Client> {
   std::string current_job;
   // Keeps its cgroup watched.
   std::shared_ptr<void> oom_watch;
+  // Keeps a stand-in counted in heartbeats.
+  std::shared_ptr<void> coverage;
   std::unique_ptr<MemoryWatch> memory_watch;
   std::unique_ptr<HangWatch> hang_watch;  // of a service
   uint32_t origin = 0;                    // as in its region, or its service's; 0 when unknown

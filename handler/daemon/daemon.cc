@@ -55,6 +55,7 @@ bool is_our_user(int connection) {
 Daemon::Daemon(const HandlerSettings& settings, Options options)
     : settings_(settings),
       options_(std::move(options)),
+      heartbeats_(loop_, settings, options_.resident),
       watch_owner_{.looks = looks_,
                    .has_news =
                        [this](Client& client) {
@@ -105,6 +106,7 @@ Session::Owner Daemon::session_owner() {
                 const auto found = descendants_.find(&session);
                 if (found == descendants_.end()) return;
                 found->second->learn(*session.client());
+                found->second->coverage = heartbeats_.watch(session.client()->subject());
                 prepare_soon();
               },
           .has_children =
@@ -134,6 +136,7 @@ Session::Owner Daemon::session_owner() {
 void Daemon::watch_child(std::shared_ptr<Client> child) {
   child_pid_ = child->pid();
   child_ = std::move(child);
+  child_->coverage = heartbeats_.watch(child_->subject());
 }
 
 void Daemon::listen(UniqueFd listener) {
@@ -341,6 +344,8 @@ void Daemon::read_signals() {
       reap();
     } else {
       options_.on_signal(signal);
+      // Now it overlaps the application's shutdown, and a kill at the end of that is no loss.
+      if (signal.ssi_signo == SIGTERM) heartbeats_.leave(filed_any_);
     }
   }
 }
@@ -352,6 +357,7 @@ void Daemon::reap() {
     if (WIFSTOPPED(status)) continue;
     looks_.pids.erase(pid);
     workers_.reaped(pid, status);
+    heartbeats_.reaped(pid, status);
     if (recovery_.reaped(pid)) note_filed();
     if (pid == uploader_) {
       uploader_ = 0;
@@ -411,6 +417,7 @@ void Daemon::finish(bool last_chance) {
     }
   });
   run_until([&] { return !is_busy() || (is_late && workers_.jobs() == 0); });
+  heartbeats_.leave(filed_any_);
   // The clients of any other handler end with it, or go on with its fork.
   for (const Session& session : sessions_) {
     if (options_.resident && session.client()) session.client()->leave_pending_death(settings_);
@@ -435,6 +442,7 @@ void Daemon::finish(bool last_chance) {
     uploader_ = 0;
     upload();
   }
+  if (last_chance) run_until([&] { return !heartbeats_.is_leaving(); });
 }
 
 pid_t Daemon::fork_into_background() {
@@ -444,6 +452,7 @@ pid_t Daemon::fork_into_background() {
   options_.self_started = true;
   uploader_ = 0;
   looks_.pids.clear();
+  heartbeats_.resume();
   // So that clients name this process in PR_SET_PTRACER.
   ::listen(listener_.get(), handoff::kBacklog);
   return 0;

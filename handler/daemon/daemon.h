@@ -9,6 +9,7 @@
 
 #include "handler/daemon/deaths.h"
 #include "handler/daemon/descendants.h"
+#include "handler/daemon/heartbeats.h"
 #include "handler/daemon/oom_watch.h"
 #include "handler/daemon/recovery.h"
 #include "handler/daemon/session.h"
@@ -90,6 +91,7 @@ class Daemon {
   const HandlerSettings& settings_;
   Options options_;
   EventLoop loop_;
+  Heartbeats heartbeats_;  // outlives every client
   Looks looks_{loop_};
   MemoryWatch::Owner watch_owner_;
   HangWatch::Owner hang_owner_;

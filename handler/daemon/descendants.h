@@ -42,6 +42,9 @@ class Descendants {
   size_t size() const { return helpers_.size(); }
   void for_each(const std::function<void(Client&)>& visit) const;
 
+  // Keeps the service and all its helpers counted in heartbeats, as one process.
+  std::shared_ptr<void> coverage;
+
  private:
   struct Helper {
     Descendant descendant;

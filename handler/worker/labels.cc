@@ -1,5 +1,7 @@
 #include "handler/worker/labels.h"
 
+#include <cstdlib>
+
 #include "epitaph/v1/report.pb.h"
 #include "handler/region/copying.h"
 #include "handler/target/mapping.h"
@@ -30,6 +32,21 @@ std::string label_in_region(Target& target, size_t which) {
   return "";
 }
 
+// From the client's environment, or else from ours.
+std::string variable(const std::string& environment, const std::string& name) {
+  const std::string theirs = variable_in(environment, name);
+  const char* ours = std::getenv(name.c_str());
+  return valid_utf8(theirs.empty() && ours != nullptr ? ours : theirs);
+}
+
+Labels given_labels(const Subject& subject, const HandlerSettings& settings) {
+  const std::string& environment = subject.facts.environment;
+  return {valid_utf8(subject.service.empty() ? settings.service : subject.service),
+          valid_utf8(subject.release.empty() ? settings.release : subject.release),
+          variable(environment, "EPITAPH_POD"), variable(environment, "EPITAPH_NAMESPACE"),
+          variable(environment, "EPITAPH_NODE")};
+}
+
 }  // namespace
 
 Subject subject_of(Target& target) {
@@ -42,17 +59,30 @@ Subject subject_of(Target& target) {
   return subject;
 }
 
+Labels own_labels(const HandlerSettings& settings) { return given_labels({}, settings); }
+
+Labels labels_of(const Subject& subject, const HandlerSettings& settings) {
+  Labels labels = given_labels(subject, settings);
+  if (labels.service.empty()) labels.service = valid_utf8(default_service(subject.facts, ""));
+  return labels;
+}
+
 void add_labels(const Subject& subject, const HandlerSettings& settings, v1::Report& report) {
-  std::string service = subject.service.empty() ? settings.service : subject.service;
-  if (service.empty()) {
+  Labels labels = given_labels(subject, settings);
+  if (labels.service.empty()) {
     // The daemon may have found no live thread, or had no time to look.
     const bool known = !subject.facts.executable.empty() || !subject.facts.arguments.empty();
-    service = default_service(
+    labels.service = valid_utf8(default_service(
         known ? subject.facts : ProcessFacts{.executable = report.process().executable()},
-        report.jvm().command());
+        report.jvm().command()));
   }
-  report.set_service(valid_utf8(service));
-  report.set_release(valid_utf8(subject.release.empty() ? settings.release : subject.release));
+  report.set_service(labels.service);
+  report.set_release(labels.release);
+  if (labels.pod.empty() && labels.pod_namespace.empty() && labels.node.empty()) return;
+  v1::Pod& pod = *report.mutable_host()->mutable_pod();
+  pod.set_name(labels.pod);
+  pod.set_namespace_(labels.pod_namespace);
+  pod.set_node(labels.node);
 }
 
 }  // namespace epitaph

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "handler/worker/job.h"
 #include "handler/worker/settings.h"
 
@@ -8,8 +10,23 @@ namespace v1 {
 class Report;
 }
 
-// Sets the service and the release: the client's, or else the handler's. Failing both, the service
-// is named for what the process runs. The report has its JVM's facts, if there are any.
+// Each is valid UTF-8, and may be empty.
+struct Labels {
+  std::string service;
+  std::string release;
+  std::string pod;
+  std::string pod_namespace;
+  std::string node;
+
+  auto operator<=>(const Labels&) const = default;
+};
+
+Labels own_labels(const HandlerSettings& settings);
+// Each is the client's, or else the handler's. Failing both, the service is named for what the
+// process runs.
+Labels labels_of(const Subject& subject, const HandlerSettings& settings);
+
+// Sets the same in a report, which has its JVM's facts if there are any.
 void add_labels(const Subject& subject, const HandlerSettings& settings, v1::Report& report);
 
 // For a process or a core that no handler was asked about. It has the labels that its own handler

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 
 #include "handler/spool/policy.h"
@@ -13,6 +14,7 @@ struct HandlerSettings {
   std::string release;
   SpoolPolicy spool;
   bool records_exits = true;
+  std::chrono::seconds heartbeat_interval{300};
   bool announce = false;  // name each report on stderr
 };
 

@@ -79,6 +79,9 @@ void put_summary(JsonWriter& json, const v1::Report& report, const Triage& triag
   json.field("service", report.service());
   json.field("release", report.release());
   json.field("host", report.host().name());
+  json.field("pod", report.host().pod().name());
+  json.field("namespace", report.host().pod().namespace_());
+  json.field("node", report.host().pod().node());
   json.field("pid", report.process().pid());
   json.field("group", triage.group);
   json.field("signal", report.signal().name());

@@ -100,6 +100,9 @@ void print_facts(Page& page, const v1::Report& report, const Triage& triage) {
        joined({process.pid() ? fmt::format("pid {}", process.pid()) : "", process.executable(),
                process.has_exit_code() ? fmt::format("exit status {}", process.exit_code()) : ""}));
   fact("Host", joined({host.name(), host.os(), host.arch()}));
+  const v1::Pod& pod = host.pod();
+  fact("Pod", joined({pod.name(), pod.namespace_().empty() ? "" : "namespace " + pod.namespace_(),
+                      pod.node().empty() ? "" : "node " + pod.node()}));
   fact("JVM", joined({joined({jvm.name(), jvm.version()}, " "), jvm.collector(),
                       sized("heap limit", jvm.max_heap_bytes())}));
   fact("Memory", joined({sized("resident", memory.resident_bytes()),

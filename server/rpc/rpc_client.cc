@@ -10,6 +10,7 @@ namespace {
 using google::protobuf::Message;
 
 constexpr int kDeadlineExceeded = 4;
+constexpr int kUnimplemented = 12;
 
 Status call_once(const ServerChannel& server, std::string_view token, const Message& request,
                  Message& response) {
@@ -19,6 +20,11 @@ Status call_once(const ServerChannel& server, std::string_view token, const Mess
   if (outcome.too_large) {
     return {Status::Code::kTooLarge,
             fmt::format("the request is too large for the proxy at {}", server.address)};
+  }
+  if (outcome.code == kUnimplemented && outcome.message.empty()) {
+    return {Status::Code::kInternal,
+            fmt::format("the server at {} does not know the call {}: upgrade it", server.address,
+                        method.name)};
   }
   const std::string& why = outcome.message;
   Status status{static_cast<Status::Code>(outcome.code), why, outcome.pushback};

@@ -14,6 +14,9 @@ scenarios("the first visit", {
     await see(page, "The server does not know that token.");
     await signIn(env.TOKEN);
     await see(page, "No crashes yet");
+    await page.getByRole("link", { name: "Fleet" }).click();
+    await see(page, "No handler has been heard from");
+    await page.goBack();
 
     const command = await page.locator(".command pre").first().textContent();
     spawnSync("bash", ["-c", `ulimit -c 0; ${command.replace("…", env.TOKEN)}`], {

@@ -2,12 +2,15 @@
 
 import subprocess
 
+from support import made_up
 from support.demo_crashes import DemoCrashes
+from support.heartbeats import heartbeat, watch
 from support.memory_and_locks import REPORTS
 from support.paths import CRASHERS, EPITAPH, ROOT
 from support.rpc import Api
 from support.runs import Runs
 from support.server import Server, clean_environment
+from support.waiting import wait_for
 
 
 def run_in_browser(name, directory, **variables):
@@ -57,6 +60,21 @@ def test_freed_by(tmp_path):
         server.crashctl("import", *runs.report_files())
         run_in_browser("freed-by.js", tmp_path, DASHBOARD=server.url, NAMED=named["id"],
                        STORM=storm["id"])
+
+
+def test_fleet(tmp_path):
+    with Server(tmp_path, http=True) as server:
+        api = Api(server.address)
+        api.Heartbeat(**heartbeat(watch("ledger"), host="lost", interval_seconds=1))
+        api.Heartbeat(**heartbeat(watch('<b>"a* b"</b>', processes=0, idle=True, pod="typo-0")))
+        for number in range(60):
+            api.Heartbeat(**heartbeat(watch(release="1.1" if number < 2 else "1.0", hours=10,
+                                            pod=f"web-{number}", pod_namespace="shop", node="n7")))
+        crash = made_up.report(release="1.1", suppressed=3)
+        crash.host.pod.MergeFrom(type(crash.host.pod)(name="web-0", namespace="shop", node="n7"))
+        api.upload(crash)
+        wait_for(lambda: api.GetFleet().coverage.silent, "a handler to go silent")
+        run_in_browser("fleet.js", tmp_path, DASHBOARD=server.url, REPORT=crash.id)
 
 
 def test_first_visit(tmp_path):

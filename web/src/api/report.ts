@@ -135,6 +135,7 @@ export interface Report {
     arch?: string;
     cpu?: string;
     cpu_count?: number;
+    pod?: { name?: string; namespace?: string; node?: string };
   };
   process?: {
     pid?: number;

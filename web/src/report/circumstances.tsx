@@ -48,6 +48,9 @@ export function Circumstances({ report }: { report: Report }): JSX.Element {
           ["Service", report.service],
           ["Release", report.release],
           ["Host", joined([host?.name, process?.pid !== undefined && `pid ${process.pid}`])],
+          ["Pod", host?.pod?.name],
+          ["Namespace", host?.pod?.namespace],
+          ["Node", host?.pod?.node],
           ["System", joined([host?.os, host?.kernel, host?.arch])],
           [
             "CPU",

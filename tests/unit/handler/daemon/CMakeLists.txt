@@ -1,1 +1,1 @@
-epitaph_unit_test(daemon epitaph_daemon)
+epitaph_unit_test(daemon epitaph_daemon epitaph_ingest_messages)
