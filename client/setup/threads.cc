@@ -125,9 +125,9 @@ int cover_thread() {
 
 int create_thread(CreateThread* real, pthread_t* thread, const pthread_attr_t* attributes,
                   void* (*routine)(void*), void* argument) {
-  return start_thread({reinterpret_cast<void*>(routine), argument, stack_size_of(attributes)}, [&](Routine* run, void* data) {
-    return real(thread, attributes, run, data);
-  });
+  return start_thread(
+      {reinterpret_cast<void*>(routine), argument, stack_size_of(attributes)},
+      [&](Routine* run, void* data) { return real(thread, attributes, run, data); });
 }
 
 int create_c11_thread(pthread_t* thread, void* routine, void* argument) {

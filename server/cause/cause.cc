@@ -27,9 +27,10 @@ std::optional<LikelyCause> likely_cause(const v1::Report& report) {
       cause::memory_limit, cause::full_cgroup, cause::native_memory, cause::java_heap,
       cause::sent_signal, cause::resource_limit, cause::replaced_handler, cause::truncated_file,
       // Somebody has said, or left a record of, what went wrong.
-      cause::unloaded_library, cause::use_after_free, cause::missing_symbol, cause::sanitizer_finding,
-      cause::compiler_crash, cause::stack_overflow, cause::heap_corruption, cause::smashed_stack,
-      cause::uncaught_exception, cause::failed_check, cause::raised_signal,
+      cause::unloaded_library, cause::use_after_free, cause::missing_symbol,
+      cause::sanitizer_finding, cause::compiler_crash, cause::stack_overflow,
+      cause::heap_corruption, cause::smashed_stack, cause::uncaught_exception, cause::failed_check,
+      cause::raised_signal,
       // The place of the fault says more than its address.
       cause::profiler_crash, cause::agent_crash, cause::ended_thread, cause::no_closure_memory,
       cause::changed_archive, cause::unsafe_access, cause::unsupported_instruction,

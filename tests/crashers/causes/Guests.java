@@ -28,7 +28,8 @@ public class Guests {
       case "handler":
         takeHandler(Integer.parseInt(arguments[2]));
         hash(arguments);
-        if (arguments.length == 3) hash(null);
+        if (arguments.length == 3)
+          hash(null);
         writeToNull();
         break;
       case "fatal":

@@ -48,7 +48,8 @@ public class Busy {
 
   static void expect(DirectoryReader reader, String word, int count) throws Exception {
     int found = new IndexSearcher(reader).count(new TermQuery(new Term("text", word)));
-    if (found != count) throw new AssertionError(found);
+    if (found != count)
+      throw new AssertionError(found);
   }
 
   // Replaces the newest segment, and reopens the reader, as a search server's refresh does.
@@ -80,15 +81,13 @@ public class Busy {
   static Frees.Deed netty(int size) {
     UnpooledByteBufAllocator allocator = new UnpooledByteBufAllocator(true);
     byte[] message = new byte[size];
-    EmbeddedChannel channel =
-        new EmbeddedChannel(
-            new ChannelInboundHandlerAdapter() {
-              @Override
-              public void channelRead(ChannelHandlerContext context, Object request) {
-                context.writeAndFlush(allocator.directBuffer(size).writeBytes((ByteBuf) request));
-                ((ByteBuf) request).release();
-              }
-            });
+    EmbeddedChannel channel = new EmbeddedChannel(new ChannelInboundHandlerAdapter() {
+      @Override
+      public void channelRead(ChannelHandlerContext context, Object request) {
+        context.writeAndFlush(allocator.directBuffer(size).writeBytes((ByteBuf) request));
+        ((ByteBuf) request).release();
+      }
+    });
     return () -> {
       channel.writeInbound(allocator.directBuffer(size).writeBytes(message));
       channel.<ByteBuf>readOutbound().readBytes(message).release();
@@ -96,12 +95,11 @@ public class Busy {
   }
 
   public static void main(String[] arguments) throws Exception {
-    Frees.Deed round =
-        arguments[0].equals("netty")
-            ? netty(Integer.parseInt(arguments[1]))
-            : arguments[0].equals("open") ? open(arguments[1]) : refresh(arguments[1]);
+    Frees.Deed round = arguments[0].equals("netty") ? netty(Integer.parseInt(arguments[1]))
+        : arguments[0].equals("open")               ? open(arguments[1])
+                                                    : refresh(arguments[1]);
     ThreadMXBean threads = ManagementFactory.getThreadMXBean();
-    for (Scanner input = new Scanner(System.in); input.hasNextInt(); ) {
+    for (Scanner input = new Scanner(System.in); input.hasNextInt();) {
       int rounds = input.nextInt();
       long start = threads.getCurrentThreadCpuTime();
       for (int n = 0; n < rounds; ++n) round.run();

@@ -23,8 +23,7 @@ public class Frees {
       throws Exception {
     for (Method method : Class.forName(type).getMethods()) {
       Class<?>[] types = method.getParameterTypes();
-      if (method.getName().equals(name)
-          && types.length == arguments.length
+      if (method.getName().equals(name) && types.length == arguments.length
           && (!name.equals("allocate") || types[0] == long.class)) {
         return method.invoke(target, arguments);
       }
@@ -52,7 +51,8 @@ public class Frees {
 
   /** Prints its callers as the JVM sees them, for the test to compare, and returns `value`. */
   static <T> T culprit(T value) {
-    if (quietCalls-- > 0) return value;
+    if (quietCalls-- > 0)
+      return value;
     StackTraceElement[] stack = new Throwable().getStackTrace();
     for (int n = 1; n < stack.length; ++n) {
       StackTraceElement at = stack[n];
@@ -76,12 +76,11 @@ public class Frees {
   /** The thread lives on, with another stack. */
   static void onOtherThread(Deed deed) throws Exception {
     CountDownLatch done = new CountDownLatch(1);
-    Deed all =
-        () -> {
-          deed.run();
-          done.countDown();
-          Thread.sleep(Long.MAX_VALUE);
-        };
+    Deed all = () -> {
+      deed.run();
+      done.countDown();
+      Thread.sleep(Long.MAX_VALUE);
+    };
     Thread thread = new Thread(unchecked(all), "closer-with-a-long-name");
     thread.setDaemon(true);
     thread.start();
@@ -109,14 +108,15 @@ public class Frees {
   static long collected() throws Exception {
     long address = addressOf(mapped());
     while (new String(java.nio.file.Files.readAllBytes(java.nio.file.Paths.get("/proc/self/maps")))
-        .contains("segment.idx")) {
+            .contains("segment.idx")) {
       System.gc();
     }
     return address;
   }
 
   static long freed(String how) throws Exception {
-    if (how.equals("collected")) return collected();
+    if (how.equals("collected"))
+      return collected();
     if (how.equals("direct") || how.equals("mapped")) {
       ByteBuffer buffer = how.equals("direct") ? ByteBuffer.allocateDirect(SIZE) : mapped();
       long address = addressOf(buffer);

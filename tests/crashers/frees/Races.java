@@ -20,20 +20,20 @@ public class Races {
   static void race(Frees.Deed use, Frees.Deed close) throws Exception {
     CountDownLatch begin = new CountDownLatch(late ? 1 : 0);
     CountDownLatch used = new CountDownLatch(late ? 0 : 2);
-    Frees.Deed useForEver =
-        () -> {
-          begin.await();
-          try {
-            for (; ; used.countDown()) use.run();
-          } catch (AlreadyClosedException e) {
-            System.out.println("missed");
-          }
-        };
+    Frees.Deed useForEver = () -> {
+      begin.await();
+      try {
+        for (;; used.countDown()) use.run();
+      } catch (AlreadyClosedException e) {
+        System.out.println("missed");
+      }
+    };
     Thread user = new Thread(Frees.unchecked(useForEver), "user");
     user.start();
     used.await();
     Frees.onOtherThread(close);
-    if (late) Thread.sleep(1000);
+    if (late)
+      Thread.sleep(1000);
     begin.countDown();
     user.join();
   }
@@ -52,11 +52,10 @@ public class Races {
       Field field = clone.getClass().getSuperclass().getDeclaredField("curBuf");
       field.setAccessible(true);
       ByteBuffer checked = (ByteBuffer) field.get(clone);
-      Frees.Deed read =
-          () -> {
-            clone.seek(0);
-            clone.readBytes(bytes, 0, SIZE);
-          };
+      Frees.Deed read = () -> {
+        clone.seek(0);
+        clone.readBytes(bytes, 0, SIZE);
+      };
       race(late ? () -> checked.get(bytes) : read, () -> Frees.culprit(input).close());
     }
   }
@@ -73,7 +72,9 @@ public class Races {
 
   public static void main(String[] arguments) throws Exception {
     late = arguments[1].equals("late");
-    if (arguments[0].equals("lucene")) lucene();
-    if (arguments[0].equals("zstd")) zstd();
+    if (arguments[0].equals("lucene"))
+      lucene();
+    if (arguments[0].equals("zstd"))
+      zstd();
   }
 }
