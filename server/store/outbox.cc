@@ -10,7 +10,9 @@ bool Reader::has_due_event() {
 void Writer::add_event(std::string_view id, std::string_view payload) {
   const int64_t now = now_us();
   sql_.run(
-      {"INSERT INTO outbox VALUES (?, ?, ?, ?, 0) ON CONFLICT DO NOTHING", id, payload, now, now});
+      {"INSERT INTO outbox (id, payload, time_us, due_us, attempts) VALUES (?, ?, ?, ?, 0) "
+       "ON CONFLICT DO NOTHING",
+       id, payload, now, now});
 }
 
 std::optional<EventRecord> Writer::claim_event(int64_t lease_us) {
