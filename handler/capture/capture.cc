@@ -273,6 +273,7 @@ void Capture::finish() {
   }
   write_stacks(state.table, state.modules, report);
   if (state.evidence) state.evidence->finish(state.target, report);
+  state.freed_by.drop_if_overrun(report);
   ReportLocks::name_mutexes(state.modules, report);
   for (const Lack& lack : state.modules.lacks()) add_missing(report, lack.what, lack.why);
 }

@@ -171,6 +171,8 @@ void FreedByReader::add(Target& target, Modules& modules, Unwinder& unwinder,
   out.set_start(free.start);
   out.set_end(free.end);
   out.set_offset(free.offset);
+  was_part_ = free.call == handoff::MemoryCall::kMunmap &&
+              (!blame.mapping || blame.mapping->start != free.start);
   const auto detail = read_detail(target.memory(), log, free);
   if (detail) add_origin(*detail, out);
   if (out.path().empty()) out.set_path(valid_utf8(path_of_rest(target, blame)));
@@ -204,6 +206,14 @@ void FreedByReader::add(Target& target, Modules& modules, Unwinder& unwinder,
   });
   frames.erase(frames.begin(), own);
   out.set_stack(table.add(stack));
+}
+
+void FreedByReader::drop_if_overrun(v1::Report& report) const {
+  const v1::Access& access = report.signal().access();
+  if (!was_part_ && access.has_preceding() &&
+      report.freed_by().start() >= access.address() - access.bytes_past_end()) {
+    report.clear_freed_by();
+  }
 }
 
 }  // namespace epitaph

@@ -21,8 +21,12 @@ class FreedByReader {
   void add(Target& target, Modules& modules, Unwinder& unwinder, const SignalInfo& fault,
            StackTable& table, v1::Report& report);
 
+  // Clears it again if the access, which the report has by now, ran off the end of a neighbour.
+  void drop_if_overrun(v1::Report& report) const;
+
  private:
   class PastStack;
+  bool was_part_ = true;  // of a mapping, whose earlier pages may still be there
   std::unique_ptr<PastStack> past_;
 };
 

@@ -34,8 +34,8 @@ std::optional<LikelyCause> likely_cause(const v1::Report& report) {
       // The place of the fault says more than its address.
       cause::profiler_crash, cause::agent_crash, cause::ended_thread, cause::no_closure_memory,
       cause::changed_archive, cause::unsafe_access, cause::unsupported_instruction,
-      cause::not_executable, cause::compiled_code, cause::null_call, cause::wild_jump,
-      cause::collector_crash, cause::jni_misuse,
+      cause::not_executable, cause::compiled_code, cause::collector_crash, cause::null_call,
+      cause::wild_jump, cause::jni_misuse,
       // The instruction and its address.
       cause::deliberate_trap, cause::null_dereference, cause::poisoned_pointer, cause::bad_index,
       cause::overrun, cause::read_only, cause::misaligned, cause::flipped_bit, cause::wild_pointer,

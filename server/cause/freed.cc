@@ -36,6 +36,10 @@ Answer use_after_free(const Death& death) {
       remedy(death.report)};
   if (freed.call() == v1::FreedBy::DLCLOSE)
     cause.summary = "A library was used after it was unloaded.";
+  if (death.signal.fault_address() == freed.start()) {
+    cause.evidence.emplace_back(
+        "A loop that ran off the end of the mapping before it would fault at that byte too.");
+  }
   if (!freed.path().empty()) cause.evidence.push_back(fmt::format("It held {}.", freed.path()));
   return cause;
 }

@@ -83,6 +83,11 @@ Answer unsafe_access(const Death& death) {
       {fmt::format("{} faulted at address {:#x}.", death.place(**access), address)},
       "Look for a buffer that was freed or unmapped while in use, or for a wrong address or "
       "length."};
+  if (address < kNullRegion && death.signal.code_name() != "SI_KERNEL") {
+    cause.summary = "Java code gave Unsafe a null address.";
+    cause.next_step =
+        "Look for an address that is unset, or that was set to 0 when its buffer was closed.";
+  }
   const auto caller = std::find_if(access, death.frames.end(), [&](const v1::Frame* frame) {
     return is_java_frame(*frame) && !is_noise(death.report, *frame);
   });

@@ -94,6 +94,8 @@ static void on_other_thread(void (*function)(void)) {
 
 APART static int use(const volatile char* address) { return *address; }
 
+APART static int use_at(const char* table, size_t index) { return table[index]; }
+
 // Unmaps `count` pages of `arena`, of which `distinct` are different ones.
 static void storm(char* arena, int count, int distinct) {
   for (int n = 0; n < count; ++n) {
@@ -138,6 +140,15 @@ static void use_stack_of_ended_thread(void) {
   pthread_join(thread, NULL);
   if (memory < hole || memory >= hole + 256 * kSize) exit(2);
   use(memory - kSize);
+}
+
+// Reads just past one mapping, where another was, or just past what is left of a single one.
+static void use_past_end(int is_one_mapping) {
+  char* first = map(2 * kSize);
+  memory = first + kSize;
+  if (!is_one_mapping) map_again(PROT_READ);
+  unmap();
+  use_at(first, kSize + 8);
 }
 
 static void* churn(void* unused) {
@@ -187,6 +198,7 @@ int main(int count, char** arguments) {
   if (is("pause")) return time_first_unmap();
   if (is("forked") && fork() != 0) return wait(NULL) < 0;
   if (is("ended_thread")) use_stack_of_ended_thread();
+  if (is("overrun") || is("tail")) use_past_end(is("tail"));
   if (is("after_crowd")) crowd();
   if (is("sandboxed")) prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   if (count > 2) with_library(arguments[2]);

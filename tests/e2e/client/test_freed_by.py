@@ -59,7 +59,7 @@ def check_java(outcome):
     ("twice", "free", "release"), ("realloc", "realloc", "grow"), ("mremap", "mremap", "shrink"),
     ("forked", "munmap", "unmap"), ("unmapped_twice", "munmap", "unmap"),
     ("handler", "munmap", "unmap"), ("narrow_storm", "munmap", "unmap"),
-    ("after_crowd", "munmap", "unmap")])
+    ("after_crowd", "munmap", "unmap"), ("tail", "munmap", "unmap")])
 def test_native(runs, scenario, call, function):
     outcome = runs.run([NATIVE, scenario])
     freed = check_native(outcome, function)
@@ -76,7 +76,7 @@ def test_the_file_is_named_and_leads_the_text(runs, loading, scenario, function)
     assert check_native(outcome, function)["path"] == str(runs.directory / "segment.idx")
     text = show(outcome.report["path"])
     assert re.fullmatch(
-        r'(Read|Used) by "frees_native" at use \(frees\.c:\d+\), .* after "closer" unmapped segment\.idx '
+        r'Read by "frees_native" at use \(frees\.c:\d+\), .* after "closer" unmapped segment\.idx '
         rf'at {function} \(frees\.c:{said(outcome, "line")[0]}\)\.', text.splitlines()[1])
     assert re.search(rf'"closer" unmapped segment\.idx, .* earlier\n  C  {function}', text)
 
@@ -130,6 +130,11 @@ def test_nobody_is_blamed(runs, scenario):
     report = runs.run([NATIVE, *scenario]).report
     assert report["signal"] == "SIGSEGV" and "freed_by" not in report
     assert not [lack for lack in report["missing"] if "freed" in lack["what"]]
+
+
+def test_an_overrun_into_a_hole_is_not_a_use_after_free(runs):
+    report = runs.run([NATIVE, "overrun"]).report
+    assert "freed_by" not in report and report["cause"]["name"] == "buffer_overflow"
 
 
 def test_an_address_that_was_mapped_again_has_only_its_last_free(runs):

@@ -13,7 +13,8 @@ LOGS = {
     "bad_index": ["jdk8_linux_segv_libzip"],
     "changed_archive": ["jdk8_linux_segv_memcpy", "jdk8_macos_sigbus_zip"],
     "collector_crash": ["jdk11_win_av_vmthread_crlf", "jdk8_linux_segv_gc_no_symbols",
-                        "jdk8_linux_segv_gc_thread", "jdk8_linux_segv_shenandoah"],
+                        "jdk8_linux_segv_gc_thread", "jdk8_linux_segv_shenandoah",
+                        "jdk8_linux_segv_wild_pc_gc"],
     "ended_thread": ["jdk11_linux_segv_getcpuclockid", "jdk11_linux_segv_getcpuclockid_cut"],
     "heap_corruption": ["jdk8_linux_segv_cfree"],
     "java_heap": ["jdk21_macos_java_oom"],
@@ -37,7 +38,6 @@ LOGS = {
     "stack_overflow": ["jdk8_linux_segv_c2_code_crlf"],
     "unsafe_access": ["jdk21_aarch64_musl_segv_unsafe", "jdk21_linux_segv_unsafe",
                       "jdk25_linux_segv_unsafe"],
-    "wild_jump": ["jdk8_linux_segv_wild_pc_gc"],
     None: ["jdk11_linux_segv_cairo_header_only", "jdk27_aarch64_internal_shenandoah",
            "jdk8_linux_segv_jna_tmp_lib", "jdk8_win_internal_sharedruntime"],
 }
