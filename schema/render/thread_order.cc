@@ -46,7 +46,9 @@ Activity activity_of(const v1::Report& report, const v1::Thread& thread) {
   if (!is_asleep(report, thread, *stack)) return Activity::kRuns;
   const bool in_application = std::ranges::any_of(stack->frames(), [&](uint32_t index) {
     const v1::Frame& frame = report.frames(index);
-    return frame.kind() != v1::Frame::VM && !is_noise(report, frame);
+    const v1::Module* module = module_of(report, frame);
+    const bool is_launcher = report.has_jvm() && module && file_name(module->path()) == "java";
+    return frame.kind() != v1::Frame::VM && !is_launcher && !is_noise(report, frame);
   });
   return in_application ? Activity::kWaitsInApplication : Activity::kIdle;
 }

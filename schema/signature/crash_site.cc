@@ -143,7 +143,7 @@ std::string fingerprint(const v1::Report& report) {
       what_happened(report), report.signal().name(), report.signal().stack_overflow(),
       report.signal().has_sender_pid(), sent_from_outside(report));
   // A rule may pick any part of a message, even an address.
-  add(rules_see_message(report) ? report.message() : label_of(report, Rules::built_in()),
+  add(rules_see_message(report) ? report.message() : "", label_of(report, Rules::built_in()),
       with_numbers_masked(report.message()));
   if (report.kind() == v1::Report::OOM_KILLED) add(report.memory().grew());
   const std::string_view command = report.jvm().command();

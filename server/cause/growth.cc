@@ -163,7 +163,8 @@ std::optional<std::string> thread_evidence(const v1::Report& report) {
   std::map<std::string, int> counts;
   for (const v1::Thread& thread : report.threads()) ++counts[with_numbers_masked(thread.name())];
   const auto most = std::ranges::max_element(counts, {}, [](auto& entry) { return entry.second; });
-  if (most == counts.end() || most->first.empty() || most->second <= report.threads_size() / 2) {
+  if (most == counts.end() || most->first.empty() ||
+      most->second <= std::max(report.threads_size() / 2, 1)) {
     return std::nullopt;
   }
   return fmt::format("{} of {} threads are named \"{}\".", most->second, report.threads_size(),

@@ -93,7 +93,7 @@ std::vector<std::string> foreign_libraries(const v1::Report& report) {
     const std::string_view name = file_name(module.path());
     if ((is_systems && !contains(path, "jni") && !contains(path, "java")) ||
         (!jdk.empty() && module.path().starts_with(jdk)) || name.starts_with("libepitaph.") ||
-        name == "java" || name == "java.exe") {
+        name.starts_with("libjli.") || name == "java" || name == "java.exe") {
       continue;
     }
     names.push_back(shortened(name, 100));
@@ -101,9 +101,21 @@ std::vector<std::string> foreign_libraries(const v1::Report& report) {
   return names;
 }
 
+// Every JVM loads libjava. A log that was cut short has only the libraries of its frames.
+bool lists_libraries(const v1::Report& report) {
+  return std::ranges::any_of(report.modules(), [](const v1::Module& module) {
+    const std::string_view name = file_name(module.path());
+    return name.starts_with("libjava.") || name == "java.dll";
+  });
+}
+
 std::string suspects(const v1::Report& report) {
   constexpr size_t kMostNamed = 12;
   std::vector<std::string> names = foreign_libraries(report);
+  if (names.empty() && !lists_libraries(report)) {
+    return "The report lacks the list of native libraries, any of which could have written to the "
+           "heap.";
+  }
   if (names.empty()) {
     return "The report shows no native library beside the JDK's and the system's. Java code can "
            "still damage the heap through Unsafe.";

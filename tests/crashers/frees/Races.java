@@ -46,7 +46,7 @@ public class Races {
     try (IndexOutput output = directory.createOutput("segment.idx", IOContext.DEFAULT)) {
       output.writeBytes(bytes, SIZE);
     }
-    for (int attempt = 0; attempt < 100; ++attempt) {
+    for (int attempt = 0; attempt < 1000; ++attempt) {
       IndexInput input = directory.openInput("segment.idx", IOContext.DEFAULT);
       IndexInput clone = input.clone();
       Field field = clone.getClass().getSuperclass().getDeclaredField("curBuf");

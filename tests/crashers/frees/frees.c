@@ -138,8 +138,10 @@ static void use_stack_of_ended_thread(void) {
   pthread_attr_setstacksize(&attributes, 128 * kSize);
   pthread_create(&thread, &attributes, note_stack, NULL);
   pthread_join(thread, NULL);
+  // The stack's top may be in a gap above the hole.
+  memory -= 64 * kSize;
   if (memory < hole || memory >= hole + 256 * kSize) exit(2);
-  use(memory - kSize);
+  use(memory);
 }
 
 // Reads just past one mapping, where another was, or just past what is left of a single one.

@@ -1,5 +1,6 @@
 """The likely cause of real crashes."""
 
+import json
 import platform
 import re
 
@@ -8,7 +9,7 @@ import pytest
 from support.demo_crashes import DemoCrashes
 from support.jdks import DEBIAN_JDK, on_jdks
 from support.paths import CRASHERS
-from support.runs import Runs, java
+from support.runs import Runs, java, show
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 traps on this")
 
@@ -35,9 +36,13 @@ def test_the_demos_bugs(demo, program, bug, name, words):
 
 @on_jdks()
 def test_unsafe_access_to_freed_memory(demo, jdk):
-    cause = demo.crash("checkout", "evicted-entry", jdk=jdk)["cause"]
-    assert cause["name"] == "unsafe_access"
-    assert "Checkout.readEvictedEntry" in cause["evidence"][1]
+    report = demo.crash("checkout", "evicted-entry", jdk=jdk)
+    cause = report["cause"]
+    assert cause["name"] == "use_after_free"
+    assert "the same thread freed a block of 256.0 MiB at Checkout.readEvictedEntry" in str(cause)
+    logged = json.loads(show(next(demo.directory.rglob(f"hs_err_pid{report['pid']}.log")), "--json"))
+    assert logged["cause"]["name"] == "unsafe_access"
+    assert "Checkout.readEvictedEntry" in logged["cause"]["evidence"][1]
 
 
 @pytest.mark.parametrize("fault, name", [

@@ -48,3 +48,9 @@ LOGS = {
 def test_a_public_logs_cause(log, cause):
     report = json.loads(show(PUBLIC_LOGS / f"{log}.log", "--json"))
     assert report.get("cause", {}).get("name") == cause
+
+
+@pytest.mark.skipif(not PUBLIC_LOGS.exists(), reason=f"{PUBLIC_LOGS} is absent")
+@pytest.mark.parametrize("log", ["jdk8_linux_segv_gc_thread", "jdk8_linux_segv_wild_pc_gc"])
+def test_a_log_without_its_libraries_neither_blames_nor_clears_one(log):
+    assert "lacks the list of native libraries" in show(PUBLIC_LOGS / f"{log}.log")
