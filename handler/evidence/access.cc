@@ -53,7 +53,7 @@ bool is_non_canonical(Cpu cpu, Address address) {
 // x86 has no address for a general protection fault. A log then shows zero, or on Windows all ones.
 std::optional<Address> told_address(const v1::Signal& signal) {
   if (!signal.has_fault_address() || signal.code_name() == "SI_KERNEL" ||
-      signal.fault_address() == UINT64_MAX) {
+      (signal.fault_address() == UINT64_MAX && signal.name() == "EXCEPTION_ACCESS_VIOLATION")) {
     return std::nullopt;
   }
   return Address(signal.fault_address());
@@ -116,6 +116,22 @@ void add_overrun(const AddressMap& map, const Evaluated& operand, v1::Access& ac
   }
 }
 
+// A loop's pointer has left its buffer by the time of the fault. But nothing else leads to the byte
+// after malloc's heap, or writes to a module's first.
+void add_stepped_overrun(const AddressMap& map, v1::Access& access) {
+  const Address fault(access.address());
+  const Address last(access.address() - 1);
+  const Mapping* before = map.mapping(last);
+  const auto place = map.find(last);
+  if (!before || !before->writable || before->range.end != fault || !place) return;
+  const Mapping* own = map.mapping(fault);
+  const bool writes_header = access.kind() == v1::Access::WRITE && own && own->offset == 0 &&
+                             access.pointee().kind() == v1::Pointee::MODULE;
+  if (writes_header || (!own && place->kind() == v1::Pointee::MALLOC)) {
+    *access.mutable_preceding() = *place;
+  }
+}
+
 std::optional<v1::Access> access_of(const FaultingCode& code, std::span<const Evaluated> operands,
                                     const AddressMap& map, const v1::Signal& signal) {
   const std::optional<Address> told = told_address(signal);
@@ -135,6 +151,7 @@ std::optional<v1::Access> access_of(const FaultingCode& code, std::span<const Ev
   if (pointee) *access.mutable_pointee() = *pointee;
   if (!pointee && (is_wild || signal.code_name() == "SEGV_MAPERR")) add_flipped_bit(map, access);
   if (operand && !map.is_readable(address)) add_overrun(map, *operand, access);
+  if (told && told != code.pc && !access.has_preceding()) add_stepped_overrun(map, access);
   return access;
 }
 

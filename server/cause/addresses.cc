@@ -129,6 +129,22 @@ Answer null_call(const Death& death) {
   return cause;
 }
 
+Answer below_null(const Death& death) {
+  const auto is_below = [](uint64_t value) { return value != 0 && -value < kNullRegion; };
+  const uint64_t address = death.signal.access().address();
+  // A field's offset may have carried the address past null.
+  const uint64_t pointer = address < kNullRegion ? pointer_of(death) : address;
+  if (!death.bad_access() || !is_below(pointer)) return {};
+  const uint64_t below = -(is_below(pointer_of(death)) ? pointer_of(death) : address);
+  return LikelyCause{
+      "null_dereference",
+      "Code followed a pointer that is just below null.",
+      {death.fault(),
+       fmt::format("The pointer is -{}: {}, or a null pointer with something subtracted.", below,
+                   below == 1 ? "what a failed mmap returns" : "an error code")},
+      fmt::format("Find where {} gets the pointer.", death.culprit())};
+}
+
 Answer null_dereference(const Death& death) {
   const v1::Signal& signal = death.signal;
   // The kernel reports address zero for a non-canonical pointer too, but with another code.
@@ -245,15 +261,19 @@ Answer bad_index(const Death& death) {
 Answer overrun(const Death& death) {
   const v1::Access& access = death.signal.access();
   if (!death.bad_access() || !access.has_preceding()) return {};
-  return LikelyCause{
+  LikelyCause cause{
       "buffer_overflow",
-      fmt::format("Code {} past the end of a buffer.",
-                  access.kind() == v1::Access::WRITE ? "wrote" : "read"),
+      fmt::format("Code {} past the end of a buffer.", access.kind() == v1::Access::WRITE  ? "wrote"
+                                                       : access.kind() == v1::Access::READ ? "read"
+                                                                                           : "ran"),
       {death.fault(),
-       fmt::format("It starts from a pointer into {}, and lands {} bytes past the end of that "
-                   "mapping.",
+       fmt::format("It comes from {}, and lands {} bytes past the end of that mapping.",
                    pointee_text(access.preceding()), access.bytes_past_end())},
       fmt::format("Check the index or length in {}.", death.culprit())};
+  if (access.preceding().kind() == v1::Pointee::MALLOC) {
+    cause.evidence.emplace_back("A freed block would end there too, if the heap has shrunk.");
+  }
+  return cause;
 }
 
 Answer misaligned(const Death& death) {

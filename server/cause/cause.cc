@@ -37,9 +37,9 @@ std::optional<LikelyCause> likely_cause(const v1::Report& report) {
       cause::not_executable, cause::compiled_code, cause::collector_crash, cause::null_call,
       cause::wild_jump, cause::jni_misuse,
       // The instruction and its address.
-      cause::deliberate_trap, cause::null_dereference, cause::poisoned_pointer, cause::bad_index,
-      cause::overrun, cause::read_only, cause::misaligned, cause::flipped_bit, cause::wild_pointer,
-      cause::division};
+      cause::deliberate_trap, cause::below_null, cause::null_dereference, cause::poisoned_pointer,
+      cause::bad_index, cause::overrun, cause::read_only, cause::misaligned, cause::flipped_bit,
+      cause::wild_pointer, cause::division};
   if (report.kind() == v1::Report::SNAPSHOT) return std::nullopt;
   const cause::Death death(report);
   if (auto found = cause::stuck_or_exited(death)) return found;

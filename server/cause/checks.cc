@@ -44,6 +44,8 @@ constexpr std::array kChecks = std::to_array<Check>({
     {"runtime.gopanic", "Go code panicked, and nothing recovered."},
     {"google::LogMessage", "A CHECK failed, or the program logged a fatal error."},
     {"absl::log_internal::LogMessage", "A CHECK failed, or the program logged a fatal error."},
+    {"std::thread::~thread", "A std::thread was destroyed without being joined or detached."},
+    {"std::__glibcxx_assert_fail", "A check in the C++ standard library failed."},
     {"__cxa_pure_virtual",
      "A pure virtual function was called, on an object under construction or already destroyed."},
 });

@@ -36,11 +36,11 @@ Answer use_after_free(const Death& death) {
       remedy(death.report)};
   if (freed.call() == v1::FreedBy::DLCLOSE)
     cause.summary = "A library was used after it was unloaded.";
+  if (!freed.path().empty()) cause.evidence.push_back(fmt::format("It held {}.", freed.path()));
   if (death.signal.fault_address() == freed.start()) {
     cause.evidence.emplace_back(
-        "A loop that ran off the end of the mapping before it would fault at that byte too.");
+        "A loop that ran off the end of a neighbour would fault at the first byte too.");
   }
-  if (!freed.path().empty()) cause.evidence.push_back(fmt::format("It held {}.", freed.path()));
   return cause;
 }
 

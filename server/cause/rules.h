@@ -78,6 +78,7 @@ Answer division(const Death& death);
 
 // addresses.cc
 Answer null_call(const Death& death);
+Answer below_null(const Death& death);
 Answer null_dereference(const Death& death);
 Answer wild_jump(const Death& death);
 Answer not_executable(const Death& death);

@@ -64,6 +64,16 @@ static char* lone_page(void) {
   return page;
 }
 
+NOINLINE void fill(volatile char* next) {
+  for (;;) *next++ = 1;
+}
+
+static char* page_before_program(void) {
+  extern char __ehdr_start[];
+  return mmap((void*)((uintptr_t)__ehdr_start - kPage), kPage, PROT_READ | PROT_WRITE,
+              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
 static void* nothing(void* unused) { return unused; }
 
 static int time_ended_thread(void) {
@@ -101,6 +111,10 @@ int main(int count, char** arguments) {
   if (!strcmp(bug, "negative")) return byte_at((char*)local, 1 - count);
   if (!strcmp(bug, "added")) return added((char*)local, 1 - count);
   if (!strcmp(bug, "overrun")) return byte_at(lone_page(), kPage + count);
+  if (!strcmp(bug, "runaway")) fill(malloc(100));
+  if (!strcmp(bug, "into_program")) fill(page_before_program());
+  if (!strcmp(bug, "map_failed")) return balance_of(mmap(NULL, 0, 0, 0, -1, 0));
+  if (!strcmp(bug, "before_null")) return byte_at((char*)-2, count - 2);
   if (!strcmp(bug, "misaligned")) return (int)doubled((void*)(local + 4))[0];
   if (!strcmp(bug, "jump")) return call((int (*)(void))0x3efe);
   if (!strcmp(bug, "data")) return call((int (*)(void))(uintptr_t)told(&variable));

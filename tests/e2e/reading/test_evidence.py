@@ -40,6 +40,10 @@ def x86_case(*values):
     x86_case("negative", "bad_index", "-2 in 32 bits"),
     x86_case("added", "bad_index", "-2 in 32 bits"),
     ("overrun", "buffer_overflow", "3 bytes past the end"),
+    ("runaway", "buffer_overflow", "0 bytes past the end"),
+    ("into_program", "buffer_overflow", "0 bytes past the end"),
+    ("map_failed", "null_dereference", "a failed mmap"),
+    ("before_null", "null_dereference", "just below null"),
     x86_case("misaligned", "misaligned_access", "multiple of 16"),
     ("jump", "wild_jump", "The caller is call"),
     ("data", "not_executable", "causes_bugs+0x"),
@@ -114,6 +118,14 @@ def test_a_check_of_glog(tmp_path):
     report = crash(tmp_path, tmp_path / "app").report
     assert report["signature"] == ["SIGABRT", "load_index", "main (app)"]
     assert report["cause"]["name"] == "failed_check"
+
+
+@pytest.mark.parametrize("arguments, words", [([], "joined"), (["index"], "standard library")])
+def test_checks_of_the_standard_library(tmp_path, arguments, words):
+    subprocess.check_call(["g++", "-g", "-D_GLIBCXX_ASSERTIONS", "-pthread", SOURCES / "misused.cc",
+                           "-o", tmp_path / "app"])
+    cause = crash(tmp_path, tmp_path / "app", *arguments).report["cause"]
+    assert cause["name"] == "failed_check" and words in cause["summary"]
 
 
 @on_x86
