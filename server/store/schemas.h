@@ -95,7 +95,6 @@ CREATE TABLE reports (
   kind TEXT NOT NULL, signal TEXT NOT NULL, jvm TEXT NOT NULL, stack TEXT NOT NULL,
   gc TEXT NOT NULL, arch TEXT NOT NULL, os TEXT NOT NULL, kernel TEXT NOT NULL, cpu TEXT NOT NULL,
   cause TEXT NOT NULL, source TEXT NOT NULL, thread TEXT NOT NULL, exception TEXT NOT NULL,
-  pod TEXT NOT NULL, namespace TEXT NOT NULL, node TEXT NOT NULL,
   id TEXT NOT NULL, build_set TEXT NOT NULL, message TEXT NOT NULL, search TEXT NOT NULL,
   packed_annotations TEXT NOT NULL);
 CREATE INDEX reports_by_time ON reports (time_us, number, crashes);
@@ -141,6 +140,32 @@ CREATE TABLE totals (
   PRIMARY KEY (key, group_id, value)) {WITHOUT ROWID|WITH (fillfactor = 80)};
 CREATE TABLE untallied (report INTEGER PRIMARY KEY);
 
+ALTER TABLE debug_files ADD name TEXT NOT NULL DEFAULT '';
+ALTER TABLE debug_files ADD bytes INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE debug_files ADD uploaded_us INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE debug_files ADD used_us INTEGER NOT NULL DEFAULT 0;
+)";
+
+// Annotations stand in for the new columns, as take_pod_from_annotations() has it for new reports.
+inline constexpr std::string_view kSchema3 = R"(
+ALTER TABLE reports ADD pod TEXT NOT NULL DEFAULT '';
+ALTER TABLE reports ADD namespace TEXT NOT NULL DEFAULT '';
+ALTER TABLE reports ADD node TEXT NOT NULL DEFAULT '';
+UPDATE reports SET (pod, namespace, node) = (
+  SELECT coalesce(min(value) FILTER (WHERE key = 'pod'), ''),
+         coalesce(min(value) FILTER (WHERE key = 'namespace'), ''),
+         coalesce(min(value) FILTER (WHERE key = 'node'), '')
+  FROM annotations WHERE report = number AND value <> '')
+WHERE number IN (SELECT report FROM annotations WHERE key IN ('pod', 'namespace', 'node'));
+WITH places (key, value, group_id, crashes, number) AS (
+  SELECT 'pod', pod, group_id, crashes, number FROM reports WHERE pod <> '' UNION ALL
+  SELECT 'namespace', namespace, group_id, crashes, number FROM reports WHERE namespace <> ''
+  UNION ALL SELECT 'node', node, group_id, crashes, number FROM reports WHERE node <> '')
+INSERT INTO totals SELECT key, group_id, value, sum(crashes) FROM places
+WHERE number NOT IN (SELECT report FROM untallied) GROUP BY 1, 2, 3;
+INSERT INTO totals SELECT key, '', value, sum(amount) FROM totals
+WHERE key IN ('pod', 'namespace', 'node') GROUP BY 1, 3;
+
 -- What each handler last said of each release that it watches. After `due_us` it is silent.
 CREATE TABLE watches (
   handler TEXT NOT NULL, number INTEGER NOT NULL, service TEXT NOT NULL, release TEXT NOT NULL,
@@ -157,13 +182,8 @@ CREATE TABLE process_time (
   namespace TEXT NOT NULL, process_ms INTEGER NOT NULL, first_us INTEGER NOT NULL,
   last_us INTEGER NOT NULL,
   PRIMARY KEY (span_us, start_us, service, release, namespace)) WITHOUT ROWID;
-
-ALTER TABLE debug_files ADD name TEXT NOT NULL DEFAULT '';
-ALTER TABLE debug_files ADD bytes INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE debug_files ADD uploaded_us INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE debug_files ADD used_us INTEGER NOT NULL DEFAULT 0;
 )";
 
-inline constexpr std::array kSchemas = {kSchema1, kSchema2};
+inline constexpr std::array kSchemas = {kSchema1, kSchema2, kSchema3};
 
 }  // namespace epitaph

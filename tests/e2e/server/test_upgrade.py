@@ -10,6 +10,7 @@ import time
 import grpc
 import pytest
 
+from support.heartbeats import heartbeat, watch
 from support.made_up import report
 from support.paths import ROOT, SERVER
 from support.recorded_database import BUILD_ID, QUERIES, RULES, answers
@@ -81,6 +82,53 @@ def test_every_answer_is_the_same(old, tmp_path):
     with Server(tmp_path, database=old.database) as server:
         assert "upgrading the database: 301 of 301 reports" in server.log()
         check_answers(Api(server.address), old.record)
+
+
+def check_fleet_works(api):
+    api.Heartbeat(**heartbeat(watch("new", processes=5, hours=10, pod="web-9")))
+    api.upload(report(service="new", release="1.0", annotations={"pod": "web-9"}))
+    [release] = api.GetFleet().releases
+    assert (release.crashes, round(release.process_hours)) == (1, 50)
+    assert api.ListGroups(query="pod:web-9").count == 1
+
+
+def test_it_gains_the_tables_of_the_fleet(old, tmp_path):
+    with Server(tmp_path, database=old.database) as server:
+        check_fleet_works(Api(server.address))
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql", "partitioned"])
+def test_version_2_gets_its_pods_from_annotations(kind, cluster, tmp_path):
+    """A copy has only the tables and columns of the version that its source claims to have."""
+    def answers_of(api):
+        top = api.TopValues(fields=["pod", "namespace", "node"], limit=1000)
+        return [[{one.value: one.count for one in field.values} for field in top.fields], *(
+            {group.id: group.count for group in api.ListGroups(query=query).groups}
+            for query in ("pod:web-1", "namespace:shop since:1d", "node:*", "-pod:*"))]
+
+    source = cluster.new_database()
+    with Server(tmp_path / "source", database=cluster.url(source)) as server:
+        api = Api(server.address)
+        # Only the first 4,096 are in the totals.
+        for size in (1024, 1024, 1024, 1024, 20):
+            api.upload(*(report([f"bug_{n % 2}"], suppressed=n % 7 // 6, annotations=[
+                {}, {"Pod": f"web-{n % 5}", "namespace": "shop"}, {"node": "n7", "pod": ""},
+                {"virtual-1/pod": "web-1", "virtual-2/pod": "web-2"}][n % 11 % 4])
+                for n in range(size)))
+        expected = answers_of(api)
+    assert all(expected) and all(expected[0])
+    cluster.sql("DELETE FROM migrations WHERE version > 2; "
+                "DELETE FROM totals WHERE key IN ('pod', 'namespace', 'node')", source)
+    name = cluster.new_database()
+    database = tmp_path / "old.db" if kind == "sqlite" else cluster.url(name)
+    subprocess.check_call([SERVER, "--db", cluster.url(source), "--backup", database])
+    if kind == "partitioned":
+        cluster.partition(name)
+
+    with Server(tmp_path, database=database) as server:
+        api = Api(server.address)
+        assert answers_of(api) == expected
+        check_fleet_works(api)
 
 
 def test_rules_states_debug_files_and_events_go_on_working(old, receiver, tmp_path):
