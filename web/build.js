@@ -33,7 +33,7 @@ const files = outputFiles.map((file) => ({
 }));
 const page = readFileSync("src/index.html", "utf8").replace(
   /\{(\.\w+)\}/g,
-  (_, extension) => files.find((file) => file.path.endsWith(extension)).path,
+  (_, extension) => `{root}${files.find((file) => file.path.endsWith(extension)).path.slice(1)}`,
 );
 files.unshift({ path: "/index.html", bytes: new TextEncoder().encode(page) });
 

@@ -3,34 +3,12 @@
 #include "schema/text/text.h"
 #include "server/admin/revision.h"
 #include "server/admin/transactions.h"
-#include "server/query/answers.h"
 #include "server/query/compile.h"
 
 namespace epitaph {
 
 bool Admin::is_plain_name(std::string_view text) {
   return text.size() <= kMaxValueBytes && for_terminal(text) == text;
-}
-
-Status Admin::run(const v1::SetGroupStateRequest& request, v1::SetGroupStateResponse& response) {
-  const auto state = request.state();
-  if (state != v1::Group::OPEN && state != v1::Group::RESOLVED && state != v1::Group::IGNORED) {
-    return Status::invalid("the state must be OPEN, RESOLVED or IGNORED");
-  }
-  if (!is_plain_name(request.release()))
-    return Status::invalid("that is not the name of a release");
-  return writing(store_, [&](Writer& writer) -> Status {
-    GroupRecord group;
-    if (Status found = find_group(writer, request.id(), group); !found) return found;
-    if (!writer.group(group.id)) writer.fail({"the group was removed meanwhile", EAGAIN});
-    group.state = static_cast<GroupState>(state);
-    group.state_time_us = now_us();
-    group.resolved_in = state == v1::Group::RESOLVED ? trimmed(request.release()) : "";
-    writer.set_group_state(group);
-    response.Clear();
-    describe_group(writer, group, *response.mutable_group());
-    return {};
-  });
 }
 
 Status Admin::run(const v1::DeleteReportsRequest& request, v1::DeleteReportsResponse& response) {

@@ -15,6 +15,9 @@ class Admin {
   Admin(Store& store, Processors& processors) : store_(store), processors_(processors) {}
 
   Status run(const v1::SetGroupStateRequest& request, v1::SetGroupStateResponse& response);
+  Status run(const v1::UpdateGroupRequest& request, v1::UpdateGroupResponse& response);
+  Status run(const v1::AddNoteRequest& request, v1::AddNoteResponse& response);
+  Status run(const v1::DeleteNoteRequest& request, v1::DeleteNoteResponse& response);
   Status run(const v1::DeleteReportsRequest& request, v1::DeleteReportsResponse& response);
   Status run(const v1::GetRulesRequest& request, v1::GetRulesResponse& response);
   Status run(const v1::RegroupRequest& request, v1::RegroupResponse& response);

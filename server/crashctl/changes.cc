@@ -19,12 +19,17 @@ Result<> set_state(Session& session, const Arguments& arguments, v1::Group::Stat
     request.set_id(valid_utf8(id));
     request.set_state(state);
     request.set_release(valid_utf8(arguments.release));
+    request.set_until(valid_utf8(arguments.until));
+    request.set_utc_offset_seconds(local_utc_offset());
+    request.set_time_zone(local_time_zone());
     const auto response = session.ask<v1::SetGroupStateResponse>(request);
     if (!response) return response.error();
     const v1::Group& group = response->group();
-    print_line(fmt::format("{} {}{}: {}", done, group.id().substr(0, 8),
-                           group.resolved_in().empty() ? "" : " in " + group.resolved_in(),
-                           group.title()));
+    print_line(fmt::format(
+        "{} {}{}{}: {}", done, group.id().substr(0, 8),
+        group.resolved_in().empty() ? "" : " in " + group.resolved_in(),
+        group.ignored_until_us() ? " until " + local_time(group.ignored_until_us()) : "",
+        group.title()));
   }
   return {};
 }

@@ -66,8 +66,16 @@ Result<std::vector<v1::Report>> load_reports(const std::string& path) {
     return reports;
   }
   auto reports = parse_hs_err(*content, is_file ? status.st_mtime * kSecondUs : now_us());
-  if (!reports) return Error{path + ": " + reports.error().message, ENOMSG};
-  return reports;
+  if (reports) return reports;
+  const bool is_rendered =
+      content->find("\n  Grouped by ") != std::string::npos ||
+      (content->starts_with('{') && content->find("\"signature\":") != std::string::npos);
+  return Error{
+      fmt::format("{}: {}", path,
+                  !is_rendered ? reports.error().message
+                               : "a report's text or JSON cannot be read back; take the "
+                                 "dashboard's \"Download report\" or `crashctl export --output`"),
+      ENOMSG};
 }
 
 }  // namespace epitaph

@@ -1,4 +1,5 @@
 // crashctl groups, group and stats
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include "epitaph/v1/query.pb.h"
@@ -42,6 +43,10 @@ void write_members(JsonWriter& json, const v1::Group& group) {
   json.field("title", group.title());
   json.field("state", state_of(group));
   json.field("resolved_in", group.resolved_in());
+  if (group.ignored_until_us()) json.field("ignored_until", rfc3339(group.ignored_until_us()));
+  json.field("owner", group.owner());
+  json.field("ticket", group.ticket());
+  json.field("note_count", group.note_count());
   json.key("count").number(group.count());
   json.key("total").number(group.total());
   if (group.count() > 0) {
@@ -81,8 +86,12 @@ void print_group(const v1::Group& group, const v1::Buckets& buckets,
     for (const std::string& line : lines) table.add({std::exchange(name, ""), line});
   };
   table.add({"Group", group.id()});
-  table.add({"State", state_of(group) +
-                          (group.resolved_in().empty() ? "" : ", fix in " + group.resolved_in())});
+  table.add(
+      {"State",
+       state_of(group) + (group.resolved_in().empty() ? "" : ", fix in " + group.resolved_in()) +
+           (group.ignored_until_us() ? " until " + local_time(group.ignored_until_us()) : "")});
+  if (!group.owner().empty()) table.add({"Owner", group.owner()});
+  if (!group.ticket().empty()) table.add({"Ticket", group.ticket()});
   table.add({"Count", fmt::format("{} on {}", counted(group.count(), "crash"),
                                   counted(group.hosts(), "host"))});
   table.add(
@@ -109,6 +118,16 @@ void print_group(const v1::Group& group, const v1::Buckets& buckets,
   if (!group.latest_report().empty())
     table.add({"Latest", "crashctl show " + group.latest_report().substr(0, 12)});
   table.print();
+}
+
+// Its lines are indented, so that none can pass for another note's heading.
+void print_note(const v1::Note& note) {
+  print_line("");
+  print_line(fmt::format("Note {}, {}{}", note.id(), local_time(note.time_us()),
+                         note.author().empty() ? "" : ", by " + note.author()));
+  for (std::string_view text = note.text(); !text.empty();) {
+    print_line("  " + absl::StrReplaceAll(std::string(take_line(text)), {{"\t", "    "}}));
+  }
 }
 
 void print_stats(const v1::CountOverTimeResponse& time, const v1::TopValuesResponse& top) {
@@ -211,10 +230,17 @@ Result<> show_group(Session& session, const Arguments& arguments) {
   if (!comparison) return comparison.error();
   if (!arguments.json) {
     print_group(found->group(), found->buckets(), *comparison);
+    std::ranges::for_each(found->notes(), print_note);
     return {};
   }
   print_line(json_object([&](JsonWriter& json) {
     write_members(json, found->group());
+    write_objects(json, "notes", found->notes(), [&](const v1::Note& note) {
+      json.field("id", note.id());
+      json.field("time", rfc3339(note.time_us()));
+      json.field("author", note.author());
+      json.field("text", note.text());
+    });
     write_objects(json, "distinctions", comparison->distinctions(), [&](const auto& distinction) {
       json.field("field", distinction.field());
       json.field("value", distinction.value());

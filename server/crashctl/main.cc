@@ -27,8 +27,8 @@ constexpr const char* kQueryHelp = R"(
 A query is made of KEY:VALUE terms and free text. All must match; '-' negates, '*' is a wildcard.
 OR, AND, NOT and brackets combine terms, and service:a,b means either.
 Keys: service release host signal kind jvm frame module since until before group state title
-      first_release cause message exception thread gc arch cpu os kernel pod namespace node source
-      id pid, and any annotation's key. is:new finds new groups.
+      first_release owner cause message exception thread gc arch cpu os kernel pod namespace node
+      source id pid, and any annotation's key. is:new finds new groups.
 )";
 
 constexpr const char* kFleetHelp = R"(
@@ -46,6 +46,7 @@ class CommandLine {
     declare_connection();
     declare_reading();
     declare_changing();
+    declare_handing_over();
     declare_files();
     auto* script = add(app_, "completion", "Print a shell's completion script", nullptr,
                        "source <(crashctl completion bash)");
@@ -154,9 +155,12 @@ class CommandLine {
                         "crashctl resolve 7c1e44d0 --release 2.4.1");
     resolve->add_option("--release", to.release,
                         "The release with the fix: older ones may still crash");
-    for (auto* command : {resolve,
-                          add(app_, "ignore", "Mark groups as of no interest", ignore_groups,
-                              "crashctl ignore 7c1e44d0"),
+    auto* ignore =
+        add(app_, "ignore", "Mark groups as of no interest, for good or until a time",
+            ignore_groups, "crashctl ignore 7c1e44d0\n  crashctl ignore 7c1e44d0 --until 3d");
+    ignore->add_option("--until", to.until, "When they open again: 4h, tomorrow, 2025-11-19")
+        ->type_name("TIME");
+    for (auto* command : {resolve, ignore,
                           add(app_, "reopen", "Mark groups as open again", reopen_groups,
                               "crashctl reopen 7c1e44d0")}) {
       take(command, "GROUP", "The start of each group's id", Operands::kGroups)->required();
@@ -172,6 +176,29 @@ class CommandLine {
         "crashctl regroup --rules my.rules")
         ->add_option("--rules", to.rules, "First replace the custom rules with this file")
         ->type_name("FILE");
+  }
+
+  void declare_handing_over() {
+    Arguments& to = arguments_;
+    auto* note = add(app_, "note", "Add a note to a group, or delete one", change_notes,
+                     "crashctl note 7c1e44d0 'Rolled back to 2.4.0; the vendor has the report'\n"
+                     "  crashctl note 7c1e44d0 - <findings.txt\n"
+                     "  crashctl note 7c1e44d0 --delete 51b0e6f2");
+    take(note, "GROUP", "The start of its id, and then the text, or - for standard input",
+         Operands::kGroups)
+        ->required();
+    note->add_option("--author", to.author, "Who wrote it (default: your user name)")
+        ->type_name("NAME");
+    note->add_option("--delete", to.note_to_delete, "Delete the note with this id")
+        ->type_name("NOTE");
+    auto* assign = add(app_, "assign", "Give a group an owner", assign_group,
+                       "crashctl assign 7c1e44d0 payments-team");
+    take(assign, "GROUP", "The start of its id, and then the owner", Operands::kGroups)->required();
+    auto* ticket = add(app_, "ticket", "Link a group to its ticket", link_ticket,
+                       "crashctl ticket 7c1e44d0 https://tracker.example.com/PAY-142");
+    take(ticket, "GROUP", "The start of its id, and then the URL", Operands::kGroups)->required();
+    for (auto* command : {assign, ticket})
+      command->add_flag("--clear", to.clear, "Leave it with none");
   }
 
   void declare_files() {

@@ -1,8 +1,8 @@
 find_package(CURL REQUIRED)
 find_package(OpenSSL REQUIRED)
 epitaph_layer(http PUBLIC epitaph_api epitaph_transport
-                   PRIVATE epitaph_render epitaph_text Boost::headers CURL::libcurl OpenSSL::SSL
-                           Threads::Threads)
+                   PRIVATE epitaph_render epitaph_spool epitaph_text Boost::headers CURL::libcurl
+                           absl::strings OpenSSL::SSL PkgConfig::re2 Threads::Threads)
 # Beast's templates are slow to compile at -O2, and the time goes to queries, not to them.
 set_source_files_properties(http_server.cc PROPERTIES COMPILE_OPTIONS -O1)
 

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "epitaph/v1/query.pb.h"
+#include "handler/spool/report_file.h"
 #include "schema/render/json_writer.h"
 #include "schema/render/names.h"
 #include "schema/render/render.h"
@@ -122,18 +123,20 @@ Response rendered(const v1::GetReportResponse& found, bool as_json) {
                         "the report takes over 64 MiB in this form: use GetReport or crashctl");
 }
 
-// ID.json, ID.txt or ID/attachments/NAME.
+// ID.report, ID.json, ID.txt or ID/attachments/NAME.
 Response report_file(Api& api, std::string_view token, std::string_view name) {
   constexpr std::string_view kAttachments = "/attachments/";
   v1::GetReportRequest in;
   in.set_id(valid_utf8(name.substr(0, name.find_first_of("./"))));
   const std::string_view form = name.substr(std::min(name.find_first_of("./"), name.size()));
-  if (in.id().empty() || (form != ".json" && form != ".txt" && !form.starts_with(kAttachments))) {
-    return error_response(404,
-                          "ask for reports/ID.json, reports/ID.txt or reports/ID/attachments/NAME");
+  if (in.id().empty() ||
+      (form != ".report" && form != ".json" && form != ".txt" && !form.starts_with(kAttachments))) {
+    return error_response(404, "ask for reports/ID.report, ID.json, ID.txt or ID/attachments/NAME");
   }
   v1::GetReportResponse found;
   if (const Status status = api.call(token, in, found); !status) return error_response(status);
+  if (form == ".report")
+    return {.type = "application/octet-stream", .body = encode_report_file(found.report())};
   if (!form.starts_with(kAttachments)) return rendered(found, form == ".json");
   for (const v1::Attachment& attachment : found.report().attachments()) {
     if (attachment.name() == form.substr(kAttachments.size()))

@@ -1,6 +1,8 @@
 #include "server/http/site.h"
 
+#include <absl/strings/str_replace.h>
 #include <arpa/inet.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 
@@ -25,22 +27,28 @@ bool is_ip_address(const std::string& host) {
          inet_pton(AF_INET6, host.c_str(), &parsed) == 1;
 }
 
+// It names its files relative to its own path, since a proxy may serve it under any other. For a
+// path that is no view, it is what says so.
+Response dashboard_page(const std::string& path) {
+  static const RE2 kView("/(groups|reports)(/[^/]*)?/?|/(fleet/?)?");
+  std::string root = "./";
+  for (auto depth = std::ranges::count(path, '/'); depth > 1; --depth) root += "../";
+  const Asset& page = dashboard_assets().front();
+  return {.status = RE2::FullMatch(path, kView) ? 200U : 404U,
+          .type = page.type,
+          .body = absl::StrReplaceAll(std::string(page.plain), {{"{root}", root}})};
+}
+
 Response dashboard_file(const Request& request) {
-  const auto assets = dashboard_assets();
-  auto asset = std::ranges::find(assets, request.path, &Asset::path);
-  const std::string& path = request.path;
-  if (path == "/" || path == "/reports" || path == "/fleet" || path.starts_with("/groups/") ||
-      path.starts_with("/reports/")) {
-    asset = assets.begin();
-  }
-  if (asset == assets.end()) return error_response(404, "there is no such page");
-  Response response{.type = asset->type,
-                    .body = std::string(request.accepts_gzip ? asset->gzipped : asset->plain)};
+  const auto assets = dashboard_assets().subspan(1);
+  const auto asset = std::ranges::find(assets, request.path, &Asset::path);
+  if (asset == assets.end()) return dashboard_page(request.path);
+  // Its name has a digest of its content.
+  Response response{
+      .type = asset->type,
+      .body = std::string(request.accepts_gzip ? asset->gzipped : asset->plain),
+      .headers = {{"Vary", "Accept-Encoding"}, {"Cache-Control", "max-age=31536000, immutable"}}};
   if (request.accepts_gzip) response.headers.emplace_back("Content-Encoding", "gzip");
-  response.headers.emplace_back("Vary", "Accept-Encoding");
-  // The other files have a digest of their content in their names.
-  if (asset != assets.begin())
-    response.headers.emplace_back("Cache-Control", "max-age=31536000, immutable");
   return response;
 }
 
@@ -89,6 +97,8 @@ Response Site::answer(const Request& request) const {
     response.headers.emplace_back("Allow", is_api ? "GET, HEAD, POST" : "GET, HEAD");
     return response;
   }
+  if (!is_api && request.path.starts_with("/api/"))
+    return error_response(404, "the API is under /api/v1/");
   if (!is_api) return dashboard_file(request);
   if (!is_own_origin(request)) return error_response(403, "requests from other sites are refused");
   return answer_api(api_, bearer_token(request.authorization),

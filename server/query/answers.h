@@ -27,5 +27,6 @@ Status find_group(Reader& reader, std::string_view prefix, GroupRecord& group);
 
 // Fills the fields that do not depend on a query.
 void describe_group(Reader& reader, const GroupRecord& record, v1::Group& group);
+void describe_note(const NoteRecord& record, v1::Note& note);
 
 }  // namespace epitaph

@@ -37,6 +37,21 @@ Globs versions(const std::string& glob) {
   return globs;
 }
 
+// What was likely meant by a text that is no time.
+std::string likely_time(const std::string& text, const QueryClock& clock) {
+  const auto number = parse_number(text);
+  const std::vector<std::string> days = {"today", "yesterday"};
+  if (!number) return nearest(text, days);
+  const std::string meant =
+      text.size() == 10
+          ? absl::FormatTime("%FT%TZ", absl::FromUnixSeconds(*number), absl::UTCTimeZone())
+      : text.size() == 8
+          ? fmt::format("{}-{}-{}", text.substr(0, 4), text.substr(4, 2), text.substr(6))
+      : text.size() < 4 ? text + "h"
+                        : "";
+  return parse_time(meant, clock) ? meant : "";
+}
+
 class Compiler {
  public:
   Compiler(Reader& reader, std::string_view query, Search& search)
@@ -174,18 +189,19 @@ class Compiler {
   Filter matching(const Key& key, const QueryWord& word, const QueryValue& value) {
     const std::string& glob = value.glob;
     const std::string lower = lower_case(value.text);
+    const bool is_exact = word.separator == "==";
     switch (key.type) {
       case Key::kAnnotation:
         return Filter::annotation(key.stored_name().substr(1), glob);
       case Key::kContains:
-        return Filter::field(key.field, {'*' + glob + '*'});
+        return Filter::field(key.field, {is_exact ? glob : '*' + glob + '*'});
       case Key::kChoice:
         if (!value.has_wildcard && !is_choice(key, lower)) return bad_choice(key, word, value.text);
         return Filter::field(key.field, {glob});
       case Key::kSignal:
         return signal(key, word, value);
       case Key::kVersion:
-        return Filter::field(key.field, versions(glob));
+        return Filter::field(key.field, is_exact ? Globs{glob} : versions(glob));
       case Key::kFrame:
         return Filter::on_stack(
             value.has_wildcard ? Globs{glob} : Globs{glob, "*." + glob, "*::" + glob}, {glob});
@@ -195,6 +211,8 @@ class Compiler {
         return state(key, word, lower);
       case Key::kFirstRelease:
         return Filter::group_first_release({glob});
+      case Key::kOwner:
+        return Filter::group_owner({glob});
       case Key::kTitle:
         return Filter::group_title({'*' + glob + '*'});
       case Key::kGroup:
@@ -247,9 +265,8 @@ class Compiler {
     const std::string& text = word.value.text;
     const auto period = parse_time(text, search_.clock);
     if (!period) {
-      const std::vector<std::string> days = {"today", "yesterday"};
       bad_value(word, "a time looks like 2h, 7d, yesterday, 2025-11-19 or 2025-11-19T10:58Z",
-                parse_number(text) ? text + "h" : nearest(text, days));
+                likely_time(text, search_.clock));
       return 0;
     }
     if (period->is_local && !search_.clock.is_zone_known) {
@@ -295,6 +312,33 @@ class Compiler {
   std::optional<QueryMistake> mistake_;
 };
 
+std::optional<QueryMistake> first_mistake(Reader& reader, std::string_view query,
+                                          ParsedQuery parsed, Search& search) {
+  return parsed.mistake ? parsed.mistake : Compiler(reader, query, search).compile(parsed.tree);
+}
+
+// The first of the ways to mend the query that leaves no mistake, or else the first that leaves
+// none in the word that it changes. Failing those, the mistake has no suggestion.
+QueryMistake with_sound_fix(Reader& reader, std::string_view query, const QueryClock& clock,
+                            const std::vector<QueryMistake>& ways) {
+  std::optional<QueryMistake> partial;
+  for (const QueryMistake& way : ways) {
+    if (way.suggestion.empty()) continue;
+    const std::string mended =
+        std::string(query).replace(way.start, way.end - way.start, way.suggestion);
+    const ParsedQuery parsed = parse_query(mended);
+    Search search(clock);
+    const auto left = first_mistake(reader, mended, parsed, search);
+    if (!left) return way;
+    const bool is_in_place = std::ranges::any_of(parsed.words, [&](const QueryWord& word) {
+      return word.start - word.negated <= std::min(way.start, left->start) &&
+             std::max(way.start, left->start) < word.end;
+    });
+    if (!is_in_place && !partial) partial = way;
+  }
+  return partial.value_or(QueryMistake{ways[0].message, ways[0].start, ways[0].end});
+}
+
 }  // namespace
 
 Status compile_query(Reader& reader, std::string_view query, Search& search) {
@@ -302,10 +346,12 @@ Status compile_query(Reader& reader, std::string_view query, Search& search) {
 }
 
 Status compile_query(Reader& reader, std::string_view query, ParsedQuery parsed, Search& search) {
-  const auto mistake =
-      parsed.mistake ? parsed.mistake : Compiler(reader, query, search).compile(parsed.tree);
-  if (!mistake) return {};
-  return {Status::Code::kInvalidArgument, mistake->message, {}, mistake};
+  std::vector<QueryMistake> ways = std::move(parsed.missing_quote);
+  const auto found = first_mistake(reader, query, std::move(parsed), search);
+  if (!found) return {};
+  if (ways.empty()) ways = {*found};
+  const QueryMistake mistake = with_sound_fix(reader, query, search.clock, ways);
+  return {Status::Code::kInvalidArgument, mistake.message, {}, mistake};
 }
 
 }  // namespace epitaph

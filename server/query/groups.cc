@@ -23,7 +23,7 @@ CountRequest details(Filter filter, Buckets buckets) {
 }
 
 void describe(const GroupRecord& record, const Counts& ever, const std::string& first_release,
-              v1::Group& group) {
+              size_t notes, v1::Group& group) {
   group.set_id(record.id);
   group.set_title(record.title);
   for (std::string_view parts = record.signature; !parts.empty();) {
@@ -32,6 +32,10 @@ void describe(const GroupRecord& record, const Counts& ever, const std::string& 
   group.set_state(static_cast<v1::Group::State>(record.state));
   group.set_state_time_us(record.state_time_us);
   group.set_resolved_in(record.resolved_in);
+  group.set_ignored_until_us(record.ignored_until_us);
+  group.set_owner(record.owner);
+  group.set_ticket(record.ticket);
+  group.set_note_count(notes);
   group.set_total(ever.crashes);
   group.set_first_ever_us(ever.first_us);
   group.set_first_release(first_release);
@@ -47,11 +51,12 @@ void describe_matches(Reader& reader, const Search& search, const std::vector<st
   auto records = reader.groups(ids);
   CountsByGroup ever = reader.count_by_group({Filter::groups(ids)});
   auto first_releases = reader.first_releases(ids);
+  auto notes = reader.note_counts(ids);
   auto latest = reader.latest_reports(search.filter(), last_times);
   const auto new_ones = reader.groups_matching(Filter::groups(ids) && search.new_groups);
   for (const std::string& id : ids) {
     v1::Group& group = *next_group();
-    describe(records[id], ever[id], first_releases[id], group);
+    describe(records[id], ever[id], first_releases[id], notes[id], group);
     group.set_is_new(std::ranges::binary_search(new_ones, id));
     if (!counts.contains(id)) continue;
     const Counts& own = counts.at(id);
@@ -100,9 +105,17 @@ Status find_group(Reader& reader, std::string_view prefix, GroupRecord& group) {
 
 void describe_group(Reader& reader, const GroupRecord& record, v1::Group& group) {
   const Counts ever = reader.count_by_group({Filter::groups({record.id})})[record.id];
-  describe(record, ever, reader.first_releases({record.id})[record.id], group);
+  describe(record, ever, reader.first_releases({record.id})[record.id],
+           reader.note_counts({record.id})[record.id], group);
   group.set_first_seen_us(ever.first_us);
   group.set_last_seen_us(ever.last_us);
+}
+
+void describe_note(const NoteRecord& record, v1::Note& note) {
+  note.set_id(record.id);
+  note.set_time_us(record.time_us);
+  note.set_author(record.author);
+  note.set_text(record.text);
 }
 
 Status answer(Reader& reader, const Request& request, v1::ListGroupsResponse& response) {
@@ -126,14 +139,18 @@ Status answer(Reader& reader, const Request& request, v1::ListGroupsResponse& re
   }
   CountsByGroup counts = reader.count_by_group(ranking);
   response.set_group_count(counts.size());
+  CountsByGroup ever;
+  if (request.order() == Request::FIRST_EVER) ever = reader.count_by_group({});
   std::map<Cursor::SortKey, std::string, std::greater<>> ranked;
   for (const auto& [id, own] : counts) {
     response.set_count(response.count() + own.crashes);
-    const Cursor::SortKey key = sort_key(id, own, request.order());
+    Cursor::SortKey key = sort_key(id, own, request.order());
+    if (request.order() == Request::FIRST_EVER) key[0] = ever[id].first_us;
     if (key < cursor.last) ranked.emplace(key, id);
   }
   std::vector<std::string> page;
-  for (const auto& [key, id] : ranked) {
+  for (size_t place = 0; const auto& [key, id] : ranked) {
+    if (place++ < request.offset()) continue;
     if (page.size() == bounded(request.limit(), 50, 1000)) {
       response.set_next_page_token(cursor.token());
       break;
@@ -159,11 +176,13 @@ Status answer(Reader& reader, const v1::GetGroupRequest& request, v1::GetGroupRe
                    reader.count_by_group(details(search.filter(), buckets)),
                    [&] { return response.mutable_group(); });
   response.mutable_group()->mutable_sparkline()->Resize(static_cast<int>(buckets.size), 0);
+  for (const NoteRecord& note : reader.notes(group.id)) describe_note(note, *response.add_notes());
   return {};
 }
 
 Status answer(Reader& reader, const v1::GetStatusRequest&, v1::GetStatusResponse& response) {
   const StoreStatus status = reader.status();
+  response.set_time_us(now_us());
   response.set_version(EPITAPH_VERSION);
   for (const uint64_t groups : status.groups) response.set_groups(response.groups() + groups);
   response.set_count(status.crashes);

@@ -31,6 +31,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"group", Key::kGroup, "the start of a group's id"},
     {"state", Key::kState, "the state of the group"},
     {"first_release", Key::kFirstRelease, "the release in which the group was first seen"},
+    {"group_owner", Key::kOwner, "who owns the group"},
     {"cause", Key::kChoice, "the likely cause: null_dereference", Field::kCause},
     {"title", Key::kTitle, "text in the group's title"},
     {"message", Key::kContains, "text in the abort or error message", Field::kMessage},
@@ -56,6 +57,7 @@ constexpr auto kAliases =
                                                                   {"jvm_version", "jvm"},
                                                                   {"function", "frame"},
                                                                   {"is", "state"},
+                                                                  {"owner", "group_owner"},
                                                                   {"after", "since"}});
 
 std::optional<Key> find_built_in(std::string_view name) {
@@ -99,6 +101,11 @@ std::optional<Key> find_key(Reader& reader, std::string_view name) {
   }
   const auto* alias = std::ranges::find(kAliases, name, [](auto& entry) { return entry.first; });
   return alias == kAliases.end() ? std::nullopt : find_built_in(alias->second);
+}
+
+std::string term_for(Key::Type type, std::string_view key, std::string_view value) {
+  const bool is_loose = type == Key::kVersion || type == Key::kContains;
+  return fmt::format("{}{}{}", key, is_loose ? "==" : ":", quoted_for_query(value));
 }
 
 std::string annotation_key(std::string_view name) {

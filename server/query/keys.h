@@ -16,6 +16,7 @@ struct Key {
     kText,        // the whole value, with wildcards
     kAnnotation,  // likewise
     kVersion,
+    kOwner,
     kFirstRelease,
     kChoice,  // one of choices_of()
     kSignal,
@@ -42,7 +43,7 @@ struct Key {
   bool has_one_value() const { return type <= kPid; }
   bool is_time() const { return type >= kSince; }
   bool is_countable() const {
-    return (type <= kGroup && type != kFirstRelease) || type == kContains;
+    return (type <= kGroup && type != kOwner && type != kFirstRelease) || type == kContains;
   }
   // As the store counts by it.
   std::string stored_name() const;
@@ -58,6 +59,9 @@ std::optional<Key> find_key(Reader& reader, std::string_view name);
 inline bool is_hex(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789abcdef") == text.npos;
 }
+
+// The term that matches the reports with this value, and no others.
+std::string term_for(Key::Type type, std::string_view key, std::string_view value);
 
 // The key of an annotation, as it is typed.
 std::string annotation_key(std::string_view name);

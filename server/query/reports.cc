@@ -95,6 +95,7 @@ Status answer(Reader& reader, const v1::ListReportsRequest& request,
   Search search(clock_of(request, cursor.now_us));
   if (Status sound = compile_query(reader, request.query(), search); !sound) return sound;
   Filter filter = Filter::has_body() && search.filter();
+  if (request.with_report_count()) response.set_report_count(reader.report_count(filter));
 
   std::vector<ReportRecord> found;
   if (follows) {
@@ -104,7 +105,7 @@ Status answer(Reader& reader, const v1::ListReportsRequest& request,
       filter = Filter::all_of({Filter::older_than({cursor.last[0], cursor.last[1]}),
                                !Filter::arrived_after(cursor.moment), filter});
     }
-    found = reader.reports(filter, Order::kNewest, limit + 1);
+    found = reader.reports(filter, Order::kNewest, limit + 1, request.offset());
     if (found.size() > limit) {
       found.pop_back();
       cursor.last = {found.back().time_us, found.back().number};

@@ -1,8 +1,10 @@
 // Counts over time, top values, and what sets a group apart.
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
+#include "schema/text/text.h"
 #include "server/query/answers.h"
 #include "server/query/keys.h"
 #include "server/query/paging.h"
@@ -12,7 +14,8 @@
 namespace epitaph {
 namespace {
 
-constexpr int kReleasesMarked = 30;
+constexpr size_t kReleasesMarked = 30;
+constexpr size_t kNewestReleases = 10;
 constexpr size_t kReleasesConsidered = 1000;
 constexpr size_t kMostFields = 32;
 constexpr size_t kDistinctions = 10;
@@ -23,24 +26,44 @@ constexpr size_t kReportsSearchedForKeys = 50;
 void mark_releases(Reader& reader, const Search& search, const ValueCounts& counts,
                    v1::CountOverTimeResponse& response) {
   std::vector<std::string> pairs;
-  for (auto& [pair, count] :
-       most_frequent(counts, search.since_us ? kReleasesConsidered : kReleasesMarked)) {
+  for (auto& [pair, count] : most_frequent(counts, kReleasesConsidered))
     pairs.push_back(std::move(pair));
+  auto first_times = reader.first_times_of_releases(search.at_any_time, pairs);
+  std::erase_if(pairs, [&](const std::string& pair) {
+    return !first_times.contains(pair) || first_times[pair] < search.since_us;
+  });
+  if (pairs.size() > kReleasesMarked) {
+    // A release that has just come out has had no time to crash often.
+    std::ranges::partial_sort(pairs.begin() + (kReleasesMarked - kNewestReleases),
+                              pairs.begin() + kReleasesMarked, pairs.end(), std::greater(),
+                              [&](const std::string& pair) { return first_times[pair]; });
+    pairs.resize(kReleasesMarked);
   }
-  const auto first_times = reader.first_times_of_releases(search.at_any_time, pairs);
   for (const std::string& pair : pairs) {
-    const auto first = first_times.find(pair);
-    if (first == first_times.end() || first->second < search.since_us) continue;
     auto& release = *response.add_releases();
     release.set_service(pair.substr(0, pair.find(kPairSeparator)));
     release.set_release(pair.substr(pair.find(kPairSeparator) + 1));
-    release.set_first_seen_us(first->second);
+    release.set_first_seen_us(first_times[pair]);
     release.set_count(counts.at(pair));
-    if (response.releases_size() == kReleasesMarked) break;
   }
   std::stable_sort(
       response.mutable_releases()->begin(), response.mutable_releases()->end(),
       [](const auto& a, const auto& b) { return a.first_seen_us() < b.first_seen_us(); });
+}
+
+// No term tells "Checkout" from "checkout", so they count as one, in the commoner spelling.
+void merge_spellings(ValueCounts& counts) {
+  std::map<std::string, ValueCounts> spellings;
+  for (const auto& [value, count] : counts) {
+    if (std::string lower = lower_case(value); lower != value)
+      spellings[std::move(lower)][value] = count;
+  }
+  for (auto& [lower, alike] : spellings) {
+    if (counts.contains(lower)) alike[lower] = counts[lower];
+    uint64_t sum = 0;
+    for (const auto& [value, count] : alike) sum += counts.extract(value).mapped();
+    counts[most_frequent(alike, 1)[0].first] = sum;
+  }
 }
 
 // The facts about where a crash happened, and the annotations that have a repeated value among the
@@ -100,6 +123,7 @@ Status answer(Reader& reader, const v1::TopValuesRequest& request,
   }
   CountRequest wanted{search.filter()};
   std::vector<size_t> places;
+  std::vector<Key::Type> types;
   for (const std::string& typed : names) {
     const ParsedQuery parsed = split_query(typed + ":*");
     const std::string name = parsed.words.size() == 1 ? parsed.words[0].key : "";
@@ -108,10 +132,12 @@ Status answer(Reader& reader, const v1::TopValuesRequest& request,
     if (!key->is_countable()) {
       return Status::invalid(fmt::format("the values of '{}' cannot be counted", name));
     }
+    types.push_back(key->type);
     places.push_back(std::ranges::find(wanted.keys, key->stored_name()) - wanted.keys.begin());
     if (places.back() == wanted.keys.size()) wanted.keys.push_back(key->stored_name());
   }
-  const Counts counts = reader.count(wanted);
+  Counts counts = reader.count(wanted);
+  std::ranges::for_each(counts.values, merge_spellings);
   response.set_count(counts.crashes);
   for (size_t index = 0; index < names.size(); ++index) {
     const ValueCounts& values = counts.values[places[index]];
@@ -122,7 +148,7 @@ Status answer(Reader& reader, const v1::TopValuesRequest& request,
       auto& value = *field.add_values();
       value.set_value(text);
       value.set_count(count);
-      value.set_term(names[index] + ':' + quoted_for_query(text));
+      value.set_term(term_for(types[index], names[index], text));
     }
   }
   return {};
@@ -164,7 +190,7 @@ Status answer(Reader& reader, const v1::CompareGroupRequest& request,
       auto& distinction = *distinctions.Add();
       distinction.set_field(name);
       distinction.set_value(value);
-      distinction.set_term(name + ':' + quoted_for_query(value));
+      distinction.set_term(term_for(find_key(reader, key)->type, name, value));
       distinction.set_group_share(count / group_size);
       distinction.set_overall_share(overall / all_size);
     }

@@ -51,6 +51,8 @@ struct ParsedQuery {
   std::vector<QueryWord> words;
   QueryNode tree;
   std::optional<QueryMistake> mistake;  // the words then reach as far as they could be read
+  // If that is an unclosed quote: each place where it might close, the likeliest first.
+  std::vector<QueryMistake> missing_quote;
 };
 
 // Leaves `tree` empty.

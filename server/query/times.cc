@@ -107,4 +107,14 @@ std::optional<Period> parse_time(std::string_view text, const QueryClock& clock)
   return parse_date(lower, clock.zone);
 }
 
+std::optional<Period> parse_future_time(std::string_view text, const QueryClock& clock) {
+  if (lower_case(trimmed(text)) == "tomorrow") {
+    return whole_day(absl::ToCivilDay(absl::FromUnixMicros(clock.now_us), clock.zone) + 1,
+                     clock.zone);
+  }
+  if (const auto ahead = parse_duration(text))
+    return Period{clock.now_us + *ahead, clock.now_us + *ahead + 1};
+  return parse_time(text, clock);
+}
+
 }  // namespace epitaph

@@ -32,4 +32,7 @@ std::optional<int64_t> parse_duration(std::string_view text);
 // A duration before now, "now", "today", "yesterday", "2025-11-19", "2025-11-19 10:58" or RFC 3339.
 std::optional<Period> parse_time(std::string_view text, const QueryClock& clock);
 
+// When something is to end: a duration from now, "tomorrow", a date or a time.
+std::optional<Period> parse_future_time(std::string_view text, const QueryClock& clock);
+
 }  // namespace epitaph

@@ -128,8 +128,10 @@ class Splitter {
     while (at_ < query_.size() && (quoted || !ends_word())) {
       const std::string_view text = rest();
       if (const size_t quote = first_of(text, kQuotes).size()) {
+        if (quoted && !is_quote_found_) is_quote_found_ = ends_in_key();
         quoted = !quoted;
         at_ += quote;
+        if (quoted && !is_quote_found_) open_quote_ = {word.start - word.negated, at_, depth_};
         continue;
       }
       const std::string_view separator = quoted ? "" : first_of(text, kSeparators);
@@ -160,12 +162,41 @@ class Splitter {
     const uint32_t start = word.start - word.negated;
     const std::string text(query_.substr(start, at_ - start));
     if (quoted) {
-      parsed_.mistake = {fmt::format("'{}' lacks its closing quote", text), start, at_, text + '"'};
+      find_places_for_quote();
     } else if (has_stray_bracket && !word.key.empty() && !word.value.has_wildcard) {
       parsed_.mistake = {fmt::format("'{}' closes a bracket that is not open", text), at_ - 1, at_};
     } else if (std::ranges::none_of(text, [](char c) { return c >= 'a' && c <= 'z'; })) {
       word.type = operator_named(lower_case(text));
     }
+  }
+
+  // Then the quote at hand was meant to open that key's value: `title:"a b thread:"c d"`.
+  bool ends_in_key() const {
+    static const RE2 kKeyAtEnd(R"(\s[-!(]*@?[\w.-]+[:=]$)");
+    return RE2::PartialMatch({query_.data() + open_quote_.inside, at_ - open_quote_.inside},
+                             kKeyAtEnd);
+  }
+
+  // Before each later term, and at the end. The brackets that were open close after it.
+  void find_places_for_quote() {
+    static const RE2 kValue(
+        R"((?s)(.*?)(?:\s+(?:(?:OR|AND|NOT)\s|[-!(]*@?[\w.-]+[:=][^\s/:])|\s*$))");
+    constexpr size_t kMostPlaces = 8;
+    const auto [start, inside, depth] = open_quote_;
+    re2::StringPiece ahead(query_.data() + inside, query_.size() - inside);
+    re2::StringPiece value;
+    while (parsed_.missing_quote.size() < kMostPlaces && RE2::Consume(&ahead, kValue, &value)) {
+      auto end = static_cast<uint32_t>(value.end() - query_.data());
+      for (int open = depth; open > 0 && query_[end - 1] == ')'; --open) --end;
+      const std::string text(query_.substr(start, end - start));
+      parsed_.missing_quote.push_back({fmt::format("'{}' lacks its closing quote", text), start,
+                                       end, end > inside ? text + '"' : ""});
+      if (end == inside || value.end() >= trimmed(query_).end()) break;
+    }
+    // Text that is not UTF-8 matches nothing.
+    parsed_.mistake = parsed_.missing_quote.empty()
+                          ? QueryMistake{"a quote is not closed", start, at_}
+                          : parsed_.missing_quote[0];
   }
 
   // "or" is an operator in "service:a or service:b", and text in "out of memory or swap".
@@ -190,6 +221,13 @@ class Splitter {
   // Up to the next key, nothing in it is syntax: "Index -1 out of bounds" negates nothing.
   bool in_pasted_line_ = false;
   bool has_pasted_line_ = false;
+  // The last quote that opened, or an earlier one if `is_quote_found_` to lack its partner.
+  struct {
+    uint32_t word_start = 0;
+    uint32_t inside = 0;
+    int depth = 0;
+  } open_quote_;
+  bool is_quote_found_ = false;
   ParsedQuery parsed_;
 };
 

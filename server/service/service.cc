@@ -45,6 +45,9 @@ class Service::Handlers {
       return admin_.run(request, response);
     };
     add<v1::SetGroupStateRequest, v1::SetGroupStateResponse>(change);
+    add<v1::UpdateGroupRequest, v1::UpdateGroupResponse>(change);
+    add<v1::AddNoteRequest, v1::AddNoteResponse>(change);
+    add<v1::DeleteNoteRequest, v1::DeleteNoteResponse>(change);
     add<v1::DeleteReportsRequest, v1::DeleteReportsResponse>(change);
     add<v1::GetRulesRequest, v1::GetRulesResponse>(change);
     add<v1::RegroupRequest, v1::RegroupResponse>(change);

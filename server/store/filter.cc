@@ -193,7 +193,11 @@ Filter Filter::of_group(const Statement& condition) {
   return Filter(is_in("r.group_id", "g.id", {"crash_groups g WHERE ?", condition}), true);
 }
 
-Filter Filter::group_state(GroupState state) { return of_group({"g.state = ?", name_of(state)}); }
+Filter Filter::group_state(GroupState state) {
+  return of_group({"? = ?", tables::present_state(), name_of(state)});
+}
+
+Filter Filter::group_owner(const Globs& globs) { return of_group(like("g.owner", globs)); }
 Filter Filter::group_title(const Globs& globs) { return of_group(like("g.title", globs)); }
 
 Filter Filter::group_first_release(const Globs& globs) {

@@ -48,6 +48,7 @@ class Filter {
   // These hold for all of a group's reports or for none.
   static Filter groups(const std::vector<std::string>& ids);
   static Filter group_state(GroupState state);
+  static Filter group_owner(const Globs& globs);
   static Filter group_title(const Globs& globs);
   static Filter group_first_release(const Globs& globs);
   static Filter group_first_seen_since(int64_t time_us);

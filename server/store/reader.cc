@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "server/store/tables.h"
 
@@ -29,13 +30,21 @@ ReportRecord tables::read_report(const Row& row) {
 
 GroupRecord tables::read_group(const Row& row) {
   const auto state = std::ranges::find(kStateNames, row.bytes(4)) - kStateNames.begin();
-  return {row.text(0),
-          row.text(1),
-          row.text(2),
-          row.number(3) != 0,
-          static_cast<GroupState>(state % kStateNames.size() + 1),
-          row.number(5),
-          row.text(6)};
+  GroupRecord group{row.text(0),
+                    row.text(1),
+                    row.text(2),
+                    row.number(3) != 0,
+                    static_cast<GroupState>(state % kStateNames.size() + 1),
+                    row.number(5),
+                    row.text(6),
+                    row.number(7),
+                    row.text(8),
+                    row.text(9)};
+  if (group.ignored_until_us > 0 && group.ignored_until_us <= now_us()) {
+    group.state = GroupState::kOpen;
+    group.state_time_us = std::exchange(group.ignored_until_us, 0);
+  }
+  return group;
 }
 
 int64_t Reader::generation() { return sql_.number("SELECT generation FROM state").value_or(0); }
@@ -44,9 +53,9 @@ std::string Reader::custom_rules() { return sql_.bytes("SELECT rules FROM state"
 StoreStatus Reader::status() {
   StoreStatus status;
   for (size_t state = 0; state < kStateNames.size(); ++state) {
-    status.groups.at(state) =
-        sql_.number({"SELECT count(*) FROM crash_groups WHERE state = ?", kStateNames.at(state)})
-            .value_or(0);
+    status.groups.at(state) = sql_.number({"SELECT count(*) FROM crash_groups g WHERE ? = ?",
+                                           tables::present_state(), kStateNames.at(state)})
+                                  .value_or(0);
   }
   // Each of these keys is a column of `reports` too.
   const auto total = [&](std::string_view key) {
@@ -87,8 +96,7 @@ Moment Reader::moment() {
 }
 
 bool Reader::has_arrivals_after(const Moment& moment) {
-  return sql_.number({"SELECT count(*) FROM reports r WHERE ?",
-                      Filter::arrived_after(moment).condition()}) > 0;
+  return report_count(Filter::arrived_after(moment)) > 0;
 }
 
 // SQLite would read any range through the index, which takes twice as long for each report.
@@ -108,13 +116,14 @@ Filter Reader::during(std::optional<int64_t> since_us, std::optional<int64_t> un
   return Filter::all_of(bounds);
 }
 
-std::vector<ReportRecord> Reader::reports(const Filter& filter, Order order, size_t limit) {
+std::vector<ReportRecord> Reader::reports(const Filter& filter, Order order, size_t limit,
+                                          size_t offset) {
   const Statement by = order == Order::kNewest   ? "r.time_us DESC, r.number DESC"
                        : order == Order::kOldest ? "r.time_us, r.number"
                                                  : "r.number";
   std::vector<ReportRecord> found;
-  sql_.run({"SELECT ? FROM reports r WHERE ? ORDER BY ? LIMIT ?", tables::report_columns(),
-            filter.condition(), by, limit},
+  sql_.run({"SELECT ? FROM reports r WHERE ? ORDER BY ? LIMIT ? OFFSET ?", tables::report_columns(),
+            filter.condition(), by, limit, offset},
            [&](const Row& row) { found.push_back(tables::read_report(row)); });
   return found;
 }
@@ -129,6 +138,10 @@ std::vector<int64_t> Reader::report_numbers(const Filter& filter) {
   auto numbers = sql_.numbers({"SELECT r.number FROM reports r WHERE ?", filter.condition()});
   std::ranges::sort(numbers);
   return numbers;
+}
+
+uint64_t Reader::report_count(const Filter& filter) {
+  return sql_.number({"SELECT count(*) FROM reports r WHERE ?", filter.condition()}).value_or(0);
 }
 
 int64_t Reader::last_report_number() {
@@ -200,6 +213,22 @@ std::map<std::string, std::string> Reader::first_releases(const std::vector<std:
   sql_.run_for_list(
       fmt::format("SELECT id, {} FROM crash_groups g WHERE id IN (?)", tables::kFirstRelease), ids,
       [&](const Row& row) { found[row.text(0)] = row.text(1); });
+  return found;
+}
+
+std::vector<NoteRecord> Reader::notes(const std::string& group) {
+  std::vector<NoteRecord> found;
+  sql_.run({"SELECT id, time_us, author, text FROM notes WHERE group_id = ? ORDER BY 2, 1", group},
+           [&](const Row& row) {
+             found.push_back({row.text(0), row.number(1), row.text(2), row.text(3)});
+           });
+  return found;
+}
+
+std::map<std::string, size_t> Reader::note_counts(const std::vector<std::string>& groups) {
+  std::map<std::string, size_t> found;
+  sql_.run_for_list("SELECT group_id, count(*) FROM notes WHERE group_id IN (?) GROUP BY 1", groups,
+                    [&](const Row& row) { found[row.text(0)] = row.number(1); });
   return found;
 }
 

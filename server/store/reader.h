@@ -35,10 +35,12 @@ class Reader {
 
   enum class Order { kNewest, kOldest, kArrival };
   // Without their annotations.
-  std::vector<ReportRecord> reports(const Filter& filter, Order order, size_t limit);
+  std::vector<ReportRecord> reports(const Filter& filter, Order order, size_t limit,
+                                    size_t offset = 0);
   std::optional<ReportRecord> first_report(const Filter& filter, Order order);
   // In order of arrival.
   std::vector<int64_t> report_numbers(const Filter& filter);
+  uint64_t report_count(const Filter& filter);
   int64_t last_report_number();
   void load_annotations(std::vector<ReportRecord>& records);
   // In the format of a report file.
@@ -59,6 +61,9 @@ class Reader {
   std::map<std::string, GroupRecord> groups(const std::vector<std::string>& ids);
   // The release of each group's earliest report that names one.
   std::map<std::string, std::string> first_releases(const std::vector<std::string>& ids);
+  // Oldest first.
+  std::vector<NoteRecord> notes(const std::string& group);
+  std::map<std::string, size_t> note_counts(const std::vector<std::string>& groups);
   // In order, for a filter that is on groups.
   std::vector<std::string> groups_matching(const Filter& filter);
   // The groups whose ids start so. With none, those that the reports of such groups have moved to.
@@ -95,6 +100,8 @@ class Reader {
   sql::Connection& sql_;
 
  private:
+  friend class AlertReader;
+
   std::optional<std::string> successor_of(const std::string& group);
 };
 

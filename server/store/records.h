@@ -126,6 +126,17 @@ struct GroupRecord {
   GroupState state = GroupState::kOpen;
   int64_t state_time_us = 0;
   std::string resolved_in;
+  // Zero, or for an ignored group a time to come. Once that has passed, the group is read as open.
+  int64_t ignored_until_us = 0;
+  std::string owner;
+  std::string ticket;
+};
+
+struct NoteRecord {
+  std::string id;
+  int64_t time_us = 0;
+  std::string author;
+  std::string text;
 };
 
 // Tells the reports that had been committed at some moment from those that came later. Writers

@@ -182,6 +182,24 @@ CREATE TABLE process_time (
   namespace TEXT NOT NULL, process_ms INTEGER NOT NULL, first_us INTEGER NOT NULL,
   last_us INTEGER NOT NULL,
   PRIMARY KEY (span_us, start_us, service, release, namespace)) WITHOUT ROWID;
+
+-- An ignored group counts as open from `ignored_until_us` on, unless that is zero.
+ALTER TABLE crash_groups ADD ignored_until_us INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE crash_groups ADD owner TEXT NOT NULL DEFAULT '';
+ALTER TABLE crash_groups ADD ticket TEXT NOT NULL DEFAULT '';
+CREATE TABLE notes (
+  id TEXT PRIMARY KEY, group_id TEXT NOT NULL, time_us INTEGER NOT NULL, author TEXT NOT NULL,
+  text TEXT NOT NULL);
+CREATE INDEX notes_by_group ON notes (group_id, time_us);
+
+-- Reports that the routes of alerts have yet to see, and what those must remember: see outbox.h.
+CREATE TABLE alert_queue (report INTEGER PRIMARY KEY, reason INTEGER NOT NULL);
+CREATE TABLE alert_marks (
+  key TEXT PRIMARY KEY, time_us INTEGER NOT NULL, amount INTEGER NOT NULL) WITHOUT ROWID;
+ALTER TABLE outbox ADD destination TEXT NOT NULL DEFAULT 'webhook';
+ALTER TABLE outbox ADD limited INTEGER NOT NULL DEFAULT 0;
+DROP INDEX outbox_by_due;
+CREATE INDEX outbox_by_destination ON outbox (destination, limited, due_us);
 )";
 
 inline constexpr std::array kSchemas = {kSchema1, kSchema2, kSchema3};

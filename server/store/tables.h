@@ -46,8 +46,15 @@ const sql::Statement& report_columns();
 ReportRecord read_report(const sql::Row& row);
 
 inline constexpr const char* kGroupColumns =
-    "g.id, g.title, g.signature, g.captured, g.state, g.state_time_us, g.resolved_in";
+    "g.id, g.title, g.signature, g.captured, g.state, g.state_time_us, g.resolved_in, "
+    "g.ignored_until_us, g.owner, g.ticket";
+inline constexpr int kGroupColumnCount = 10;
 GroupRecord read_group(const sql::Row& row);
+
+// The state that the group `g` has now, as read_group() gives it.
+inline sql::Statement present_state() {
+  return {"CASE WHEN g.ignored_until_us BETWEEN 1 AND ? THEN 'open' ELSE g.state END", now_us()};
+}
 
 // That the column matches one of the globs. None matches an empty value.
 sql::Statement like(const std::string& column, const Globs& globs);

@@ -33,7 +33,8 @@ constexpr uint32_t kAnnotationKeys = 64;
 // Fields 33 and 34 are a stack's functions and modules, and 36 the builds in a set. Field 9 is the
 // release: a resolved group knew those up to a code, which becomes a time.
 constexpr std::array kStart = {
-    "INSERT INTO crash_groups SELECT id, title, signature, captured, CASE state WHEN 2 THEN "
+    "INSERT INTO crash_groups (id, title, signature, captured, state, state_time_us, resolved_in) "
+    "SELECT id, title, signature, captured, CASE state WHEN 2 THEN "
     "'resolved' WHEN 3 THEN 'ignored' WHEN 4 THEN 'regressed' ELSE 'open' END, state_time_us, "
     "resolved_in FROM v1_groups",
     "INSERT INTO signatures SELECT hash, id FROM v1_signatures JOIN v1_groups "

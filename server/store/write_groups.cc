@@ -34,8 +34,8 @@ void Writer::load_signatures(const std::vector<uint64_t>& hashes) {
       "WHERE s.hash IN (?) {{|FOR KEY SHARE OF g}}",
       tables::kGroupColumns);
   sql_.run_for_list(query, unknown, [&](const Row& row) {
-    constexpr int kHash = 7;
-    groups_.try_emplace(signatures_[row.number(kHash)] = row.text(0), tables::read_group(row));
+    groups_.try_emplace(signatures_[row.number(tables::kGroupColumnCount)] = row.text(0),
+                        tables::read_group(row));
   });
 }
 
@@ -62,9 +62,9 @@ const GroupRecord* Writer::group(const std::string& id) {
 }
 
 const GroupRecord& Writer::add_group(GroupRecord group) {
-  sql_.run({"INSERT INTO crash_groups VALUES (?, ?, ?, ?, ?, ?, ?)", group.id, group.title,
+  sql_.run({"INSERT INTO crash_groups VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", group.id, group.title,
             group.signature, group.captured, name_of(group.state), group.state_time_us,
-            group.resolved_in});
+            group.resolved_in, group.ignored_until_us, group.owner, group.ticket});
   sql_.run({"DELETE FROM group_moves WHERE id = ?", group.id});
   GroupRecord& kept = groups_[group.id];
   return kept = std::move(group);
@@ -83,8 +83,11 @@ void Writer::rename_group(const GroupRecord& named) {
 }
 
 void Writer::set_group_state(const GroupRecord& changed) {
-  sql_.run({"UPDATE crash_groups SET state = ?, state_time_us = ?, resolved_in = ? WHERE id = ?",
-            name_of(changed.state), changed.state_time_us, changed.resolved_in, changed.id});
+  sql_.run(
+      {"UPDATE crash_groups SET state = ?, state_time_us = ?, resolved_in = ?, "
+       "ignored_until_us = ? WHERE id = ?",
+       name_of(changed.state), changed.state_time_us, changed.resolved_in, changed.ignored_until_us,
+       changed.id});
   groups_[changed.id] = changed;
 }
 
@@ -139,7 +142,10 @@ void Writer::clear_up_group(const std::string& id) {
     const GroupRecord* into = group(most->first);
     if (!into) return;
     move_reports(id, into->id);
+    // Another writer may have changed the group since this one read it.
+    hand_over(groups({id})[id], *into);
   }
+  sql_.run({"DELETE FROM notes WHERE group_id = ?", id});
   sql_.run({"DELETE FROM signatures WHERE group_id = ?", id});
   sql_.run({"DELETE FROM crash_groups WHERE id = ?", id});
   groups_.erase(id);

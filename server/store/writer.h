@@ -48,6 +48,13 @@ class Writer : public Reader {
   void add_signature(uint64_t hash, const std::string& group);
   void rename_group(const GroupRecord& named);
   void set_group_state(const GroupRecord& changed);
+  // Each changes nothing else of the group, which must have come from this.
+  void set_group_owner(const std::string& id, const std::string& owner);
+  void set_group_ticket(const std::string& id, const std::string& ticket);
+  // Gives the note its id and its time.
+  NoteRecord add_note(const std::string& group, std::string author, std::string text);
+  // False if the group has no such note.
+  bool remove_note(const std::string& group, std::string_view id);
   // False if its state is no longer the one that was read, as when another writer came first.
   bool mark_regressed(const std::string& id);
   // Moves every report and signature.
@@ -91,6 +98,7 @@ class Writer : public Reader {
   void tally_waiting_reports();
   void move_reports(const std::string& from, const std::string& into);
   void note_move(const std::string& from, const std::string& into, int64_t reports);
+  void hand_over(const GroupRecord& from, const GroupRecord& into);
   void clear_up_group(const std::string& id);
 
   bool is_tally_due_ = false;

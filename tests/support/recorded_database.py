@@ -59,7 +59,7 @@ def answers(api, query, until, compare=True):
             "top": [{one.value: one.count for one in field.values} for field in top.fields],
         },
         "distinctions": by_id(groups if compare else [], lambda group: sorted(
-            [one.term, one.group_share, one.overall_share]
+            [one.term.replace("==", ":"), one.group_share, one.overall_share]
             for one in api.CompareGroup(id=group.id, query=query).distinctions)),
     }
 

@@ -98,11 +98,12 @@ def test_the_bundle_is_small_and_self_contained(server):
     page = ask(server, "/groups/123")
     assert "default-src 'none'; script-src 'self';" in page.headers["Content-Security-Policy"]
     paths = re.findall(r'(?:src|href)="([^"]*)"', page.data.decode())
-    assert len(paths) == 3 and all(path.startswith("/assets/") for path in paths)
+    assert len(paths) == 3 and all(path.startswith("./../assets/") for path in paths)
+    paths = [path.removeprefix("./..") for path in paths]
     packed = [ask(server, path, Accept_Encoding="gzip").data for path in paths]
     assert sum(map(len, packed)) < 150_000
     assert [gzip.decompress(each) for each in packed] == [ask(server, path).data for path in paths]
-    assert ask(server, "/", method="HEAD").headers["Content-Length"] == str(len(page.data))
+    assert ask(server, "/groups/1", method="HEAD").headers["Content-Length"] == str(len(page.data))
     assert ask(server, "/assets/../../etc/passwd").status == 404
 
 

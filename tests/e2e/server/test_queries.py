@@ -143,6 +143,19 @@ def test_every_view_agrees_with_the_reports(fleet, query):
         ("cause:null_derefrence", "null_derefrence", "null_dereference"),
         ("cause:typo", "typo", ""),
         ("since:24", "24", "24h"),
+        ("since:20270103", "20270103", "2027-01-03"),
+        ("since:20271399", "20271399", ""),
+        ("since:1798934400", "1798934400", "2027-01-03T00:00:00Z"),
+        ("sinc:never", "sinc", ""),
+        ("servce:a sinal:segv", "servce", "service"),
+        ('thread:"C2 Compiler service:checkout', 'thread:"C2 Compiler', 'thread:"C2 Compiler"'),
+        ('thread:"a b -tenant:acme ', 'thread:"a b', 'thread:"a b"'),
+        ('title:"a b thread:"c d"', 'title:"a b', 'title:"a b"'),
+        ('(host:a OR thread:"a b)', 'thread:"a b', 'thread:"a b"'),
+        ('"a b OR host:a', '"a b', '"a b"'),
+        ('"lost redis:6379 ', '"lost redis:6379', '"lost redis:6379"'),
+        ('thread:C2 Compiler" host:a', 'Compiler"', ""),
+        ('"a\\', '"a\\', ""),
         ("until:2025-02-30", "2025-02-30", ""),
         ("é colour:red", "colour", ""),
         ('a host:"x y', 'host:"x y', 'host:"x y"'),
@@ -274,12 +287,12 @@ def test_what_sets_a_group_apart(fleet):
     cart = next(fleet.groups[one.id] for one in fleet.reports if "Cart" in top(one))
     own = [one for one in fleet.reports if fleet.groups[one.id] == cart]
     [found] = fleet.api.CompareGroup(id=cart[:8]).distinctions
-    assert found.term == "jvm:21.0.3+9"
+    assert found.term == "jvm==21.0.3+9"
     for share, reports in ((found.group_share, own), (found.overall_share, fleet.reports)):
         assert share == weight(one for one in reports if one.jvm.version == found.value) / weight(
             reports
         )
-    assert f"{found.group_share:.0%} have jvm:21.0.3+9" in fleet.server.crashctl("group", cart)
+    assert f"{found.group_share:.0%} have jvm==21.0.3+9" in fleet.server.crashctl("group", cart)
 
 
 def test_an_annotation_can_set_a_group_apart(api):
