@@ -1,6 +1,7 @@
 """The server's API through Python's gRPC, with messages that protoc makes from the .proto files."""
 
 import functools
+import os
 import subprocess
 
 import grpc
@@ -9,6 +10,9 @@ from google.protobuf import descriptor_pb2, message_factory
 from support.paths import ROOT
 
 PROTO = ROOT / "schema/proto"
+# Tests fork only to call exec. gRPC would stop its threads for that, and can deadlock there while a
+# channel is closing.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 
 
 @functools.cache
