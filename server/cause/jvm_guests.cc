@@ -200,8 +200,7 @@ Answer profiler_crash(const Death& death) {
       "Run without the profiler to confirm it. Update both the profiler and the JDK."};
   if (sampler) {
     cause.evidence.push_back(
-        fmt::format("{} is part of AsyncGetCallTrace, which walks the stack of a running thread "
-                    "for a profiler.",
+        fmt::format("{} is on the stack. AsyncGetCallTrace walks a running thread for a profiler.",
                     frame_name(death.report, *sampler)));
   }
   if (own != frames.end()) {

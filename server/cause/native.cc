@@ -153,12 +153,13 @@ Answer truncated_file(const Death& death) {
         "Check whether its file system is full or failing, or whether the file was rewritten in "
         "place."};
   }
-  LikelyCause cause{"truncated_file",
-                    fmt::format("{} was truncated while it was mapped{}.", mapping.path(),
-                                mapping.has_file_size() ? "" : ", or could not be read"),
-                    {where},
-                    "Find what shrinks or overwrites the file. Replace such files by renaming a "
-                    "new one over them."};
+  LikelyCause cause{
+      "truncated_file",
+      fmt::format("{} was truncated while it was mapped{}.", mapping.path(),
+                  mapping.has_file_size() ? ", or never was that long" : ", or could not be read"),
+      {where},
+      "Find what shrinks or overwrites the file. Replace such files by renaming a "
+      "new one over them."};
   if (mapping.has_file_size()) {
     cause.evidence.push_back(fmt::format("The file has only {} bytes.", mapping.file_size()));
   } else {
