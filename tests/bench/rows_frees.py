@@ -11,7 +11,8 @@ from support.paths import CLIENT, CRASHERS
 
 JARS = Path("/usr/share/java")
 CLASS_PATH = [CRASHERS / "frees.jar", *JARS.glob("lucene-core-8*.jar"),
-              *(JARS / f"netty-{part}.jar" for part in ["buffer", "common", "transport", "resolver"])]
+              *(JARS / f"netty-{part}.jar"
+                for part in ["buffer", "common", "transport", "resolver"])]
 # The rounds of each take about 10 ms.
 WORKLOADS = {
     "Lucene, a new segment and a reopen": (["refresh", "index"], 8),

@@ -88,7 +88,8 @@ def test_a_program_that_a_script_starts(runs):
 @pytest.mark.parametrize("scenario, function", [("file", "unmap_all"), ("free", "release")])
 def test_on_musl(runs, scenario, function):
     program = runs.directory / "musl"
-    subprocess.check_call(["musl-gcc", "-g", "-w", ROOT / "tests/crashers/frees/frees.c", "-o", program])
+    source = ROOT / "tests/crashers/frees/frees.c"
+    subprocess.check_call(["musl-gcc", "-g", "-w", source, "-o", program])
     check_native(runs.run([program, scenario]), function)
 
 
@@ -143,7 +144,8 @@ def test_an_address_that_was_mapped_again_has_only_its_last_free(runs):
     assert (freed["tid"], functions(freed)[0]) == (outcome.report["pid"], "main")
 
 
-@pytest.mark.parametrize("scenario, function", [("deep", "unmap_deep_down"), ("coroutine", "unmap")])
+@pytest.mark.parametrize("scenario, function", [
+    ("deep", "unmap_deep_down"), ("coroutine", "unmap")])
 def test_what_was_not_kept_of_a_stack_is_not_guessed(runs, scenario, function):
     freed = check_native(runs.run([NATIVE, scenario]), "unmap")
     names = functions(freed)
@@ -175,7 +177,8 @@ def test_beside_another_allocator(runs, allocator, loading):
 
 
 def test_a_block_that_jemalloc_unmaps(runs):
-    env = {"LD_PRELOAD": library("libjemalloc.so.2"), "MALLOC_CONF": "retain:false,dirty_decay_ms:0"}
+    env = {"LD_PRELOAD": library("libjemalloc.so.2"),
+           "MALLOC_CONF": "retain:false,dirty_decay_ms:0"}
     check_native(runs.run([NATIVE, "huge"], env=env), "release")
 
 
@@ -206,7 +209,8 @@ def test_compiled_frames(runs, jdk):
 
 
 @pytest.mark.parametrize("loading", JVM_LOADINGS)
-@pytest.mark.parametrize("how, call", [("unsafe", "free"), ("direct", "free"), ("mapped", "munmap")])
+@pytest.mark.parametrize("how, call", [
+    ("unsafe", "free"), ("direct", "free"), ("mapped", "munmap")])
 def test_each_loading_of_a_jvm(runs, loading, how, call):
     assert check_java(run_java(runs, DEBIAN_JDK, "Frees", how, loading=loading))["call"] == call
 

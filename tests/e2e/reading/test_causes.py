@@ -40,7 +40,8 @@ def test_unsafe_access_to_freed_memory(demo, jdk):
     cause = report["cause"]
     assert cause["name"] == "use_after_free"
     assert "the same thread freed a block of 256.0 MiB at Checkout.readEvictedEntry" in str(cause)
-    logged = json.loads(show(next(demo.directory.rglob(f"hs_err_pid{report['pid']}.log")), "--json"))
+    log = next(demo.directory.rglob(f"hs_err_pid{report['pid']}.log"))
+    logged = json.loads(show(log, "--json"))
     assert logged["cause"]["name"] == "unsafe_access"
     assert "Checkout.readEvictedEntry" in logged["cause"]["evidence"][1]
 
