@@ -71,7 +71,8 @@ Result<> Sender::send(const v1::HeartbeatRequest& heartbeat) {
     const CallOutcome outcome =
         call_server(server, "/epitaph.v1.Ingest/Heartbeat", token_, timeout_, heartbeat, response);
     if (outcome.code == 0) return {};
-    is_unknown_call |= outcome.code == kUnimplemented;
+    // An older server gives no reason. A proxy's 404 has the same code, and is worth a line.
+    is_unknown_call |= outcome.code == kUnimplemented && outcome.message.empty();
     why += fmt::format("{}cannot send a heartbeat to {}: {}", why.empty() ? "" : "; ",
                        server.address, reason_of(outcome.message));
   }
