@@ -61,7 +61,8 @@ Daemon::Daemon(const HandlerSettings& settings, Options options)
                        [this](Client& client) {
                          client.update_pending_death(settings_);
                          if (workers_.jobs() > 0) workers_.dispatch();
-                       }},
+                       },
+                   .found_vm_command = std::bind_front(&Daemon::relabel, this)},
       hang_owner_{.looks = looks_,
                   .inquiries = inquiries_,
                   .has_news =
@@ -137,6 +138,14 @@ void Daemon::watch_child(std::shared_ptr<Client> child) {
   child_pid_ = child->pid();
   child_ = std::move(child);
   child_->coverage = heartbeats_.watch(child_->subject());
+}
+
+// A JVM whose main class is in an @argfile has its hours under the name that its reports get.
+void Daemon::relabel(const Client& client, std::string_view vm_command) {
+  for (const auto& [session, kept] : descendants_) {
+    if (session->client().get() != &client) continue;
+    kept->coverage = heartbeats_.watch(client.subject(), vm_command);
+  }
 }
 
 void Daemon::listen(UniqueFd listener) {

@@ -76,6 +76,7 @@ class Daemon {
   // What can wait until new clients have started.
   void prepare_soon();
   void prepare();
+  void relabel(const Client& client, std::string_view vm_command);
   void watch_memory(const std::shared_ptr<Client>& client);
   void watch_service(const std::shared_ptr<Client>& client);
   void told_to_stop(Client& client);

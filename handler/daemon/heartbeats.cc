@@ -29,9 +29,9 @@ Heartbeats::Heartbeats(EventLoop& loop, const HandlerSettings& settings, bool re
   send_soon();
 }
 
-std::shared_ptr<void> Heartbeats::watch(const Subject& subject) {
+std::shared_ptr<void> Heartbeats::watch(const Subject& subject, std::string_view vm_command) {
   if (!settings_.spool.outbound) return nullptr;
-  Labels labels = labels_of(subject, settings_);
+  Labels labels = labels_of(subject, settings_, vm_command);
   const WatchedTime::Begun begun = watched_.begin(labels, now());
   if (begun == WatchedTime::Begun::kUncounted) return nullptr;
   if (begun == WatchedTime::Begun::kFirst) send_soon();

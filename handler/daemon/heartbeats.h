@@ -17,7 +17,8 @@ class Heartbeats {
   Heartbeats(EventLoop& loop, const HandlerSettings& settings, bool resident);
 
   // Counts one process for as long as the result is kept, which must not outlive this.
-  [[nodiscard]] std::shared_ptr<void> watch(const Subject& subject);
+  [[nodiscard]] std::shared_ptr<void> watch(const Subject& subject,
+                                            std::string_view vm_command = "");
 
   // Says that the silence to come is no loss. If the handler stays after all, its next heartbeat
   // takes that back. One that has been too brief to send any sends none, unless it `has_filed` a

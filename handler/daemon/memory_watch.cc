@@ -123,7 +123,11 @@ void MemoryWatch::keep(v1::Report& answer) {
   v1::MemoryUse& memory = *known_->mutable_memory();
   if (answer.time_us() < known_->time_us()) return;
   known_->set_time_us(answer.time_us());
-  if (!answer.jvm().version().empty()) *known_->mutable_jvm() = answer.jvm();
+  if (!answer.jvm().version().empty()) {
+    const std::string& command = answer.jvm().command();
+    if (command != known_->jvm().command()) owner_.found_vm_command(client_, command);
+    *known_->mutable_jvm() = answer.jvm();
+  }
   if (answer.memory().has_parts())
     add_sample(answer.time_us(), answer.memory().parts(), threads_, memory);
   if (!answer.memory().classes().empty()) {

@@ -24,6 +24,8 @@ class MemoryWatch {
     Looks& looks;
     // A look has ended, or a kill has become imminent or ceased to be.
     std::function<void(Client&)> has_news;
+    // A look has found what a JVM runs: its main class or jar, and the arguments.
+    std::function<void(Client&, std::string_view command)> found_vm_command;
   };
 
   MemoryWatch(Owner& owner, Client& client);

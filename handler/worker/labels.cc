@@ -61,9 +61,12 @@ Subject subject_of(Target& target) {
 
 Labels own_labels(const HandlerSettings& settings) { return given_labels({}, settings); }
 
-Labels labels_of(const Subject& subject, const HandlerSettings& settings) {
+Labels labels_of(const Subject& subject, const HandlerSettings& settings,
+                 std::string_view vm_command) {
   Labels labels = given_labels(subject, settings);
-  if (labels.service.empty()) labels.service = valid_utf8(default_service(subject.facts, ""));
+  if (labels.service.empty()) {
+    labels.service = valid_utf8(default_service(subject.facts, vm_command));
+  }
   return labels;
 }
 

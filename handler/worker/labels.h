@@ -23,8 +23,9 @@ struct Labels {
 
 Labels own_labels(const HandlerSettings& settings);
 // Each is the client's, or else the handler's. Failing both, the service is named for what the
-// process runs.
-Labels labels_of(const Subject& subject, const HandlerSettings& settings);
+// process runs, for which a JVM's `vm_command` helps.
+Labels labels_of(const Subject& subject, const HandlerSettings& settings,
+                 std::string_view vm_command);
 
 // Sets the same in a report, which has its JVM's facts if there are any.
 void add_labels(const Subject& subject, const HandlerSettings& settings, v1::Report& report);

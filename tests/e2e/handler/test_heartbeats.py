@@ -5,10 +5,13 @@ import os
 import signal
 import socket
 import time
+from pathlib import Path
 
 import grpc
 import pytest
 
+from support.java_stacks import JAR, OPTIONS
+from support.jdks import DEBIAN_JDK
 from support.rpc import Api
 from support.server import Crashctl, Server, free_port
 from support.waiting import wait_for
@@ -60,6 +63,8 @@ def test_a_sidecar_is_idle_until_its_application_connects(site, server):
                          EPITAPH_NAMESPACE="sidecars", **OFTEN)
     site.ready(site.preloaded("wait", EPITAPH_SOCKET=f"{site.socket}-mistyped"))
     assert until_seen(server, ("idle", "", 0)).watches[0].pod == "web-0"
+    assert "1 idle: nothing is connected. Check the application's EPITAPH_SOCKET." in (
+        server.crashctl("fleet"))
 
     victims = [site.with_sidecar("wait", "crash", EPITAPH_SERVICE="checkout",
                                  EPITAPH_NAMESPACE="shop") for _ in range(2)]
@@ -116,6 +121,19 @@ def test_a_crash_at_the_start_gives_its_release_a_rate(site, server):
     assert (release["release"], release["crashes"], release["processes"]) == ("bad", 1, 0)
 
 
+def test_a_jvm_with_an_argfile_has_one_name_for_its_hours_and_its_crashes(site, server):
+    (site.directory / "arguments").write_text(f"{' '.join(OPTIONS)} -cp {JAR} stacks.Parked")
+    process = site.launch(site.epitaph, "run", DEBIAN_JDK.java, "@arguments",
+                          EPITAPH_SERVER=server.address, **OFTEN)
+    until_seen(server, ("watching", "stacks.Parked", 1))
+    # The command is the first child.
+    jvm = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()[0]
+    os.kill(int(jvm), signal.SIGABRT)
+    site.finish(process)
+    wait_for(lambda: [(one.service, one.crashes) for one in until_seen(server).releases
+                      if one.crashes] == [("stacks.Parked", 1)], "its crash")
+
+
 def test_the_spool_is_described(site, server):
     site.serve("--server", server.address, "--service", "checkout", **OFTEN)
     site.with_sidecar("wait")
@@ -152,9 +170,11 @@ def old_server():
     class Noting(grpc.GenericRpcHandler):
         def service(self, details):
             running.calls.append(details.method)
+            return grpc.unary_unary_rpc_method_handler(
+                lambda _, call: call.abort(grpc.StatusCode.UNIMPLEMENTED, running.reason))
 
     running = grpc.server(concurrent.futures.ThreadPoolExecutor(1), [Noting()])
-    running.calls = []
+    running.calls, running.reason = [], ""
     running.address = f"127.0.0.1:{running.add_insecure_port('127.0.0.1:0')}"
     running.start()
     yield running
@@ -169,6 +189,12 @@ def test_a_server_without_the_call_does_no_harm(site, old_server):
     assert set(old_server.calls) == {"/epitaph.v1.Ingest/Heartbeat"}
     assert "heartbeat" not in sidecar.err.read_text()
     assert "upgrade it" in Crashctl(EPITAPH_SERVER=old_server.address).error("fleet")
+
+
+def test_a_proxy_that_has_no_route_for_the_call_is_logged(site, old_server):
+    old_server.reason = "no such route"
+    sidecar = site.serve("--server", old_server.address, **OFTEN)
+    wait_for(lambda: "no such route" in sidecar.err.read_text(), "the complaint")
 
 
 def test_no_uploader_is_started_without_a_server(site):
