@@ -172,7 +172,9 @@ Status answer(Reader& reader, const v1::GetFleetRequest& request, Response& resp
     return Status::invalid("the page token is not one that this server gave out");
   }
   const size_t limit = bounded(request.limit(), 50, 1000);
-  auto watches = reader.watches(search.watches, search.now_us, after, limit + 1);
+  auto watches = reader.watches(search.watches, search.now_us, after, request.offset() + limit + 1);
+  watches.erase(watches.begin(),
+                watches.begin() + std::min<int64_t>(request.offset(), std::ssize(watches)));
   if (watches.size() > limit) {
     watches.pop_back();
     response.set_next_page_token(token_of(watches.back().place()));

@@ -169,6 +169,9 @@ def test_pages(server, api):
         (f"service-{n}", host) for n in range(501) for host in "ab")
     assert (fleet["handler_count"], len(fleet["releases"])) == (1002, 501)
     assert "... and 982 more" in server.crashctl("fleet")
+    assert [one.handler for one in api.GetFleet(offset=999).watches] == [
+        one["id"] for one in fleet["handlers"][999:]]
+    assert not api.GetFleet(offset=2**32 - 1).watches
     with pytest.raises(grpc.RpcError, match="page token"):
         api.GetFleet(page_token="x")
 
