@@ -6,6 +6,7 @@ connection. Then some send their next at the fleet's pace, each over a new TLS c
 
 import concurrent.futures
 import functools
+import hashlib
 import os
 import subprocess
 import time
@@ -37,8 +38,8 @@ def request(number, sequence):
     watched = watch(service, "2.5.0" if number // SERVICES % 20 == 0 else "2.4.1",
                     hours=24 + sequence * INTERVAL / 3600, pod=pod, pod_namespace="production",
                     node=f"node-{number // 30}")
-    fields = heartbeat(watched, handler=f"{number * 0x9E3779B97F4A7C15F39CC0605CEDC835 % 2**128:032x}",
-                       sequence=sequence, host=pod, interval_seconds=3600)
+    fields = heartbeat(watched, handler=hashlib.md5(pod.encode()).hexdigest(), sequence=sequence,
+                       host=pod, interval_seconds=3600)
     return message("HeartbeatRequest", **fields).SerializeToString()
 
 
@@ -46,10 +47,12 @@ def cpu_of(processes):
     """Seconds, with all their threads and children."""
     def ticks(pid):
         try:
-            return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rsplit(")")[1].split()[11:15]))
+            fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+            return sum(map(int, fields[11:15]))
         except OSError:
             return 0
-    return sum(ticks(pid) for top in processes for pid in family(top.pid)) / os.sysconf("SC_CLK_TCK")
+    total = sum(ticks(pid) for top in processes for pid in family(top.pid))
+    return total / os.sysconf("SC_CLK_TCK")
 
 
 def certificate(directory):

@@ -101,6 +101,7 @@ class Case:
     status: int
     output: str
     reports: list  # those that have reached the server
+    process_hours: float  # that its heartbeats have told of
 
 
 @pytest.fixture(scope="module", params=["x86_64", *GUESTS])
@@ -132,9 +133,11 @@ def cases(request, tmp_path_factory):
     def case(name):
         service = "epitaph-check" if name == "check" else name
         listed = crashctl.json("list", f"service:{service}")
+        releases = crashctl.json("fleet", f"service:{service}")["releases"]
         return Case(int((directory / name / "status").read_text()),
                     (directory / name / "output").read_text(),
-                    [crashctl.json("show", report["id"]) for report in listed])
+                    [crashctl.json("show", report["id"]) for report in listed],
+                    sum(release.get("process_hours", 0) for release in releases))
 
     with own_network(), server:
         if machine:

@@ -34,7 +34,8 @@ def emulated(packages, tmp_path_factory):
         needed = re.findall(r"(?:^|, )([^ ,]+)", field(package, "Depends"))
         roots[name] = sysroot(f"arm64-{name}-{zlib.crc32(str(needed).encode()):x}", "arm64", needed,
                               with_dependencies=True)
-    return lambda package, program: ["qemu-aarch64", "-L", roots[package], files / "usr/bin" / program]
+    return lambda package, program: [
+        "qemu-aarch64", "-L", roots[package], files / "usr/bin" / program]
 
 
 def test_they_are_for_arm64_and_name_their_libraries(packages):

@@ -59,7 +59,8 @@ def test_each_library_that_is_linked_has_its_licence(tree):
     licences = tree / "share/licenses"
     for package in packages:
         assert "opyright" in (licences / f"{package}.txt").read_text()
-        assert re.search(rf"^{re.escape(package)} +\S+=\S+$", (licences / "README").read_text(), re.M)
+        listed = (licences / "README").read_text()
+        assert re.search(rf"^{re.escape(package)} +\S+=\S+$", listed, re.M)
     assert (licences / "common-licenses/LGPL-2.1").stat().st_size > 0
 
 

@@ -18,7 +18,9 @@ WHOLE = {
     "glibc_preloaded": f"glibc {PRELOAD} /victim write_to_null",
     "musl_preloaded": f"musl {PRELOAD} /victim write_to_null",
 }
-CASES = WHOLE | {
+HEARTBEATS = {f"{root}_heartbeat": f"{root} EPITAPH_HEARTBEAT_SECONDS=3 epitaph run /nap"
+              for root in ("glibc", "musl", "no_libc")}
+CASES = WHOLE | HEARTBEATS | {
     "jvm": f"jvm epitaph run {JAVA}",
     "linked": "no_libc epitaph run /linked",
     "static": f"no_libc {CRASH}",
@@ -53,6 +55,12 @@ def test_a_crash_arrives_with_its_stacks(cases, name):
     crashed, *workers = report["threads"]
     assert functions(crashed)[:5] == ["write_to_null", *TO_MAIN]
     assert len(workers) == 2 and all("worker" in functions(worker) for worker in workers)
+
+
+@pytest.mark.parametrize("name", HEARTBEATS)
+def test_heartbeats_arrive(cases, name):
+    assert (cases[name].status, cases[name].reports) == (0, [])
+    assert cases[name].process_hours * 3600 > 2
 
 
 def test_a_jvm_on_the_oldest_glibc_has_its_java_stack(cases):

@@ -12,7 +12,7 @@ from support.paths import CRASHERS, ROOT
 
 DEBIAN = {"x86_64": "amd64", "aarch64": "arm64"}
 SOURCES = ROOT / "tests/crashers/stacks"
-# Where UBI and Amazon Linux, and where Alpine and distroless, keep the certificates that they trust.
+# Where UBI and Amazon Linux, and where Alpine and distroless, keep their trusted certificates.
 RED_HAT_BUNDLE = "etc/pki/tls/certs/ca-bundle.crt"
 DEBIAN_BUNDLE = "etc/ssl/certs/ca-certificates.crt"
 SERVER_ADDRESS = "10.0.2.2"
@@ -72,12 +72,15 @@ class Images:
         directory.mkdir(parents=True)
         subprocess.run(["tar", "-xf", archive(cpu), "-C", directory], check=True)
         compile_for(cpu, ROOT / "tests/images/enter.c", directory / "enter", "-static")
+        put(directory, "nap.c", "int main() { return sleep(8); }\n")
+        compile_for(cpu, directory / "nap.c", directory / "nap", "-static")
 
     def empty(self, name):
         root = self.directory / name
         shutil.copytree(self.directory / "epitaph", root / "opt/epitaph", copy_function=os.link)
         for path in ("dev/null", "proc/empty"):
             put(root, path, "")
+        os.link(self.directory / "nap", root / "nap")
         (root / "tmp").mkdir()
         (root / "tmp").chmod(0o1777)
         put(root, "etc/resolv.conf", f"nameserver {SERVER_ADDRESS}\nsearch example.test\n")

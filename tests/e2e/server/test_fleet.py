@@ -66,7 +66,8 @@ def test_each_state(server, api):
 
 def test_time_counts_once_however_heartbeats_arrive(api):
     first = heartbeat(watch(processes=2, hours=1))
-    later = [first | {"sequence": n, "watches": [watch(processes=2, hours=n)]} for n in range(1, 11)]
+    later = [first | {"sequence": n, "watches": [watch(processes=2, hours=n)]}
+             for n in range(1, 11)]
     mixed = later * 3
     random.Random(1).shuffle(mixed)
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
@@ -255,4 +256,5 @@ def test_metrics_are_bounded_and_keep_those_in_trouble(tmp_path):
     assert sum(float(value) for name, value in series.items() if "_processes{" in name) == 1450
     assert series[r'epitaph_fleet_handlers{service="z\"\n",release="",state="idle"}'] == "1"
     assert series['epitaph_fleet_day_crashes{service="big",release="1.0"}'] == "2"
-    assert float(series['epitaph_fleet_day_process_hours{service="big",release="1.0"}']) == about(500)
+    watched = series['epitaph_fleet_day_process_hours{service="big",release="1.0"}']
+    assert float(watched) == about(500)
