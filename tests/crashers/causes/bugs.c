@@ -52,7 +52,7 @@ NOINLINE void copy_name(volatile size_t size) {
 
 static int read_filled(int byte) {
   struct account* account;
-  memset(&account, byte, sizeof account);
+  memset(&account, byte, sizeof(void*));
   told(&account->balance);
   return balance_of(account);
 }

@@ -50,7 +50,8 @@ APART static void unload(void) { CULPRIT(dlclose(library)); }
 APART static void grow(void) {
   // Something is in the way, so it has to move.
   char* end = memory + malloc_usable_size(memory);
-  mmap(end + (-(size_t)end & 4095), 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  end += -(size_t)end & 4095;
+  if (mmap(end, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED) exit(2);
   if (CULPRIT(realloc(memory, 8 * kSize)) == memory) exit(2);
 }
 
@@ -105,6 +106,7 @@ static void storm(char* arena, int count, int distinct) {
 }
 
 static void map_and_unmap_in_handler(int signal_number) {
+  // NOLINTNEXTLINE(bugprone-signal-handler): the client's hooks must be safe here too
   munmap(mmap(memory, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0), 1);
   signal(signal_number, SIG_DFL);
   abort();
