@@ -76,7 +76,6 @@ spec:
       securityContext:
         runAsUser: 1000
         runAsNonRoot: true
-        readOnlyRootFilesystem: true
         allowPrivilegeEscalation: false
         capabilities: { drop: [ALL] }
         seccompProfile: { type: RuntimeDefault }

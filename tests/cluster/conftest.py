@@ -2,13 +2,11 @@ import contextlib
 import json
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from cluster import manual
-from cluster.node import ADDRESS, start_node
-from support.paths import ROOT
+from cluster.node import start_node
 from support.server import Crashctl
 
 
@@ -17,10 +15,7 @@ class Cluster:
 
     def __init__(self, directory):
         self.directory = directory
-        (directory / "deploy").symlink_to(ROOT / "deploy")
         start_node(directory)
-        with Path("/etc/hosts").open("a") as hosts:
-            hosts.write(f"{ADDRESS} epitaph.monitoring.svc\n")
         self.follow("The server in Kubernetes", 0)
         self.follow("The sidecar in a pod", 0)
         self.crashctl = Crashctl(

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from cluster import manual
-from support.foreign import CACHE, sysroot
+from support.foreign import sysroot
 from support.guests import kernel_of
 from support.jdks import DEBIAN_JDK
 from support.paths import BUILD, ROOT
@@ -19,7 +19,7 @@ OUTPUT = BUILD / "cluster"
 DISK = OUTPUT / "guest.ext4"
 KERNEL = OUTPUT / "kernel"
 INITRD = OUTPUT / "initrd"
-STORE = CACHE.with_name("containers")
+STORE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "epitaph/containers")
 BASE = "docker.io/library/debian:12-slim"
 EPITAPH = "registry.example.com/epitaph:0.1.0"
 SHOP = "registry.example.com/shop:1.0"

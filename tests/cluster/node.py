@@ -4,9 +4,11 @@ import json
 import os
 import secrets
 import subprocess
+import sys
 from pathlib import Path
 
 from cluster import images
+from support.paths import BUILD, ROOT
 from support.waiting import wait_for
 
 # Kubernetes refuses 127.0.0.1 as a node's address. This one, too, is on the loopback interface.
@@ -57,15 +59,23 @@ def write(name, content):
     return path
 
 
-def start_node(logs):
-    """Returns once pods can run. Everything ends with the PID namespace."""
+def start_node(directory):
+    """Returns once pods can run. Everything ends with the PID namespace.
+
+    `directory` gets the logs, and stands in for the checkout's root, which is read-only here.
+    """
     assert os.environ.get("ISOLATED") and not os.access("/proc/sys/vm/swappiness", os.W_OK), (
         "a kubelet would change this host: use tests/cluster/run")
 
     def start(*command):
-        with open(logs / f"{command[0]}.log", "w") as log:
-            subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        with open(directory / f"{command[0]}.log", "w") as log:
+            subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                             start_new_session=True)
 
+    (directory / "deploy").symlink_to(ROOT / "deploy")
+    (directory / "build").symlink_to(BUILD)
+    with open("/etc/hosts", "a") as hosts:
+        hosts.write(f"{ADDRESS} epitaph.monitoring.svc\n")
     subprocess.run(["ip", "address", "add", ADDRESS, "dev", "lo"], check=True)
     token = secrets.token_hex()
     config = write("kubeconfig", {
@@ -101,3 +111,10 @@ def start_node(logs):
           f"--node-ip={ADDRESS}")
     wait_for(lambda: succeeds("kubectl", "wait", "--for=condition=Ready", "node/node")
              and succeeds("kubectl", "get", "serviceaccount", "default"), "the node", 300)
+
+
+if __name__ == "__main__":
+    home = images.OUTPUT / "shell"
+    home.mkdir()
+    start_node(home)
+    sys.exit(subprocess.run(["bash", *sys.argv[1:]], cwd=home).returncode)

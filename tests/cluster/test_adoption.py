@@ -1,6 +1,7 @@
 """Adding Epitaph to a cluster harms nothing there."""
 
 import json
+import re
 import shutil
 import socket
 import ssl
@@ -10,10 +11,41 @@ import urllib.request
 import pytest
 import yaml
 
-from cluster import images
+from cluster import images, manual
 from cluster.node import apply, get, kubectl
 from cluster.pods import Pod, ask, documented_pod, until
 from support.paths import ROOT
+from support.runs import functions
+
+
+def test_the_way_to_a_first_report(cluster):
+    forward, settings, fleet, snapshot, crash, read = manual.blocks("A first report")
+
+    def follow(block):
+        return manual.follow(settings + block, cluster.directory)
+
+    cluster.follow("The sidecar in a pod", 1)
+    pod = Pod("shop")
+    pod.await_start(0)
+    assert get("pod", "shop")["status"]["qosClass"] == "Guaranteed"
+    with subprocess.Popen(forward.split(), stdout=subprocess.PIPE, text=True) as forwarding:
+        try:
+            assert forwarding.stdout.readline().startswith("Forwarding")
+            until(lambda: re.search(r"watching +shop +1\.0 .* default +shop +node", follow(fleet)),
+                  "the pod to be listed")
+            follow(snapshot)
+            follow(crash)
+            pod.await_start(1)
+            pod.delete()
+            text = follow(read)
+            context = ssl.create_default_context(cafile=cluster.directory / "server.pem")
+            assert urllib.request.urlopen("https://localhost:17451", context=context).status == 200
+        finally:
+            forwarding.kill()
+    first, second = cluster.reports("shop")
+    assert (first["kind"], second["signal"]) == ("snapshot", "SIGSEGV")
+    assert any("java.util.TimerThread.run" in functions(thread) for thread in first["threads"])
+    assert first["id"][:8] in text and second["id"] in text
 
 
 def test_the_pod_and_the_chart_meet_the_restricted_level(cluster):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cluster.node import apply, get
+from cluster.node import apply
 from cluster.pods import Pod, ask, until
 from support.runs import functions
 
@@ -15,25 +15,24 @@ def has_frame(report, function):
     return any(function in functions(thread) for thread in report["threads"])
 
 
-def test_a_jni_fault_in_the_documented_pod(cluster):
-    cluster.follow("The sidecar in a pod", 1)
-    pod = Pod("shop")
-    pod.await_start(0)
-    assert get("pod", "shop")["status"]["qosClass"] == "Guaranteed"
+@pytest.mark.parametrize("name, read_only", [("faults", False), ("faults-read-only", True)])
+def test_a_jni_fault(cluster, name, read_only):
+    pod = Pod(name)
+    pod.application["securityContext"]["readOnlyRootFilesystem"] = read_only
+    pod.start()
     ask("fault")
     pod.await_start(1)
-    assert "# Can not save log file" in pod.log("shop", "--previous")
+    assert ("# Can not save log file" in pod.log("shop", "--previous")) == read_only
     assert sorted(pod.execute("shop", "ls", "/run/epitaph").stdout.split()) == [
         "libepitaph.so", "socket"]
     assert "unsent" not in pod.delete()
 
-    [report] = cluster.reports("shop")
+    [report] = cluster.reports(name)
     assert (report["kind"], report["signal"], report["release"]) == ("signal", "SIGSEGV", "1.0")
     assert functions(report["threads"][0])[:3] == ["Java_Shop_fault", "Shop.fault", "Shop.take"]
     assert report["host_info"]["os"] == "Shop Linux"
     assert "END." in cluster.crashctl("show", report["id"], "--attachment", "hs_err")
-    assert len(cluster.crashctl.json("list", "pod:shop namespace:default node:node")) == 1
-    assert report["id"][:8] in cluster.follow("The server in Kubernetes", 1)
+    assert len(cluster.crashctl.json("list", f"pod:{name} namespace:default node:node")) == 1
 
 
 def test_an_out_of_memory_kill(cluster):
@@ -112,16 +111,6 @@ def test_a_sidecars_restart(cluster):
     pod.delete()
     [report] = cluster.reports("restarts")
     assert report["kind"] == "signal" and has_frame(report, "Java_Shop_fault")
-
-
-def test_a_snapshot_through_the_sidecar(cluster):
-    pod = Pod("looked-at")
-    pod.start()
-    done = pod.execute("epitaph", "epitaph", "snapshot")
-    assert done.returncode == 0, done
-    pod.delete()
-    [report] = cluster.reports("looked-at")
-    assert report["kind"] == "snapshot" and has_frame(report, "java.util.TimerThread.run")
 
 
 @pytest.mark.parametrize("shared", [False, True], ids=["own-pids", "shared-pids"])

@@ -53,7 +53,7 @@ def as_container(site, container, spec, command, **overrides):
         steps += [f"mount -t tmpfs -o mode=755 none {os.path.dirname(path)}", f"mkdir {path}",
                   f"mount --bind {volume} {path}"]
     context = spec["securityContext"]
-    assert context["readOnlyRootFilesystem"] and context["capabilities"] == {"drop": ["ALL"]}
+    assert context["capabilities"] == {"drop": ["ALL"]}
     steps += ["mount -o remount,bind,ro /", "cd /", 'exec "$@"']
     env = {entry["name"]: entry.get("value", "") for entry in spec["env"]}
     env |= {"PATH": f"{site.epitaph.parent}:/usr/bin:/bin", **overrides}
