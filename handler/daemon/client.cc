@@ -69,6 +69,7 @@ Result<std::shared_ptr<Client>> Client::from_hello(Packet& packet) {
   client->role_ = hello.role;
   client->origin = client->region_->origin();
   client->program_ = text_of(hello.program);
+  packet.attribute_to(hello.pid);
   client->find_process(*packet.sender);
   return client;
 }

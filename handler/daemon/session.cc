@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <cstring>
+#include <utility>
 
 #include "handler/daemon/process_table.h"
 #include "handler/process/log.h"
@@ -63,13 +64,15 @@ void Session::advance(Event event) {
 void Session::retire() { advance(Event::kRetired); }
 
 void Session::read() {
+  bool was_reset = false;
   for (int count = 0; connection_ && !life_.is(Stage::kGreeting) && count < kMessagesAtOnce;
        ++count) {
     char buffer[sizeof(handoff::Hello)];
     errno = 0;
     Packet packet = receive_packet(connection_.get(), buffer, false);
     // A client that ends with its lifeline unread leaves this error, ahead of its last messages.
-    if (errno == ECONNRESET) continue;
+    // Under gVisor it comes after them, and stays.
+    if (errno == ECONNRESET && !std::exchange(was_reset, true)) continue;
     if (packet.state == Packet::kNotYet) return;
     if (packet.state == Packet::kClosed) return disconnect();
     if (const auto taken = take(packet); !taken) {
@@ -97,6 +100,7 @@ Result<> Session::take(Packet& packet) {
   if (life_.is(Stage::kConnected)) return take_first(notice.type, packet);
   if (packet.bytes.size() != sizeof notice) return failure("a malformed message");
   if (life_.is(Stage::kRelaying)) return take_relayed(notice.type, packet);
+  packet.attribute_to(client_->sender_pid());
   if (client_->sender_pid() != packet.sender->pid) return {};
 
   client_->update_ids(*packet.sender);

@@ -135,11 +135,15 @@ bool Tracer::collect(pid_t pid, Tracee& tracee) {
       waitid(P_PID, tracee.tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL);
   if (result == 0 && info.si_pid == 0) return false;
   tracee.state = Tracee::State::kGone;
-  // gVisor calls our own stop CLD_STOPPED.
-  if (result != 0 || (info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED)) return true;
+  if (result != 0) return true;
+  int status = info.si_status;
+  if (info.si_code != CLD_TRAPPED) {
+    // gVisor's waitid calls a stop a death. Only a thread that has stopped answers this.
+    if (ptrace(PTRACE_GETSIGINFO, tracee.tid, nullptr, &info) != 0) return true;
+    status = info.si_code >> 8 == PTRACE_EVENT_STOP ? info.si_code : info.si_signo;
+  }
 
-  const bool is_our_stop = info.si_code == CLD_STOPPED || info.si_status >> 8 == PTRACE_EVENT_STOP;
-  held_.push_back({tracee.tid, is_our_stop ? 0 : info.si_status});
+  held_.push_back({tracee.tid, status >> 8 == PTRACE_EVENT_STOP ? 0 : status});
   // The tid may have passed to another process since it was listed.
   if (tgkill(pid, tracee.tid, 0) != 0 && errno == ESRCH) return true;
   *tracee.registers = read_registers(tracee.tid);

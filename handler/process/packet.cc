@@ -1,6 +1,7 @@
 #include "handler/process/packet.h"
 
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 
 namespace epitaph {
@@ -13,6 +14,11 @@ struct alignas(cmsghdr) Control {
 };
 
 }  // namespace
+
+void Packet::attribute_to(pid_t process) {
+  if (sender && sender->pid != process && tgkill(process, sender->pid, 0) == 0)
+    sender->pid = process;
+}
 
 Packet receive_packet(int socket, std::span<char> buffer, bool wait) {
   Control control;

@@ -25,6 +25,9 @@ struct Packet {
   std::string_view bytes;  // in the caller's buffer
   std::vector<UniqueFd> descriptors;
   std::optional<ucred> sender;  // as the kernel names it, if the socket has SO_PASSCRED
+
+  // gVisor names the thread that sent a packet. This names `process`, if it is one of its threads.
+  void attribute_to(pid_t process);
 };
 
 Packet receive_packet(int socket, std::span<char> buffer, bool wait);

@@ -75,7 +75,8 @@ def start_node(directory):
     (directory / "deploy").symlink_to(ROOT / "deploy")
     (directory / "build").symlink_to(BUILD)
     with open("/etc/hosts", "a") as hosts:
-        hosts.write(f"{ADDRESS} epitaph.monitoring.svc\n")
+        # Both families, or gRPC would spend three seconds on the DNS server that is not there.
+        hosts.write(f"{ADDRESS} epitaph.monitoring.svc\n::1 epitaph.monitoring.svc\n")
     subprocess.run(["ip", "address", "add", ADDRESS, "dev", "lo"], check=True)
     token = secrets.token_hex()
     config = write("kubeconfig", {

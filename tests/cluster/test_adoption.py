@@ -107,6 +107,8 @@ def test_the_application_starts_when_the_volume_is_noexec(cluster, tmp_path):
     subprocess.run(["mount", "-t", "tmpfs", "-o", "noexec", "none", tmp_path], check=True)
     pod = Pod("noexec")
     pod.spec["volumes"][0] = {"name": "epitaph", "hostPath": {"path": str(tmp_path)}}
+    # runc drops noexec when it makes a mount read-only.
+    pod.application["volumeMounts"][0]["readOnly"] = False
     pod.start()
     assert "cannot be preloaded" in pod.log()
 

@@ -12,6 +12,7 @@ from support.runs import CHEAP_JVM, functions, show
 
 SHOP = f"{DEBIAN_JDK.java} {' '.join(CHEAP_JVM)} -cp {images.OUTPUT}/shop Shop"
 PRELOAD = f"LD_PRELOAD={CLIENT}"
+AGENT = f"JAVA_TOOL_OPTIONS=-agentpath:{CLIENT}"
 SIDECAR = f"""export EPITAPH_SOCKET=/dev/shm/socket
     {EPITAPH} serve & sidecar=$!
     trap 'kill $sidecar; wait' EXIT
@@ -23,13 +24,13 @@ def only_report(directory, script):
     subprocess.run(
         ["runsc", "--root=/run/runsc", "--network=none", "--ignore-cgroups", "do",
          "-force-overlay=false", "env", "-C", directory, f"EPITAPH_DIR={directory}",
-         "EPITAPH_TIMEOUT_MS=120000", "bash", "-c", script], stdin=subprocess.DEVNULL, timeout=300)
+         "EPITAPH_TIMEOUT_MS=30000", "bash", "-c", script], stdin=subprocess.DEVNULL, timeout=300)
     [path] = directory.glob("spool/*.report")
     return json.loads(show(path, "--json"))
 
 
-@pytest.mark.parametrize("start", [f"{EPITAPH} run", PRELOAD, SIDECAR + PRELOAD],
-                         ids=["run", "own-handler", "sidecar"])
+@pytest.mark.parametrize("start", [f"{EPITAPH} run", PRELOAD, SIDECAR + PRELOAD, SIDECAR + AGENT],
+                         ids=["run", "own-handler", "sidecar", "agent"])
 def test_a_fault_has_every_stack(tmp_path, start):
     report = only_report(tmp_path, f"{start} {SHOP} fault; true")
     assert report["host_info"]["kernel"] == "4.4.0"
