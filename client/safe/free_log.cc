@@ -66,10 +66,7 @@ const MemoryEvent* last_event(Span range) {
   const MemoryEvent* const set = set_of(range);
   const MemoryEvent* last = nullptr;
   for (const MemoryEvent* event = set; event < set + FreeLog::kWays; ++event) {
-    if (!has_range(*event, range)) continue;
-    // A range has one mapping and one free, and each further slot costs a miss of the cache.
-    if (last != nullptr) return event->order > last->order ? event : last;
-    last = event;
+    if (has_range(*event, range) && (last == nullptr || event->order > last->order)) last = event;
   }
   return last;
 }
