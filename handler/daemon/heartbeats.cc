@@ -17,6 +17,7 @@ using std::chrono::milliseconds;
 // A command that ends sooner than this does not pay for a heartbeat.
 constexpr milliseconds kSoon = 5s;
 constexpr milliseconds kLeavingTime = 2s;
+constexpr milliseconds kUploaderPoll = 250ms;
 
 WatchedTime::Time now() { return std::chrono::steady_clock::now(); }
 
@@ -52,6 +53,8 @@ void Heartbeats::send_in(milliseconds delay) {
   next_ = Deadline::after(delay);
   timer_ = loop_.after(delay, [this, delay] {
     if (2 * delay > settings_.heartbeat_interval) soon_ = kSoon;
+    // Or uploaders would pile up while a server is slow, and each would log the outage.
+    if (uploader_ != 0) return send_in(kUploaderPoll);
     send(false);
   });
 }

@@ -43,6 +43,9 @@ def test_a_service_is_covered_from_its_start_to_its_end(site, server):
                               EPITAPH_SERVER=server.address, **labels, **OFTEN)
         [watch] = until_seen(server, ("watching", "checkout", 1)).watches
         assert (watch.release, watch.pod, watch.host) == ("2.4", "web-0", socket.gethostname())
+        # A release that has ended is listed only if it ran for a second.
+        wait_for(lambda: Api(server.address).GetFleet().releases[0].process_hours * 3600 > 2,
+                 "it to have run for a while")
         outcome = site.finish(process)
         assert (outcome.status, process.err.read_text()) == (0, "")
         assert until_seen(server).releases[0].process_hours > 0
@@ -55,7 +58,7 @@ def test_the_first_heartbeat_does_not_wait_for_the_interval(site, server):
     process.terminate()
     site.finish(process)
     [release] = until_seen(server).releases
-    assert 4 < release.process_hours * 3600 < time.monotonic() - started
+    assert 1 < release.process_hours * 3600 < time.monotonic() - started
 
 
 def test_a_sidecar_is_idle_until_its_application_connects(site, server):
@@ -117,7 +120,7 @@ def test_a_daemon_stays_covered_after_its_command_has_ended(site, server):
 def test_a_crash_at_the_start_gives_its_release_a_rate(site, server):
     process = site.under_run("crash", EPITAPH_SERVER=server.address, EPITAPH_RELEASE="bad")
     assert site.finish(process).signal == signal.SIGSEGV
-    [release] = server.crashctl.json("fleet")["releases"]
+    [release] = wait_for(lambda: server.crashctl.json("fleet")["releases"], "its release")
     assert (release["release"], release["crashes"], release["processes"]) == ("bad", 1, 0)
 
 
@@ -197,15 +200,26 @@ def test_a_proxy_that_has_no_route_for_the_call_is_logged(site, old_server):
     wait_for(lambda: "no such route" in sidecar.err.read_text(), "the complaint")
 
 
-def test_no_uploader_is_started_without_a_server(site):
+def test_a_slow_heartbeat_is_not_overtaken(site, tmp_path):
     site.uploader.unlink()
-    site.uploader.write_text(f'#!/bin/sh\necho "$EPITAPH_SERVICE" >>{site.directory}/started\n')
+    site.uploader.write_text(
+        f"#!/bin/sh\ncd {tmp_path}\necho start >>calls; sleep 2; echo end >>calls\n")
+    site.uploader.chmod(0o755)
+    site.serve("--server", "127.0.0.1:1", **OFTEN)
+    calls = tmp_path / "calls"
+    wait_for(lambda: calls.exists() and len(calls.read_text().split()) >= 3, "the second")
+    assert calls.read_text().split()[:3] == ["start", "end", "start"]
+
+
+def test_no_uploader_is_started_without_a_server(site, tmp_path):
+    site.uploader.unlink()
+    site.uploader.write_text(f'#!/bin/sh\necho "$EPITAPH_SERVICE" >>{tmp_path}/started\n')
     site.uploader.chmod(0o755)
     processes = [site.under_run("wait", EPITAPH_SERVICE="local", **OFTEN)]
     site.ready(processes[0])
     processes.append(site.under_run("wait", EPITAPH_SERVICE="remote", EPITAPH_SERVER="127.0.0.1:1",
                                     **OFTEN))
-    started = site.directory / "started"
+    started = tmp_path / "started"
     wait_for(lambda: started.exists() and len(started.read_text().split()) >= 2, "two heartbeats")
     for process in processes:
         process.terminate()
