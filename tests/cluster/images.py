@@ -86,10 +86,8 @@ def with_packages(base, *packages):
 def make_shop(java):
     context = OUTPUT / "shop"
     context.mkdir()
-    include = DEBIAN_JDK.home / "include"
     run(DEBIAN_JDK.tool("javac"), "-d", context, HERE / "shop/Shop.java")
-    run("gcc", "-g", "-shared", "-fPIC", f"-I{include}", f"-I{include}/linux",
-        HERE / "shop/shop.c", "-o", context / "libshop.so")
+    run("gcc", "-g", "-shared", "-fPIC", HERE / "shop/shop.c", "-o", context / "libshop.so")
     run("musl-gcc", "-g", HERE / "shop/till.c", "-o", context / "till")
     build(SHOP, f"""FROM {java}
         COPY . /shop

@@ -30,6 +30,8 @@ KUBELET = {
     "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
     "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
     "authorization": {"mode": "AlwaysAllow"}, "syncFrequency": "5s",
+    "featureGates": {"KubeletCrashLoopBackOffMax": True},
+    "crashLoopBackOff": {"maxContainerRestartPeriod": "2s"},
     "evictionHard": {"memory.available": "1Mi"}, "imageGCHighThresholdPercent": 100}
 # A node is ready only once it has some CNI configuration. No pod uses it.
 CNI = {"cniVersion": "0.3.1", "name": "none", "plugins": [{"type": "loopback"}]}

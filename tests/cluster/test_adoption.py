@@ -113,13 +113,16 @@ def test_the_application_starts_when_the_volume_is_noexec(cluster, tmp_path):
     assert "cannot be preloaded" in pod.log()
 
 
-def test_a_program_with_musl_starts(cluster):
+def test_a_program_with_musl_starts_and_is_covered(cluster):
     pod = Pod("musl")
     pod.spec["restartPolicy"] = "Never"
     pod.application["command"] = ["/shop/till"]
     apply(pod.manifest)
     end = until(lambda: pod.status().get("state", {}).get("terminated"), "the program's end")
-    assert (end["exitCode"], pod.log()) == (0, "open\n")
+    assert (end["exitCode"], pod.log()) == (139, "open\n")
+    until(lambda: cluster.rows("musl"), "the report")
+    [report] = cluster.reports("musl")
+    assert (report["signal"], functions(report["threads"][0])[0]) == ("SIGSEGV", "main")
 
 
 def test_reports_wait_for_a_missing_secret(cluster):

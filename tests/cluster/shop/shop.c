@@ -1,5 +1,4 @@
-#include <jni.h>
-
 static int* volatile nowhere;
 
-JNIEXPORT void JNICALL Java_Shop_fault(JNIEnv* env, jclass shop) { *nowhere = 1; }
+// It uses neither of JNI's arguments.
+void Java_Shop_fault(void* env, void* shop) { *nowhere = 1; }

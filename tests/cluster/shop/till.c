@@ -1,4 +1,10 @@
 // Built against musl, as a program on Alpine is.
 #include <stdio.h>
 
-int main(void) { return puts("open") < 0; }
+static int* volatile nowhere;
+
+int main(void) {
+  puts("open");
+  fflush(stdout);
+  return *nowhere;
+}
