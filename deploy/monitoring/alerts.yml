@@ -27,12 +27,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} refused malformed or oversized reports."
-      - alert: EpitaphWebhookBehind
-        expr: max(epitaph_webhook_pending) > 0
-        for: 30m
+      - alert: EpitaphAlertsBehind
+        expr: max by (destination) (epitaph_alert_events_oldest_seconds) > 900
+        labels: {severity: critical}
+        annotations:
+          summary: "An event has waited {{ $value | humanizeDuration }} for {{ $labels.destination }}. The server's log says why."
+      - alert: EpitaphAlertsDropped
+        expr: sum by (destination) (increase(epitaph_alert_events_total{outcome="dropped"}[1h])) > 0
         labels: {severity: warning}
         annotations:
-          summary: "The webhook has not accepted {{ $value }} events."
+          summary: "Events for {{ $labels.destination }} were given up."
       - alert: CrashGroupRegressed
         expr: max(epitaph_groups{state="regressed"}) > 0
         labels: {severity: warning}
@@ -45,6 +49,14 @@ groups:
         annotations:
           summary: "Crashes are at over five times the last day's rate. Run: crashctl groups since:15m"
       # Every server of one database gives the same figures, hence the inner `max`.
+      - alert: ServiceCrashRateHigh
+        expr: >-
+          max by (service) (epitaph_service_crashes{window="15m"}) > 10 + 5 / 95 * (
+          max by (service) (epitaph_service_crashes{window="1d"})
+          - max by (service) (epitaph_service_crashes{window="15m"}))
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.service }} crashed {{ $value }} times in 15 minutes, at over five times its last day's rate."
       - alert: EpitaphHandlersSilent
         expr: >-
           sum by (service) (max by (service, release, state) (epitaph_fleet_handlers{state="silent"}))

@@ -2,8 +2,8 @@
 
 #include "epitaph/v1/report.pb.h"
 #include "handler/spool/report_file.h"
-#include "server/alerts/events.h"
 #include "server/ingest/placement.h"
+#include "server/store/outbox.h"
 
 namespace epitaph {
 namespace {
@@ -15,21 +15,25 @@ bool adds_to_stored(Writer& writer, int64_t number, const ProcessedReport& copy)
   return !stored || copy.completeness > completeness_of(*stored);
 }
 
-void file_copy(Writer& writer, int64_t number, Filing& filing) {
+using Arrivals = std::map<int64_t, Arrival>;
+
+void file_copy(Writer& writer, int64_t number, Filing& filing, Arrivals& arrivals) {
   const std::vector<ReportRecord> held = writer.hold_reports({number});
   if (held.empty()) return writer.fail({"the report was deleted meanwhile", EAGAIN});
   const bool adds = adds_to_stored(writer, number, filing.report);
   if (adds) refile_report(writer, held[0], filing.report);
+  if (adds && filing.report.record.crashes > held[0].crashes)
+    arrivals.emplace(number, Arrival::kMoreCrashes);
   filing.result->set_outcome(adds ? v1::UploadResponse::MERGED : v1::UploadResponse::DUPLICATE);
   filing.result->set_group(adds ? filing.report.record.group : held[0].group);
 }
 
-void place_new(Writer& writer, ProcessedReport& report, bool notify) {
+Arrival place_new(Writer& writer, ProcessedReport& report) {
   const auto [group, is_new] = place(writer, report.signature);
   report.record.group = group.id;
   const bool regressed =
       is_regression(writer, group, report.record) && writer.mark_regressed(group.id);
-  if (notify && (is_new || regressed)) announce(writer, group, report.record);
+  return is_new ? Arrival::kNewGroup : regressed ? Arrival::kRegression : Arrival::kKnownGroup;
 }
 
 }  // namespace
@@ -48,24 +52,29 @@ void file_reports(Writer& writer, std::span<Filing* const> filings, bool notify)
   writer.load_signatures(shapes);
   writer.mark_debug_files_used(builds);
 
-  std::vector<Filing*> firsts;
+  std::vector<std::pair<Filing*, Arrival>> firsts;
   std::vector<Filing*> copies;
   std::vector<NewReport*> added;
   for (Filing* filing : filings) {
-    const bool is_first = numbers.try_emplace(filing->report.record.id).second;
-    (is_first ? firsts : copies).push_back(filing);
-    if (!is_first) continue;
-    place_new(writer, filing->report, notify);
+    if (!numbers.try_emplace(filing->report.record.id).second) {
+      copies.push_back(filing);
+      continue;
+    }
+    firsts.emplace_back(filing, place_new(writer, filing->report));
     added.push_back(&filing->report);
   }
   writer.add_reports(added);
-  for (const Filing* filing : firsts) {
+  Arrivals arrivals;
+  for (const auto& [filing, arrival] : firsts) {
     const ReportRecord& record = filing->report.record;
     numbers[record.id] = record.number;
+    arrivals[record.number] = arrival;
     filing->result->set_outcome(v1::UploadResponse::STORED);
     filing->result->set_group(record.group);
   }
-  for (Filing* filing : copies) file_copy(writer, numbers[filing->report.record.id], *filing);
+  for (Filing* filing : copies)
+    file_copy(writer, numbers[filing->report.record.id], *filing, arrivals);
+  if (notify) AlertWriter(writer).enqueue(arrivals);
 }
 
 void refile_report(Writer& writer, const ReportRecord& stored, ProcessedReport& again) {

@@ -13,8 +13,8 @@ struct Filing {
   v1::UploadResponse* result;
 };
 
-// Adds each report, or what it has that the stored one of the same id lacks. With `notify`, a new
-// or regressed group leaves an event in the outbox, in the same transaction.
+// Adds each report, or what it has that the stored one of the same id lacks. With `notify`, the
+// same transaction queues them for the routes of alerts.
 void file_reports(Writer& writer, std::span<Filing* const> filings, bool notify);
 
 // Makes the stored report, which is held, agree with a new processing of it. Gives that its group.

@@ -10,7 +10,7 @@
 namespace epitaph {
 
 struct IngestOptions {
-  bool notify = false;            // whether new and regressed groups leave events in the outbox
+  bool notify = false;            // whether reports are queued for the routes of alerts
   double reports_per_second = 0;  // zero for no limit
 };
 

@@ -67,6 +67,7 @@ const GroupRecord& place_again(Writer& writer, const Signature& signature,
     changed.state = old->state;
     changed.state_time_us = old->state_time_us;
     changed.resolved_in = old->resolved_in;
+    changed.ignored_until_us = old->ignored_until_us;
     writer.set_group_state(changed);
   }
   return placed;

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "schema/base/files.h"
+#include "schema/text/text.h"
 
 namespace epitaph {
 namespace {
@@ -35,10 +36,8 @@ Result<std::unique_ptr<Credentials>> Credentials::load(const std::string& tokens
                                                        const TlsFiles& tls) {
   std::unique_ptr<Credentials> self(new Credentials);
   if (!tokens_file.empty()) {
-    const auto apply = [&tokens = self->tokens_](const Contents& contents) {
-      return tokens.replace(contents[0]);
-    };
-    if (auto added = self->add({{tokens_file}, apply}); !added) return added.error();
+    const auto apply = std::bind_front(&Tokens::replace, &self->tokens_);
+    if (auto added = self->follow(tokens_file, apply); !added) return added.error();
   }
   if (!tls.certificate.empty()) {
     std::vector paths = {tls.certificate, tls.key};
@@ -50,6 +49,11 @@ Result<std::unique_ptr<Credentials>> Credentials::load(const std::string& tokens
     if (auto added = self->add({paths, apply}); !added) return added.error();
   }
   return self;
+}
+
+Result<> Credentials::follow(const std::string& path,
+                             std::function<Result<>(const std::string&)> apply) {
+  return add({{path}, [apply = std::move(apply)](const Contents& read) { return apply(read[0]); }});
 }
 
 Result<> Credentials::add(Source source) {
@@ -76,7 +80,7 @@ void Credentials::refresh() {
         spdlog::info("reloaded {}", paths);
       } else {
         spdlog::error("cannot reload {}, so the earlier content stays in force: {}", paths,
-                      applied.error().message);
+                      for_terminal(applied.error().message));
       }
     }
   }

@@ -27,6 +27,9 @@ class Credentials {
   const Tokens& tokens() const { return tokens_; }
   const Certificates& certificates() const { return certificates_; }
 
+  // Keeps a further file of secrets in step. `apply` gets its content now, and from refresh().
+  Result<> follow(const std::string& path, std::function<Result<>(const std::string&)> apply);
+
   // Reads the files again, through any links. A change takes effect once two calls in a row have
   // seen it, so that a writer has time to finish. One that is no good is logged, once, and changes
   // nothing. For one thread.

@@ -13,6 +13,7 @@ constexpr const char* kExamples = R"(Examples:
   epitaph-server --db crashes.db --http 127.0.0.1:7451
   epitaph-server --db crashes.db --listen 0.0.0.0:7450 --tokens tokens.txt \
                  --tls-cert server.pem --tls-key server.key --retain-age 90d --retain-size 20GB
+  epitaph-server --db crashes.db --url https://crashes.example.com --alerts alerts.yml
   epitaph-server --db crashes.db --backup monday.db
   epitaph-server --db postgresql://epitaph@db/crashes --restore crashes.db
 )";
@@ -21,6 +22,12 @@ std::string check_url(const std::string& url) {
   return url.starts_with("http://") || url.starts_with("https://")
              ? ""
              : "it must start with http:// or https://";
+}
+
+std::string check_link(const std::string& url) {
+  const bool is_plain = for_terminal(url) == url && url.find_first_of(" ?#@|<>") == url.npos;
+  return is_plain && !url.ends_with("://") ? ""
+                                           : "it must look like https://HOST or https://HOST/PATH";
 }
 
 std::string to_microseconds(std::string& duration) {
@@ -62,7 +69,11 @@ void declare_flags(CLI::App& app, ServerOptions& options) {
   add("--retain-symbols", options.retention.max_debug_file_bytes, "SIZE",
       "Drop the least recently used debug files past this size")
       ->transform(CLI::AsSizeValue(true).description(""));
-  add("--webhook", options.webhook, "URL", "POST each new and regressed group here")
+  add("--url", options.url, "URL", "Where people open the dashboard, for the links in alerts")
+      ->check(check_url)
+      ->check(check_link);
+  add("--alerts", options.alerts_file, "FILE", "Destinations for alerts, and routes to them");
+  add("--webhook", options.webhook, "URL", "POST every alert here, with no file")
       ->envname("EPITAPH_WEBHOOK")
       ->check(check_url);
   add("--debuginfod", options.debuginfod, "URL", "Ask this server for missing debug files")
@@ -102,12 +113,17 @@ int main(int argc, char** argv) {
       ->type_name("FILE|URL")
       ->check(named)
       ->excludes("--backup");
+  bool check = false;
+  bool test = false;
+  app.add_flag("--check-alerts", check, "Check the file of alerts, list its routes, and exit");
+  app.add_flag("--test-alerts", test, "Send a test event to each destination, and exit");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
-  const auto result = epitaph::run(options, backup, restore);
+  const auto result =
+      check || test ? epitaph::check_alerts(options, test) : epitaph::run(options, backup, restore);
   if (!result)
     fmt::print(stderr, "epitaph-server: {}\n", epitaph::for_terminal(result.error().message));
   return result ? 0 : 1;

@@ -10,6 +10,7 @@
 
 #include "epitaph/v1/ingest.pb.h"
 #include "schema/text/text.h"
+#include "server/operation/alert_metrics.h"
 #include "server/operation/fleet_metrics.h"
 
 namespace epitaph {
@@ -54,10 +55,11 @@ class StoreGauges final : public prometheus::Collectable {
           {.label = std::move(labels), .gauge = {static_cast<double>(value)}});
     };
     StoreStatus status;
-    std::vector<Gauge> fleet;
+    std::vector<Gauge> labelled;
     const auto read = store_.read([&](Reader& reader) {
       status = reader.status();
-      fleet = fleet_gauges(reader);
+      for (const auto gauges_of : {fleet_gauges, service_gauges, backlog_gauges})
+        std::ranges::move(gauges_of(reader), std::back_inserter(labelled));
     });
     if (read) {
       for (size_t state = 0; state < kStateNames.size(); ++state) {
@@ -70,9 +72,9 @@ class StoreGauges final : public prometheus::Collectable {
           status.report_bytes + status.debug_file_bytes);
       add("epitaph_debug_file_bytes", "Bytes of those that are debug files.",
           status.debug_file_bytes);
-      add("epitaph_webhook_pending", "Events that the webhook has yet to accept.",
+      add("epitaph_webhook_pending", "Events that any destination has yet to accept.",
           status.pending_events);
-      for (const auto& [name, help, value, labels] : fleet) add(name, help, value, labels);
+      for (const auto& [name, help, value, labels] : labelled) add(name, help, value, labels);
     }
     add("epitaph_database_up", "Whether the database can be read.", static_cast<bool>(read));
     return families;
@@ -121,6 +123,8 @@ struct MeteredApi::Meters {
       counters("epitaph_requests_total", "Calls of the API, by method and status.");
   prometheus::Counter& expired =
       counters("epitaph_reports_expired_total", "Reports that retention dropped.").Add({});
+  prometheus::Family<prometheus::Counter>& events =
+      counters("epitaph_alert_events_total", "Attempts to deliver an event, by outcome.");
   std::map<const Method*, OfMethod> by_method;
   std::map<int, prometheus::Counter*> by_outcome;
   std::atomic<int64_t> logged_second = 0;
@@ -160,6 +164,11 @@ Status MeteredApi::call(std::string_view token, const google::protobuf::Message&
 
 void MeteredApi::count_expired(uint64_t reports) {
   meters_->expired.Increment(static_cast<double>(reports));
+}
+
+void MeteredApi::count_events(const std::string& destination, const char* outcome, size_t events) {
+  meters_->events.Add({{"destination", destination}, {"outcome", outcome}})
+      .Increment(static_cast<double>(events));
 }
 
 http::Response MeteredApi::scrape(const http::Request& request) const {

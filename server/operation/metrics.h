@@ -19,6 +19,7 @@ class MeteredApi final : public Api {
               google::protobuf::Message& response) override;
 
   void count_expired(uint64_t reports);
+  void count_events(const std::string& destination, const char* outcome, size_t events);
 
   // Answers Prometheus at /metrics.
   http::Response scrape(const http::Request& request) const;

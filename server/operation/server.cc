@@ -5,16 +5,18 @@
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
-#include <condition_variable>
 #include <csignal>
 #include <thread>
 
+#include "schema/base/files.h"
+#include "schema/text/text.h"
 #include "server/http/http_server.h"
 #include "server/http/site.h"
+#include "server/operation/alerting.h"
 #include "server/operation/database.h"
 #include "server/operation/debuginfod.h"
 #include "server/operation/metrics.h"
-#include "server/operation/webhook.h"
+#include "server/operation/repeat.h"
 #include "server/rpc/rpc_server.h"
 
 namespace epitaph {
@@ -96,19 +98,6 @@ MigrationProgress logged_progress() {
   };
 }
 
-// Does the chore now and after each pause, until the thread is destroyed.
-std::jthread repeat(std::chrono::milliseconds pause,
-                    std::function<void(const std::stop_token&)> chore) {
-  return std::jthread([pause, chore = std::move(chore)](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::condition_variable_any never;
-    for (std::unique_lock lock(mutex); !stop.stop_requested();) {
-      chore(stop);
-      never.wait_for(lock, stop, pause, [] { return false; });
-    }
-  });
-}
-
 std::vector<std::jthread> start_chores(const ServerOptions& options, Store& store, Service& service,
                                        MeteredApi& api) {
   std::vector<std::jthread> chores;
@@ -127,15 +116,57 @@ std::vector<std::jthread> start_chores(const ServerOptions& options, Store& stor
     const Status forgotten = forget_old_coverage(store, stop);
     if (!forgotten) spdlog::error("cannot drop old heartbeats: {}", forgotten.message);
   }));
-  if (!options.webhook.empty()) {
-    chores.push_back(
-        repeat(500ms, [&](const auto& stop) { deliver_events(store, options.webhook, stop); }));
-  }
   if (!options.debuginfod.empty()) {
     chores.push_back(repeat(1s, [client = DebuginfodClient(store, service, options.debuginfod)](
                                     const auto& stop) mutable { client.fetch_missing(stop); }));
   }
   return chores;
+}
+
+bool has_alerts(const ServerOptions& options) {
+  return !options.alerts_file.empty() || !options.webhook.empty();
+}
+
+Result<AlertSettings> alert_settings(const ServerOptions& options, const std::string& file,
+                                     const std::string& dashboard) {
+  auto settings = options.alerts_file.empty() ? AlertSettings() : parse_alerts(file);
+  if (!settings) return settings;
+  if (!options.webhook.empty()) {
+    if (auto added = add_webhook(*settings, options.webhook); !added) return added.error();
+  }
+  settings->dashboard = dashboard.substr(0, dashboard.find_last_not_of('/') + 1);
+  return settings;
+}
+
+// For links. An address that stands for all of the host's names none.
+std::string dashboard_url(const ServerOptions& options, const std::optional<NetworkAddress>& http) {
+  if (!options.url.empty() || !http || http->host == "0.0.0.0" || http->host == "::")
+    return options.url;
+  return fmt::format("http{}://{}", options.tls.certificate.empty() ? "" : "s", http->text());
+}
+
+// A link must open. With tokens and no list of names, every name does.
+std::vector<std::string> dashboard_names(const ServerOptions& options) {
+  std::vector<std::string> names = options.http_hosts;
+  if (!options.url.empty() && (options.tokens_file.empty() || !names.empty())) {
+    const std::string rest = options.url.substr(options.url.find("://") + 3);
+    names.push_back(rest.substr(0, rest.find('/')));
+  }
+  return names;
+}
+
+Result<> start_alerts(const ServerOptions& options, const std::string& dashboard,
+                      Credentials& credentials, Alerting& alerting) {
+  if (!has_alerts(options)) return {};
+  if (dashboard.empty())
+    spdlog::warn("alerts have no links: give the dashboard's address in --url");
+  const auto apply = [&options, &alerting, dashboard](const std::string& file) -> Result<> {
+    auto settings = alert_settings(options, file, dashboard);
+    if (!settings) return settings.error();
+    alerting.start(std::move(*settings));
+    return {};
+  };
+  return options.alerts_file.empty() ? apply("") : credentials.follow(options.alerts_file, apply);
 }
 
 // Returns the signals that end the server, which it blocks in all threads to come.
@@ -172,11 +203,15 @@ Result<> run_server(const ServerOptions& options) {
       Store::open(connector_for(options.database, stopping.get_token()), logged_progress());
   pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
   if (!store) return store.error();
-  Service service(**store, {tokens, !options.webhook.empty(), options.reports_per_second});
+  Service service(**store, {tokens, has_alerts(options), options.reports_per_second});
   MeteredApi api(service, **store);
 
   const auto listeners = open_listeners(*addresses);
   if (!listeners) return listeners.error();
+  Alerting alerting(**store, std::bind_front(&MeteredApi::count_events, &api));
+  const std::string dashboard = dashboard_url(options, addresses->http);
+  if (auto started = start_alerts(options, dashboard, **credentials, alerting); !started)
+    return started;
   const Certificates no_tls;
   std::optional<HttpServer> metrics;
   if (const auto& address = addresses->metrics) {
@@ -188,7 +223,7 @@ Result<> run_server(const ServerOptions& options) {
   if (!rpc) return rpc.error();
   std::optional<HttpServer> http;
   if (const auto& address = addresses->http) {
-    const http::Site site(api, tokens, address->host, options.http_hosts);
+    const http::Site site(api, tokens, address->host, dashboard_names(options));
     http.emplace(std::bind_front(&http::Site::answer, site), *listeners->http, certificates);
     spdlog::info("dashboard at http{}://{}/", certificates.current() ? "s" : "", address->text());
   }
@@ -201,6 +236,35 @@ Result<> run_server(const ServerOptions& options) {
   spdlog::info("stopping");
   stopping.request_stop();
   return {};
+}
+
+Result<> check_alerts(const ServerOptions& options, bool send) {
+  if (!has_alerts(options)) return failure("name the file with --alerts, or a URL with --webhook");
+  const auto file =
+      options.alerts_file.empty() ? std::string() : read_file(options.alerts_file, 4 << 20);
+  if (!file) return file.error();
+  const auto settings = alert_settings(options, *file, options.url);
+  if (!settings) return failure("{}: {}", options.alerts_file, settings.error().message);
+  if (!send) {
+    for (const Route& route : settings->routes) {
+      std::vector<std::string_view> events;
+      events.reserve(route.events.size());
+      for (const EventType type : route.events) events.push_back(name_of(type));
+      fmt::print("{} gets, of {}: {}\n", route.destination.name,
+                 route.query.empty() ? "everything" : for_terminal(route.query),
+                 fmt::join(events, ", "));
+    }
+    return {};
+  }
+  bool all_took_it = true;
+  for (const Destination& destination : settings->destinations) {
+    const Result<> sent = send_test_event(destination, settings->dashboard);
+    fmt::print("{:6}  {}{}\n", sent ? "ok" : "FAILED", destination.name,
+               sent ? "" : ": " + sent.error().message);
+    all_took_it &= static_cast<bool>(sent);
+  }
+  std::fflush(stdout);
+  return all_took_it ? Result<>() : failure("not every destination took the test event");
 }
 
 }  // namespace epitaph

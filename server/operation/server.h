@@ -21,11 +21,17 @@ struct ServerOptions {
   bool behind_proxy = false;
   double reports_per_second = 20'000;
   Retention retention;
+  std::string url;
+  std::string alerts_file;
   std::string webhook;
   std::vector<std::string> debuginfod;
 };
 
 // Serves until SIGTERM or SIGINT. Call it before any thread exists.
 Result<> run_server(const ServerOptions& options);
+
+// Reads the settings of alerts and prints the routes or, with `send`, posts a test event to each
+// destination. It needs no database.
+Result<> check_alerts(const ServerOptions& options, bool send);
 
 }  // namespace epitaph

@@ -12,7 +12,7 @@ class Store;
 
 struct ServiceOptions {
   Tokens tokens;
-  bool notify = false;            // whether new and regressed groups leave events in the outbox
+  bool notify = false;            // whether reports are queued for the routes of alerts
   double reports_per_second = 0;  // zero for no limit
 };
 

@@ -15,6 +15,7 @@ import urllib.request
 import grpc
 import pytest
 
+from support.alerts import UNDELIVERED, settle
 from support.made_up import DAY, report
 from support.paths import SERVER
 from support.postgres import Cluster
@@ -286,9 +287,9 @@ def test_two_servers_on_one_database_count_and_announce_once(cluster, receiver, 
             sender.join()
         for server in (one, other):
             check_holds(server, [each.id for each in reports])
-        name = database.rsplit("/", 1)[1]
-        wait_for(lambda: cluster.sql("SELECT count(*) FROM outbox", name) == "0", "the events")
-    assert len(receiver.events) == len({event["group"] for event in receiver.events}) == 10
+        settle(one, UNDELIVERED)
+    groups = [event["group"] for event in receiver.events if event["event"] == "group.new"]
+    assert len(groups) == len(set(groups)) == 10
 
 
 def test_a_failover_to_a_synchronous_standby_under_load(tmp_path):

@@ -181,12 +181,13 @@ def test_the_webhook_hears_of_new_and_regressed_groups_despite_refusals_and_a_re
         receiver.catch_up()
         receiver.refusals = 0
         server.start()
-        wait_for(lambda: receiver.events, "the event")
+        wait_for(lambda: len(receiver.events) == 2, "the events")
         server.crashctl("resolve", group)
         Api(server.address).upload(report(), report())
-        wait_for(lambda: len(receiver.events) > 1, "the regression")
+        wait_for(lambda: len(receiver.events) > 2, "the regression")
     assert [(event["event"], event["group"]) for event in receiver.events] == [
         ("group.new", group),
+        ("group.service", group),
         ("group.regressed", group),
     ]
     assert receiver.events[0] == receiver.refused[0] and receiver.events[0]["report"] == first.id

@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from support.alerts import UNDELIVERED
 from support.made_up import DAY, HOUR, now, report
 from support.paths import SERVER
 from support.rpc import Api, message
@@ -54,7 +55,7 @@ def test_each_month_fills_its_partitions(cluster, database, apis):
 
 def test_a_stalled_writer_holds_up_no_other(cluster, database, apis):
     [early] = apis[0].upload(report(release="1"))
-    wait_for(lambda: cluster.sql("SELECT count(*) FROM outbox", database) == "0", "the event")
+    wait_for(lambda: cluster.sql(UNDELIVERED, database) == "0", "the event")
     token = apis[1].ListReports().follow_token
     waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
     with concurrent.futures.ThreadPoolExecutor(1) as pool:
@@ -172,10 +173,11 @@ def test_writers_side_by_side_count_announce_and_follow_each_report_once(
         check_views(api, [one for one in first + again if one.service in SERVICES[:5]], groups,
                     query=" ".join(f"service:{service}" for service in SERVICES[:5]))
         assert [group.total for group in api.ListGroups().groups] == [72] * 10
-    wait_for(lambda: cluster.sql("SELECT count(*) FROM outbox", database) == "0", "the events")
-    assert sorted((event["event"], event["group"]) for event in receiver.events) == [
-        (event, group)
-        for event in ("group.new", "group.regressed") for group in sorted(set(groups.values()))]
+    wait_for(lambda: cluster.sql(UNDELIVERED, database) == "0", "the events")
+    kinds = ("group.new", "group.regressed")
+    assert sorted((event["event"], event["group"])
+                  for event in receiver.events if event["event"] in kinds) == [
+        (event, group) for event in kinds for group in sorted(set(groups.values()))]
 
 
 def test_copies_of_a_report_that_name_different_services_count_once(apis):

@@ -1,0 +1,1 @@
+epitaph_unit_test(alerts epitaph_alerts epitaph_text)
