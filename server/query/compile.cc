@@ -317,8 +317,8 @@ std::optional<QueryMistake> first_mistake(Reader& reader, std::string_view query
   return parsed.mistake ? parsed.mistake : Compiler(reader, query, search).compile(parsed.tree);
 }
 
-// The first of the ways to mend the query that leaves no mistake, or else the first that leaves
-// none in the word that it changes. Failing those, the mistake has no suggestion.
+// The first of the ways to mend the query that leaves no mistake, or only a slip in another word.
+// Failing that, the first that mends its own word. Failing that, the mistake has no suggestion.
 QueryMistake with_sound_fix(Reader& reader, std::string_view query, const QueryClock& clock,
                             const std::vector<QueryMistake>& ways) {
   std::optional<QueryMistake> partial;
@@ -334,7 +334,9 @@ QueryMistake with_sound_fix(Reader& reader, std::string_view query, const QueryC
       return word.start - word.negated <= std::min(way.start, left->start) &&
              std::max(way.start, left->start) < word.end;
     });
-    if (!is_in_place && !partial) partial = way;
+    if (is_in_place) continue;
+    if (!left->suggestion.empty()) return way;
+    if (!partial) partial = way;
   }
   return partial.value_or(QueryMistake{ways[0].message, ways[0].start, ways[0].end});
 }
