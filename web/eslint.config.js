@@ -4,6 +4,7 @@ import typescript from "typescript-eslint";
 const readonly = (...names) => Object.fromEntries(names.map((name) => [name, "readonly"]));
 
 export default typescript.config(
+  { ignores: ["generated"] },
   js.configs.recommended,
   {
     files: ["src/**/*.{ts,tsx}"],
@@ -14,7 +15,15 @@ export default typescript.config(
   {
     files: ["**/*.js"],
     languageOptions: {
-      globals: readonly("console", "document", "navigator", "performance", "TextEncoder", "URL"),
+      globals: readonly(
+        "console",
+        "document",
+        "window",
+        "navigator",
+        "performance",
+        "TextEncoder",
+        "URL",
+      ),
     },
   },
   {
@@ -25,6 +34,9 @@ export default typescript.config(
         "error",
         "JSXAttribute[name.name='dangerouslySetInnerHTML']",
         "MemberExpression[property.name=/^(innerHTML|outerHTML|insertAdjacentHTML)$/]",
+        // The dashboard may be served under a path, which link() adds.
+        "JSXAttribute[name.name='href'] > Literal",
+        "JSXAttribute[name.name='href'] > JSXExpressionContainer > TemplateLiteral",
       ],
     },
   },

@@ -1,4 +1,4 @@
-"""A real nginx in front of a server's gRPC port."""
+"""A real nginx in front of a server's gRPC port or its dashboard."""
 
 import contextlib
 import socket
@@ -17,21 +17,27 @@ http {{
   client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
   uwsgi_temp_path temp; scgi_temp_path temp;
   server {{
-    listen 127.0.0.1:{port} http2;
-    {settings}
-    location / {{ grpc_pass grpc://{upstream}; }}
+    listen 127.0.0.1:{port} {site}
   }}
 }}
 """
 
 
-@contextlib.contextmanager
 def nginx(directory, upstream, settings=""):
     """Yields its address. Its limits are nginx's defaults, unless `settings` change them."""
+    return _serve(directory, f"http2; {settings} location / {{ grpc_pass grpc://{upstream}; }}")
+
+
+def nginx_for_dashboard(directory, url, path=""):
+    """Yields its address. It serves the dashboard under `path`, as docs/dashboard.md has it."""
+    return _serve(directory, f"; location {path}/ {{ proxy_pass {url}/; }}")
+
+
+@contextlib.contextmanager
+def _serve(directory, site):
     port = free_port()
     directory.mkdir()
-    (directory / "nginx.conf").write_text(
-        CONFIGURATION.format(port=port, upstream=upstream, settings=settings))
+    (directory / "nginx.conf").write_text(CONFIGURATION.format(port=port, site=site))
 
     def accepts():
         assert process.poll() is None, (directory / "error.log").read_text()

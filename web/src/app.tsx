@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
 import { useErrorBoundary, useLayoutEffect, useState } from "preact/hooks";
 import { SIGNED_OUT, hasToken, setToken } from "./api/client";
-import { useCall } from "./api/use-call";
+import { useConnection } from "./api/connection";
 import { Notice, Retry } from "./components/states";
-import { useLocation } from "./location";
+import { link, path, useLocation, useTitle } from "./location";
 import { FirstReport } from "./pages/first-report";
 import { FleetPage } from "./pages/fleet";
 import { GroupPage } from "./pages/group";
@@ -13,27 +13,43 @@ import { SignIn } from "./pages/sign-in";
 import { searchLink } from "./search";
 import { toggleTheme } from "./theme";
 
-function View({ section, id }: { section: string; id: string }) {
+function route(): { section: string; id: string } {
+  const [, section, id = "", ...rest] = path().split("/");
+  return { section: rest.join("") ? "unknown" : section || "groups", id };
+}
+
+function NoSuchPage() {
+  useTitle("No such page");
+  return (
+    <Notice title="There is no such page">
+      <a href={link("/")}>See all groups</a>
+    </Notice>
+  );
+}
+
+function View() {
   const [fault] = useErrorBoundary() as [unknown, unknown];
   if (fault instanceof Error)
     return <Notice title="This view could not be drawn">{fault.message}</Notice>;
-  if (section === "fleet") return <FleetPage />;
-  if (id) return section === "groups" ? <GroupPage id={id} /> : <ReportPage id={id} />;
-  return <Overview of={section === "reports" ? "Reports" : "Groups"} />;
+  const { section, id } = route();
+  if (section === "fleet" && !id) return <FleetPage />;
+  if (section === "groups") return id ? <GroupPage id={id} /> : <Overview of="Groups" />;
+  if (section === "reports") return id ? <ReportPage id={id} /> : <Overview of="Reports" />;
+  return <NoSuchPage />;
 }
 
-function Content({ section, id }: { section: string; id: string }) {
-  const status = useCall("GetStatus", {});
-  if (status.data?.count === "0" && !id && section !== "fleet")
-    return <FirstReport status={status.data} />;
+function Content() {
+  const { status, trouble } = useConnection();
+  const { section, id } = route();
+  const isList = !id && (section === "groups" || section === "reports");
   return (
     <>
-      {status.error && status.data && (
+      {trouble && (
         <div class="banner" role="alert">
-          {status.error.message} What you see may be out of date. <Retry />
+          {trouble} What you see may be out of date. <Retry />
         </div>
       )}
-      <View key={`${section}/${id}`} section={section} id={id} />
+      {status?.count === "0" && isList ? <FirstReport status={status} /> : <View key={path()} />}
     </>
   );
 }
@@ -47,12 +63,11 @@ export function App(): JSX.Element {
   useLocation();
   const [signedIn, setSignedIn] = useState(true);
   useLayoutEffect(() => addEventListener(SIGNED_OUT, () => setSignedIn(false)), []);
-  const [, section = "", id = ""] = location.pathname.split("/");
-  const current = (name: string) => ((section || "groups") === name ? "page" : undefined);
+  const current = (name: string) => (route().section === name ? "page" : undefined);
   return (
     <>
       <header class="top">
-        <a class="brand" href="/">
+        <a class="brand" href={link("/")}>
           <svg viewBox="0 0 24 24" aria-hidden="true">
             <path d="M4 21V10a8 8 0 0 1 16 0v11h2v2H2v-2z" />
             <path class="lines" d="M8.5 10h7M8.5 13.5h5M8.5 17h7" />
@@ -90,13 +105,7 @@ export function App(): JSX.Element {
           </svg>
         </button>
       </header>
-      <main>
-        {signedIn ? (
-          <Content section={section} id={id} />
-        ) : (
-          <SignIn done={() => setSignedIn(true)} />
-        )}
-      </main>
+      <main>{signedIn ? <Content /> : <SignIn done={() => setSignedIn(true)} />}</main>
     </>
   );
 }

@@ -8,6 +8,7 @@ const UNITS: [string, number][] = [
 ];
 const grouped = new Intl.NumberFormat("en");
 const moment = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
+const minute = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export function count(value: Int64 | number): string {
   return grouped.format(Number(value));
@@ -36,6 +37,10 @@ export function ago(timeUs: Int64): string {
 export function dateAndTime(timeUs: Int64 | number): string {
   const date = new Date(Number(timeUs) / 1e3);
   return Number.isNaN(date.getTime()) ? "an invalid time" : moment.format(date);
+}
+
+export function dayAndMinute(timeUs: Int64): string {
+  return minute.format(Number(timeUs) / 1e3);
 }
 
 export function bytes(value: Int64 | number | undefined): string | undefined {

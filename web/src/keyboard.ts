@@ -1,6 +1,6 @@
 /** "/" goes to the search box; j and k go down and up the rows of a list. */
 export function handleShortcut(event: KeyboardEvent): void {
-  const typing = event.target instanceof Element && event.target.matches("input, select");
+  const typing = event.target instanceof Element && event.target.matches("input, select, textarea");
   if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === "/") {
     event.preventDefault();

@@ -2,7 +2,7 @@
 // REPORT stands for the four crashes of checkout's canary.
 import assert from "node:assert/strict";
 import { env } from "node:process";
-import { counted, scenarios, see } from "./browser.js";
+import { counted, follow, scenarios, see } from "./browser.js";
 
 const rows = (page, name) => page.getByRole("region", { name }).locator("tbody tr");
 
@@ -14,8 +14,9 @@ scenarios("the fleet", {
     await counted(rows(page, "Handlers"), 50);
     assert.match(await rows(page, "Handlers").nth(0).innerText(), /^silent\s+ledger\s+1.0\s+lost/);
     assert.match(await rows(page, "Handlers").nth(1).innerText(), /^idle.*typo-0/s);
-    await page.getByRole("link", { name: "Next page" }).click();
+    await follow(page, "Next");
     await counted(rows(page, "Handlers"), 12);
+    await see(page, "51 to 62 of 62");
   },
 
   async "leads from a canary's rate to its crashes"(page) {

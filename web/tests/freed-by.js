@@ -7,7 +7,10 @@ const cardOf = (page) => page.locator(".card", { hasText: "Freed by" });
 scenarios("who freed it", {
   async "the culprit leads the report"(page) {
     await page.goto(`/reports/${env.NAMED}`);
-    await see(page, /by "frees_native" at use .* after "closer" unmapped segment\.idx at unmap_all/);
+    await see(
+      page,
+      /by "frees_native" at use .* after "closer" unmapped segment\.idx at unmap_all/,
+    );
     await see(cardOf(page), "closer");
     await see(cardOf(page), /munmap of 3\.0 MiB, which held .*segment\.idx/);
     await see(cardOf(page), "unmap_all");

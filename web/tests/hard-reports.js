@@ -1,7 +1,8 @@
-// CROWD is a report of 5,001 threads, and MARKUP one with HTML in every text.
+// CROWD is a report of 5,001 threads, and MARKUP one with HTML in every text. CONTENDED has
+// 1,000 blocked threads with annotations, and some blobs.
 import assert from "node:assert/strict";
 import { env } from "node:process";
-import { counted, scenarios, see } from "./browser.js";
+import { button, counted, scenarios, see } from "./browser.js";
 
 async function holdsNoMarkup(page, ...texts) {
   for (const text of texts) await see(page, text);
@@ -41,5 +42,30 @@ scenarios("hard reports", {
     await counted(rows, 1);
     await rows.getByRole("button").click();
     await see(page.locator(".frame"), "park");
+  },
+
+  async "1,000 threads are found by state and by annotation, and all are listed"(page) {
+    await page.goto(`/reports/${env.CONTENDED}`);
+    await see(page, "Search those of 1,000 threads");
+    assert.ok(await page.evaluate(() => document.documentElement.scrollHeight < 2000));
+    await page.getByRole("link", { name: "Search those of" }).click();
+    await see(page, "1,014 threads");
+    await page.getByLabel("Find threads").fill("BLOCKED");
+    await see(page, /^1,000 threads/);
+    await page.locator(".thread > button").click();
+    await button(page, "and 960 more").click();
+    await counted(page.locator(".members li"), 1000);
+    await page.getByLabel("Find threads").fill("order=o-777");
+    await see(page, /^1 thread /);
+    await see(page.locator(".thread"), "worker-777");
+  },
+
+  async "bytes that are no text are shown in hex"(page) {
+    await page.goto(`/reports/${env.CONTENDED}`);
+    await counted(page.locator(".blob"), 4);
+    const [lone, last, cut, marked] = await page.locator(".blob").allInnerTexts();
+    assert.match(lone, /^00000000 {2}ff /);
+    assert.match(last, /^00000000 {2}6f 6b c3 /);
+    assert.deepEqual([cut, marked], ["ok", "a\ufffdb"]);
   },
 });

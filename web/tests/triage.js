@@ -3,12 +3,12 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { counted, scenarios, see } from "./browser.js";
+import { button, counted, crashctl, download, scenarios, see } from "./browser.js";
 
 const CRASH = fileURLToPath(new URL("../../deploy/demo-crashes/crash", import.meta.url));
 
 const groups = (page) => page.locator(".group-row");
-const button = (page, name) => page.getByRole("button", { name, exact: true });
+const reportId = (page) => new URL(page.url()).pathname.split("/").pop();
 
 async function openJvmReport(page) {
   await page.goto("/reports?q=service:checkout");
@@ -108,7 +108,7 @@ scenarios("triage", {
     await button(page, "Resolve").click();
     await see(page, "resolved in 0.9.3");
     execFileSync(CRASH, ["ledger", "closed-twice", "0.9.3"]);
-    await page.locator(".badge.regressed").waitFor();
+    await see(page.locator(".badge.regressed"), "regressed after the fix in 0.9.3");
     await button(page, "Ignore").click();
     await page.locator(".badge.ignored").waitFor();
     await page.goto("/?state=unresolved");
@@ -141,10 +141,26 @@ scenarios("triage", {
     const copied = page.waitForFunction(() => document.body.textContent.includes("Copied"));
     await button(page, "Copy as text").click();
     await copied;
-    assert.match(await page.evaluate(() => navigator.clipboard.readText()), /j {2}Checkout.main/);
-    const download = page.waitForEvent("download");
-    await button(page, "Download JSON").click();
-    assert.equal(JSON.parse(readFileSync(await (await download).path())).service, "checkout");
+    const text = await page.evaluate(() => navigator.clipboard.readText());
+    assert.match(text, /j {2}Checkout.main/);
+    const file = await download(page, "Download JSON", `${reportId(page)}.json`);
+    assert.equal(JSON.parse(readFileSync(file)).service, "checkout");
+  },
+
+  async "a downloaded report opens in crashctl, with its hs_err"(page) {
+    await openJvmReport(page);
+    const file = await download(page, "Download report", `${reportId(page)}.report`);
+    const log = crashctl("show", file, "--attachment", "hs_err");
+    assert.match(log, /A fatal error has been detected/);
+    crashctl("--db", "elsewhere.db", "import", file);
+    assert.equal(crashctl("--db", "elsewhere.db", "show", "--last", "--attachment", "hs_err"), log);
+    for (const [form, extension] of [
+      ["text", "txt"],
+      ["JSON", "json"],
+    ]) {
+      const rendered = await download(page, `Download ${form}`, `${reportId(page)}.${extension}`);
+      assert.throws(() => crashctl("show", rendered), /take the dashboard's "Download report"/);
+    }
   },
 
   async "a recursion is folded"(page) {
@@ -178,6 +194,9 @@ scenarios("triage", {
     await page.getByLabel("Switch between light and dark").click();
     await openJvmReport(page);
     await fits(".frame");
+    await page.goto(`${new URL(page.url()).pathname}?tab=hs_err`);
+    const tab = await page.locator(".tabs [aria-current=true]").boundingBox();
+    assert.ok(tab.x >= 0 && tab.x + tab.width <= 360, JSON.stringify(tab));
     assert.equal(await page.locator("html").getAttribute("data-theme"), "dark");
   },
 });

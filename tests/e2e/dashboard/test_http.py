@@ -5,11 +5,11 @@ import json
 import re
 import socket
 import ssl
-import subprocess
 from http.client import HTTPConnection, HTTPSConnection
 
 import pytest
 
+from support.certificates import self_signed
 from support.paths import CRASHERS
 from support.runs import Runs
 from support.server import Server
@@ -137,11 +137,7 @@ def test_tokens_have_their_scopes(tmp_path):
 
 
 def test_mutual_tls(tmp_path):
-    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
-                    "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=test", "-addext",
-                    "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate],
-                   check=True, capture_output=True)
+    certificate, key, _ = self_signed(tmp_path)
     context = ssl.create_default_context(cafile=certificate)
     with Server(tmp_path, "--tls-cert", certificate, "--tls-key", key, "--tls-client-ca",
                 certificate, http=True) as server:
@@ -156,3 +152,10 @@ def test_mutual_tls(tmp_path):
             status()
         context.load_cert_chain(certificate, key)
         assert status() == 200
+
+
+def test_an_unknown_path_is_a_page_that_says_so(server):
+    for path, status in [("/nowhere", 404), ("/groups/1/2", 404), ("/fleet/", 200)]:
+        response = ask(server, path)
+        assert (response.status, response.headers.get_content_type()) == (status, "text/html")
+    assert "/api/v1/" in ask(server, "/api/v2/GetStatus").data["error"]["message"]

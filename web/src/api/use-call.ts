@@ -1,4 +1,4 @@
-import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { type ApiError, STALE, call } from "./client";
 import type { Methods } from "./methods";
 
@@ -9,41 +9,50 @@ export interface Answer<T> {
   loading: boolean;
 }
 
-/** Calls a method whenever its fields change and, if `live`, whenever the page goes stale. */
+/**
+ * Calls a method whenever its fields change and, if `live`, whenever the page goes stale. A refresh
+ * waits for the call before it, so that a slow answer still arrives.
+ */
 export function useCall<Name extends keyof Methods>(
   name: Name,
   fields: Methods[Name][0] | null,
   live = true,
-): Answer<Methods[Name][1]> {
+): Answer<Methods[Name][1]> & { refresh: () => void } {
   const key = JSON.stringify(fields);
   const [answer, setAnswer] = useState<{ key?: string; data?: Methods[Name][1]; error?: ApiError }>(
     {},
   );
-  const failed = answer.error !== undefined;
-  const [round, setRound] = useState(0);
-
-  useEffect(() => {
-    if (!live && !failed) return undefined;
-    const again = () => setRound((previous) => previous + 1);
-    addEventListener(STALE, again);
-    return () => removeEventListener(STALE, again);
-  }, [live, failed]);
+  const refresh = useRef(() => {});
 
   // A plain effect would wait for the next paint before it asked.
   useLayoutEffect(() => {
     if (fields === null) return undefined;
-    const pending = new AbortController();
-    call(name, fields, pending.signal).then(
-      (data) => setAnswer({ key, data }),
-      (error: ApiError) => {
-        if (pending.signal.aborted) return;
-        // A refresh that fails leaves what the page had.
-        setAnswer((old) => ({ key, error, data: old.key === key ? old.data : undefined }));
-      },
-    );
-    return () => pending.abort();
-  }, [name, key, round]);
+    const stop = new AbortController();
+    const { signal } = stop;
+    let state: "idle" | "asking" | "outdated" = "idle";
+    let failed = false;
+    const settle = (data?: Methods[Name][1], error?: ApiError) => {
+      if (signal.aborted) return;
+      failed = error !== undefined;
+      // A refresh that gets no answer leaves what the page had.
+      const keeps = failed && !error?.isRefusal;
+      setAnswer((old) => ({ key, error, data: keeps && old.key === key ? old.data : data }));
+      const outdated = state === "outdated";
+      state = "idle";
+      if (outdated) ask();
+    };
+    const ask = () => {
+      state = state === "idle" ? "asking" : "outdated";
+      if (state !== "asking") return;
+      call(name, fields, { signal }).then(settle, (error: ApiError) => settle(undefined, error));
+    };
+    refresh.current = ask;
+    addEventListener(STALE, () => (live || failed) && ask(), { signal });
+    ask();
+    return () => stop.abort();
+  }, [name, key]);
 
   const loading = answer.key !== key;
-  return { data: answer.data, error: loading ? undefined : answer.error, loading };
+  const error = loading ? undefined : answer.error;
+  return { data: answer.data, error, loading, refresh: refresh.current };
 }

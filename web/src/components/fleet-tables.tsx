@@ -1,5 +1,8 @@
 import type { ComponentChildren, JSX } from "preact";
-import type { FleetRelease, Watch } from "../api/methods";
+import type {
+  GetFleetResponseRelease as FleetRelease,
+  GetFleetResponseWatch as Watch,
+} from "../api/methods";
 import { ago, bytes, count, joined } from "../format";
 import { link } from "../location";
 import { toggleTermLink } from "../search";
@@ -65,17 +68,17 @@ function Rate({ release }: { release: FleetRelease }) {
 function Notes({ release }: { release: FleetRelease }) {
   const { coverage, comparison } = release;
   const troubles = (["silent", "idle", "backlogged"] as const).filter(
-    (state) => coverage[state] !== "0",
+    (state) => coverage && coverage[state] !== "0",
   );
   return (
     <td>
       {troubles.map((state) => (
         <span class={`badge ${state}`}>
-          {count(coverage[state])} {state}
+          {count(coverage?.[state] ?? 0)} {state}
         </span>
       ))}
       {comparison && <span class={`badge ${comparison}`}>{comparison} than the rest</span>}
-      {troubles.length === 0 && coverage.watching === "0" && (
+      {troubles.length === 0 && coverage?.watching === "0" && (
         <span class="faint">
           ended <Ago time={release.last_heard_us} />
         </span>
@@ -96,7 +99,7 @@ export function ReleaseTable(props: { releases: FleetRelease[]; hasRates: boolea
           <td>
             <Term name="release" value={release.release} />
           </td>
-          <td class="number">{count(release.coverage.processes)}</td>
+          <td class="number">{count(release.coverage?.processes ?? 0)}</td>
           {props.hasRates && <Rate release={release} />}
           <Notes release={release} />
         </tr>

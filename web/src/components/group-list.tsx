@@ -3,22 +3,19 @@ import type { Group } from "../api/methods";
 import { useCall } from "../api/use-call";
 import { count, plural } from "../format";
 import { here, navigate, parameter } from "../location";
-import { search, searchLink } from "../search";
+import { currentState, search, searchLink } from "../search";
 import { NoMatches } from "./filters";
-import { Ago, Badges, Card, Pager } from "./parts";
+import { Pager, isFirstPage, page } from "./pager";
+import { Ago, Badges, Card, FirstSeen } from "./parts";
 import { Loaded } from "./states";
 
+const PAGE_SIZE = 50;
 const ORDERS = {
-  count: "Most crashes",
-  last_seen: "Last seen",
-  first_seen: "Newest",
-  hosts: "Most hosts",
-};
-const STATES = [
-  { name: "", label: "All", term: "" },
-  { name: "unresolved", label: "Unresolved", term: "-state:resolved -state:ignored" },
-  { name: "regressed", label: "Regressed", term: "-state:open -state:resolved -state:ignored" },
-];
+  count: ["COUNT", "Most crashes"],
+  last_seen: ["LAST_SEEN", "Last seen"],
+  first_seen: ["FIRST_EVER", "Newest"],
+  hosts: ["HOSTS", "Most hosts"],
+} as const;
 
 function Sparkline({ counts }: { counts: number[] }) {
   const most = Math.max(1, ...counts);
@@ -59,7 +56,9 @@ function Row({ group }: { group: Group }) {
               {others > 0 && ` +${others}`} ·{" "}
             </span>
           )}
-          last <Ago time={group.last_seen_us} /> · first <Ago time={group.first_seen_us} />
+          last <Ago time={group.last_seen_us} /> · <FirstSeen group={group} />
+          {group.owner && ` · owned by ${group.owner}`}
+          {group.note_count > 0 && ` · ${plural(group.note_count, "note")}`}
         </span>
       </span>
       <Sparkline counts={group.sparkline.map(Number)} />
@@ -71,30 +70,24 @@ function Row({ group }: { group: Group }) {
   );
 }
 
-export function GroupList(): JSX.Element {
-  const order = Object.hasOwn(ORDERS, parameter("sort")) ? parameter("sort") : "count";
-  const state = STATES.find((each) => each.name === parameter("state"));
+/** The groups of the URL's search, narrowed by `term`. */
+export function GroupList({ term }: { term: string }): JSX.Element {
+  const order = (
+    Object.hasOwn(ORDERS, parameter("sort")) ? parameter("sort") : "count"
+  ) as keyof typeof ORDERS;
   const answer = useCall("ListGroups", {
-    ...search(state?.term ?? ""),
-    order: order.toUpperCase(),
-    limit: 50,
-    page_token: parameter("page"),
+    ...search(term),
+    order: ORDERS[order][0],
+    ...page(PAGE_SIZE),
   });
   const controls = (
     <div class="actions">
-      <nav class="segments" aria-label="State">
-        {STATES.map((each) => (
-          <a href={here({ state: each.name, page: null })} aria-current={each === state}>
-            {each.label}
-          </a>
-        ))}
-      </nav>
       <select
         aria-label="Order"
         value={order}
         onChange={(event) => navigate(here({ sort: event.currentTarget.value, page: null }))}
       >
-        {Object.entries(ORDERS).map(([value, label]) => (
+        {Object.entries(ORDERS).map(([value, [, label]]) => (
           <option value={value}>{label}</option>
         ))}
       </select>
@@ -106,15 +99,20 @@ export function GroupList(): JSX.Element {
       extra={controls}
     >
       <Loaded answer={answer} lines={10}>
-        {({ groups, next_page_token }) => (
+        {({ groups, next_page_token, group_count }) => (
           <>
-            {groups.length === 0 && (
-              <NoMatches what={state?.name ? `${state.name} groups` : "crashes"} />
+            {groups.length === 0 && isFirstPage() && (
+              <NoMatches what={currentState() ? `${currentState()} groups` : "crashes"} />
             )}
             {groups.map((group) => (
               <Row key={group.id} group={group} />
             ))}
-            <Pager next={next_page_token} />
+            <Pager
+              size={PAGE_SIZE}
+              rows={groups.length}
+              hasNext={!!next_page_token}
+              total={Number(group_count)}
+            />
           </>
         )}
       </Loaded>

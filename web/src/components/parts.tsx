@@ -3,8 +3,7 @@ import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Group, LikelyCause } from "../api/methods";
 import type { Int64 } from "../api/report";
-import { ago, dateAndTime, words } from "../format";
-import { here, parameter } from "../location";
+import { ago, count, dateAndTime, dayAndMinute, words } from "../format";
 
 export function Card(props: {
   title?: ComponentChildren;
@@ -28,17 +27,29 @@ export function Ago({ time }: { time: Int64 }): JSX.Element {
   return <time title={dateAndTime(time)}>{ago(time)}</time>;
 }
 
+function stateText(group: Partial<Group>): string {
+  const { state = "OPEN", resolved_in: release, ignored_until_us: until = "0" } = group;
+  if (state === "RESOLVED" && release) return `resolved in ${release}`;
+  if (state === "REGRESSED" && release) return `regressed after the fix in ${release}`;
+  return until === "0" ? words(state) : `ignored until ${dayAndMinute(until)}`;
+}
+
 export function Badges({ group }: { group: Partial<Group> }): JSX.Element {
   const state = group.state ?? "OPEN";
   return (
     <>
       {state === "OPEN" && group.is_new && <span class="badge new">new</span>}
-      {state !== "OPEN" && (
-        <span class={`badge ${words(state)}`}>
-          {words(state)}
-          {state === "RESOLVED" && group.resolved_in && ` in ${group.resolved_in}`}
-        </span>
-      )}
+      {state !== "OPEN" && <span class={`badge ${words(state)}`}>{stateText(group)}</span>}
+    </>
+  );
+}
+
+/** "first in 2.5.0, 3 d ago", whatever the search. */
+export function FirstSeen({ group }: { group: Group }): JSX.Element {
+  return (
+    <>
+      first {group.first_release && `in ${group.first_release}, `}
+      <Ago time={group.first_ever_us} />
     </>
   );
 }
@@ -50,7 +61,7 @@ function withCode(text: string): ComponentChildren {
     .map((part, index) => (index % 2 ? <code>{part.replaceAll("`", "")}</code> : part));
 }
 
-export function Cause({ cause }: { cause?: LikelyCause }): JSX.Element | null {
+export function Cause({ cause }: { cause?: Partial<LikelyCause> }): JSX.Element | null {
   if (!cause) return null;
   return (
     <section class="card cause" aria-label="Likely cause">
@@ -87,24 +98,36 @@ export function Facts({ rows }: { rows: [string, ComponentChildren][] }): JSX.El
   );
 }
 
-/** A button that says how its action went. */
+/** A button that says how its action is going, and how it went. */
 export function ActionButton(props: {
   label: string;
   done: string;
+  title?: string;
   action: () => Promise<void>;
 }): JSX.Element {
   const [outcome, setOutcome] = useState("");
+  const [pending, setPending] = useState(false);
   const show = (text: string, milliseconds: number) => {
+    setPending(false);
     setOutcome(text);
     setTimeout(() => setOutcome(""), milliseconds);
   };
-  const run = () =>
-    void props.action().then(
+  const run = () => {
+    if (pending) return;
+    setPending(true);
+    props.action().then(
       () => show(props.done, 2000),
       (error: Error) => show(error.message, 6000),
     );
+  };
   return (
-    <button onClick={run} aria-live="polite">
+    <button
+      onClick={run}
+      title={props.title}
+      class={pending ? "pending" : undefined}
+      aria-disabled={pending}
+      aria-live="polite"
+    >
       {outcome || props.label}
     </button>
   );
@@ -139,27 +162,9 @@ export function Gradual<T>(props: {
       {props.items.slice(0, shown).map(props.children)}
       {left > 0 && (
         <button ref={more} class="quiet more" onClick={() => setShown(shown + step)}>
-          {left} more
+          {count(left)} more
         </button>
       )}
     </>
-  );
-}
-
-export function Pager({ next }: { next: string }): JSX.Element | null {
-  if (!next && !parameter("page")) return null;
-  return (
-    <nav class="pager" aria-label="Pages">
-      {parameter("page") && (
-        <a class="button" href={here({ page: null })}>
-          First page
-        </a>
-      )}
-      {next && (
-        <a class="button" href={here({ page: next })} onClick={() => scrollTo(0, 0)}>
-          Next page
-        </a>
-      )}
-    </nav>
   );
 }

@@ -1,11 +1,12 @@
 import type { JSX } from "preact";
 import type { ReportSummary } from "../api/methods";
 import { useCall } from "../api/use-call";
-import { count, joined } from "../format";
-import { parameter } from "../location";
+import { count, joined, plural } from "../format";
+import { link } from "../location";
 import { search } from "../search";
 import { NoMatches } from "./filters";
-import { Ago, Card, Pager } from "./parts";
+import { Pager, isFirstPage, page } from "./pager";
+import { Ago, Card } from "./parts";
 import { Loaded } from "./states";
 
 function Row({ report, titled }: { report: ReportSummary; titled: boolean }) {
@@ -15,7 +16,7 @@ function Row({ report, titled }: { report: ReportSummary; titled: boolean }) {
     report.jvm_version && `JVM ${report.jvm_version}`,
   ]);
   return (
-    <a class="row report-row" href={`/reports/${report.id}`} data-row>
+    <a class="row report-row" href={link(`/reports/${report.id}`)} data-row>
       <code class="faint">{report.id.slice(0, 8)}</code>
       <span class="subject">
         {titled && <strong class="clip">{report.title}</strong>}
@@ -33,19 +34,28 @@ function Row({ report, titled }: { report: ReportSummary; titled: boolean }) {
   );
 }
 
-/** The reports of the URL's search, newest first: all of them, or one group's. */
-export function ReportList({ term = "", limit }: { term?: string; limit: number }): JSX.Element {
-  const answer = useCall("ListReports", { ...search(term), limit, page_token: parameter("page") });
+/** The reports of the URL's search, narrowed by `term`, newest first. */
+export function ReportList(props: { term: string; size: number; titled?: boolean }): JSX.Element {
+  const { term, size } = props;
+  const answer = useCall("ListReports", { ...search(term), ...page(size) });
+  // Counting them all takes longer than a page, so it is a call of its own.
+  const hasPages = !isFirstPage() || !!answer.data?.next_page_token;
+  const counted = useCall(
+    "ListReports",
+    hasPages ? { ...search(term), limit: 1, with_report_count: true } : null,
+  );
+  const inAll = counted.loading || !counted.data ? undefined : Number(counted.data.report_count);
+  const total = hasPages ? inAll : answer.data?.reports.length;
   return (
-    <Card title="Reports">
+    <Card title={total === undefined ? "Reports" : plural(total, "report")}>
       <Loaded answer={answer} lines={8}>
         {({ reports, next_page_token }) => (
           <>
-            {reports.length === 0 && <NoMatches what="reports" />}
+            {reports.length === 0 && isFirstPage() && <NoMatches what="reports" />}
             {reports.map((report) => (
-              <Row key={report.id} report={report} titled={!term} />
+              <Row key={report.id} report={report} titled={props.titled ?? false} />
             ))}
-            <Pager next={next_page_token} />
+            <Pager size={size} rows={reports.length} hasNext={!!next_page_token} total={total} />
           </>
         )}
       </Loaded>

@@ -1,7 +1,8 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useCall } from "../api/use-call";
-import { here, navigate, parameter } from "../location";
+import { MOVED, here, navigate, parameter } from "../location";
+import { isSecondClick } from "./use-change";
 
 const encoder = new TextEncoder();
 
@@ -10,14 +11,20 @@ function indexAt(text: string, byte: number): number {
   return new TextDecoder().decode(encoder.encode(text).subarray(0, byte)).length;
 }
 
-export function SearchBox(): JSX.Element {
+export function SearchBox({ onType }: { onType: (text: string) => void }): JSX.Element {
   const applied = parameter("q");
   const [draft, setDraft] = useState({ text: applied, cursor: applied.length });
   const [open, setOpen] = useState(false);
   const [chosen, setChosen] = useState(-1);
   const input = useRef<HTMLInputElement>(null);
   const { text, cursor } = draft;
-  useLayoutEffect(() => setDraft({ text: applied, cursor: applied.length }), [applied]);
+  useLayoutEffect(() => onType(text), [text]);
+  useLayoutEffect(() => {
+    const showApplied = () => setDraft({ text: parameter("q"), cursor: parameter("q").length });
+    addEventListener(MOVED, showApplied);
+    return () => removeEventListener(MOVED, showApplied);
+  }, []);
+  const isApplied = text.trim() === applied.trim();
   useLayoutEffect(() => {
     if (input.current?.selectionStart !== cursor && open)
       input.current?.setSelectionRange(cursor, cursor);
@@ -92,14 +99,19 @@ export function SearchBox(): JSX.Element {
         onBlur={() => setOpen(false)}
         onKeyDown={onKey}
       />
-      {text ? (
+      {!isApplied ? (
+        <button
+          class="primary"
+          title="What you see is not yet for this query"
+          onClick={() => submit(text)}
+        >
+          Apply
+        </button>
+      ) : text ? (
         <button
           class="quiet"
           aria-label="Clear the search"
-          onClick={() => {
-            setDraft({ text: "", cursor: 0 });
-            submit("");
-          }}
+          onClick={(event) => !isSecondClick(event) && submit("")}
         >
           ×
         </button>

@@ -2,6 +2,7 @@
 import type { ComponentChildren, JSX } from "preact";
 import { STALE } from "../api/client";
 import type { Answer } from "../api/use-call";
+import { link } from "../location";
 
 export function Notice(props: { title: string; children?: ComponentChildren }): JSX.Element {
   return (
@@ -26,7 +27,11 @@ export function Failure({ error }: { error: NonNullable<Answer<unknown>["error"]
     <div role="alert">
       <Notice title={titles[error.status] ?? "This could not be loaded"}>
         {error.message}{" "}
-        {error.status === 404 ? <a href="/">See all groups</a> : error.status !== 400 && <Retry />}
+        {error.status === 404 ? (
+          <a href={link("/")}>See all groups</a>
+        ) : (
+          error.status !== 400 && <Retry />
+        )}
       </Notice>
     </div>
   );
@@ -39,7 +44,14 @@ export function Loaded<T>(props: {
   children: (data: T) => ComponentChildren;
 }): JSX.Element {
   const { data, error, loading } = props.answer;
-  if (data !== undefined) return <div aria-busy={loading}>{props.children(data)}</div>;
+  if (data !== undefined) {
+    return (
+      <div aria-busy={loading}>
+        {error && <p class="outdated">This could not be refreshed. {error.message}</p>}
+        {props.children(data)}
+      </div>
+    );
+  }
   if (error) return <Failure error={error} />;
   return (
     <div class="skeleton" aria-busy="true" role="status" aria-label="Loading">

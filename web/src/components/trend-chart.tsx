@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
-import type { Trend } from "../api/methods";
+import type { CountOverTimeResponse as Trend } from "../api/methods";
 import { useCall } from "../api/use-call";
 import { count, dateAndTime, duration, joined, plural } from "../format";
 import { here, navigate } from "../location";
@@ -40,8 +40,9 @@ function drawReleases(plot: uPlot, releases: Trend["releases"]): void {
   ctx.textAlign = "left";
   ctx.textBaseline = "top";
   const oneService = releases.every((each) => each.service === releases[0]?.service);
-  let free = 0;
-  for (const { service, release, first_seen_us } of releases) {
+  // Where labels would overlap, the newer release keeps its own.
+  let free = Infinity;
+  for (const { service, release, first_seen_us } of [...releases].reverse()) {
     const x = Math.round(plot.valToPos(Number(first_seen_us) / 1e6, "x", true));
     ctx.beginPath();
     ctx.moveTo(x, bbox.top - 3 * scale);
@@ -49,10 +50,10 @@ function drawReleases(plot: uPlot, releases: Trend["releases"]): void {
     ctx.stroke();
     const label = joined([!oneService && service.slice(0, 20), release.slice(0, 20)], " ");
     const width = ctx.measureText(label).width;
-    const left = Math.min(x - width / 2, ctx.canvas.width - width);
-    if (left < free) continue;
+    const left = Math.max(0, Math.min(x - width / 2, ctx.canvas.width - width));
+    if (left + width > free) continue;
     ctx.fillText(label, left, 2 * scale);
-    free = left + width + 8 * scale;
+    free = left - 8 * scale;
   }
   ctx.restore();
 }
@@ -64,6 +65,37 @@ function zoomToSelection(plot: uPlot): void {
     new Date(1e3 * Math.round(plot.posToVal(x, "x"))).toISOString().replace(".000", "");
   const q = `${queryWithoutTimes()} since:${at(left)} until:${at(left + width)}`;
   navigate(here({ q: q.trim(), range: null, page: null }));
+}
+
+/** uPlot follows a mouse only. */
+function selectByTouch(plot: uPlot): void {
+  const { over } = plot;
+  const position = (event: PointerEvent) =>
+    Math.max(0, Math.min(over.clientWidth, event.clientX - over.getBoundingClientRect().left));
+  let start = 0;
+  const select = (end: number, done: boolean) =>
+    plot.setSelect(
+      {
+        left: Math.min(start, end),
+        width: Math.abs(end - start),
+        top: 0,
+        height: over.clientHeight,
+      },
+      done,
+    );
+  const onTouch = (
+    type: `pointer${"down" | "move" | "up" | "cancel"}`,
+    handle: (x: number) => void,
+  ) =>
+    over.addEventListener(
+      type,
+      (event) => event.pointerType === "touch" && handle(position(event)),
+    );
+  onTouch("pointerdown", (x) => (start = x));
+  onTouch("pointermove", (x) => select(x, false));
+  // A finger that taps also moves a little.
+  onTouch("pointerup", (x) => select(Math.abs(x - start) < 12 ? start : x, true));
+  onTouch("pointercancel", () => select(start, false));
 }
 
 function options(
@@ -112,6 +144,7 @@ function options(
       },
     ],
     hooks: {
+      init: [selectByTouch],
       draw: [(plot) => drawReleases(plot, trend.releases)],
       setCursor: [(plot) => point(plot.cursor.idx ?? null)],
       setSelect: [zoomToSelection],
@@ -167,7 +200,7 @@ function Chart({ trend }: { trend: Trend }) {
 }
 
 /** The crashes of the URL's search, narrowed by `term`. Nothing when there are none. */
-export function TrendChart({ term = "" }: { term?: string }): JSX.Element | null {
+export function TrendChart({ term }: { term: string }): JSX.Element | null {
   const answer = useCall("CountOverTime", { ...search(term), buckets: 90 });
   const total = answer.data?.count;
   if (total === "0" || (answer.error && total === undefined)) return null;

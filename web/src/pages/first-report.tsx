@@ -1,7 +1,6 @@
 import type { JSX } from "preact";
-import { useEffect } from "preact/hooks";
-import { STALE, hasToken } from "../api/client";
-import type { ServerStatus } from "../api/methods";
+import { hasToken } from "../api/client";
+import type { GetStatusResponse } from "../api/methods";
 import { ActionButton, copyText } from "../components/parts";
 import { useTitle } from "../location";
 
@@ -17,12 +16,8 @@ function Command({ title, text }: { title: string; text: string }) {
   );
 }
 
-export function FirstReport({ status }: { status: ServerStatus }): JSX.Element {
+export function FirstReport({ status }: { status: GetStatusResponse }): JSX.Element {
   useTitle("No crashes yet");
-  useEffect(() => {
-    const timer = setInterval(() => dispatchEvent(new Event(STALE)), 2000);
-    return () => clearInterval(timer);
-  }, []);
   const address = status.listen_address.replace(/^(0\.0\.0\.0|\[::\])(?=:)/, location.hostname);
   const settings = `${hasToken() ? "EPITAPH_TOKEN=… " : ""}EPITAPH_SERVER=${address}`;
   return (

@@ -1,19 +1,28 @@
 import type { JSX } from "preact";
-import type { Coverage, Fleet } from "../api/methods";
+import type {
+  GetFleetResponseCoverage as Coverage,
+  GetFleetResponse as Fleet,
+} from "../api/methods";
 import { useCall } from "../api/use-call";
 import { Filters } from "../components/filters";
 import { ReleaseTable, WatchTable } from "../components/fleet-tables";
-import { Card, Pager } from "../components/parts";
+import { Pager, page } from "../components/pager";
+import { Card } from "../components/parts";
 import { Loaded, Notice } from "../components/states";
 import { count } from "../format";
 import { parameter, useTitle } from "../location";
 import { currentRange, period, search } from "../search";
 
+const PAGE_SIZE = 50;
 const TROUBLES = {
   silent: "Heartbeats stopped without an orderly end.",
   idle: "Nothing is connected. Check the application's EPITAPH_SOCKET.",
   backlogged: "Reports do not get through. See the handler's log.",
 };
+
+function watchCount({ watching, idle, silent, backlogged }: Coverage): number {
+  return Number(watching) + Number(idle) + Number(silent) + Number(backlogged);
+}
 
 function Totals({ coverage }: { coverage: Coverage }) {
   const handlers = Number(coverage.watching) + Number(coverage.backlogged);
@@ -68,13 +77,13 @@ export function FleetPage(): JSX.Element {
   useTitle("Fleet");
   // Without a start, the server would take the last day.
   const fields = search(currentRange() === "all" ? "since:1970-01-02" : "");
-  const answer = useCall("GetFleet", { ...fields, limit: 50, page_token: parameter("page") });
+  const answer = useCall("GetFleet", { ...fields, ...page(PAGE_SIZE) });
   return (
     <>
       <Filters />
       <Loaded answer={answer} lines={8}>
         {(fleet) =>
-          fleet.releases.length + fleet.watches.length === 0 && !parameter("page") ? (
+          fleet.releases.length + fleet.watches.length === 0 ? (
             <Nothing />
           ) : (
             <div class="fleet">
@@ -82,7 +91,12 @@ export function FleetPage(): JSX.Element {
               {fleet.coverage && <Releases fleet={fleet} />}
               <Card title="Handlers">
                 <WatchTable watches={fleet.watches} />
-                <Pager next={fleet.next_page_token} />
+                <Pager
+                  size={PAGE_SIZE}
+                  rows={fleet.watches.length}
+                  hasNext={!!fleet.next_page_token}
+                  total={fleet.coverage && watchCount(fleet.coverage)}
+                />
               </Card>
             </div>
           )

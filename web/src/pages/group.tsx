@@ -1,15 +1,16 @@
 import type { JSX } from "preact";
-import type { Distinction, Group } from "../api/methods";
+import type { CompareGroupResponseDistinction as Distinction, Group, Note } from "../api/methods";
 import { useCall } from "../api/use-call";
-import { Facets } from "../components/facets";
+import { Columns } from "../components/columns";
 import { Filters } from "../components/filters";
 import { GroupActions } from "../components/group-actions";
-import { Ago, Badges, Card, Cause } from "../components/parts";
+import { Handover } from "../components/handover";
+import { Ago, Badges, Card, Cause, FirstSeen } from "../components/parts";
 import { ReportList } from "../components/report-list";
 import { Loaded } from "../components/states";
 import { TrendChart } from "../components/trend-chart";
 import { percent, plural } from "../format";
-import { useTitle } from "../location";
+import { link, useTitle } from "../location";
 import { CrashedThread } from "../report/crashed-thread";
 import { Deadlocks } from "../report/locks";
 import { search, toggleTermLink } from "../search";
@@ -58,7 +59,7 @@ function Representative({ id }: { id: string }) {
           <Cause cause={found.cause} />
           <CrashedThread
             found={found}
-            extra={<a href={`/reports/${id}`}>Open the latest report</a>}
+            extra={<a href={link(`/reports/${id}`)}>Open the latest report</a>}
           />
         </div>
       )}
@@ -66,57 +67,66 @@ function Representative({ id }: { id: string }) {
   );
 }
 
-function Body({ group }: { group: Group }) {
+function Signature({ parts }: { parts: string[] }) {
+  return (
+    <Card title="Why these are grouped">
+      <p class="faint lead">Every report of the group has these in common:</p>
+      <ol class="signature inset">
+        {parts.map((part) => (
+          <li>
+            <code>{part}</code>
+          </li>
+        ))}
+      </ol>
+    </Card>
+  );
+}
+
+function Body({ group, notes }: { group: Group; notes: Note[] }) {
   const term = `group:${group.id}`;
+  // What is new depends on the search, as it does in the list.
+  const matched = useCall("GetGroup", { id: group.id, ...search() });
   return (
     <>
       <header class="heading">
         <div>
           <h1>{group.title}</h1>
           <p class="faint">
-            <Badges group={group} />
-            {plural(group.total, "crash")} in all · first <Ago time={group.first_seen_us} />
-            {group.first_release && ` in ${group.first_release}`} · last{" "}
+            <Badges group={{ ...group, is_new: matched.data?.group.is_new }} />
+            {plural(group.total, "crash")} in all · <FirstSeen group={group} /> · last{" "}
             <Ago time={group.last_seen_us} /> · <code>{group.id}</code>
           </p>
         </div>
         <GroupActions group={group} />
       </header>
       <Filters />
-      <div class="columns">
-        <div>
-          <TrendChart term={term} />
-          {group.latest_report && <Representative id={group.latest_report} />}
-          <ReportList term={term} limit={20} />
-        </div>
-        <aside>
-          <Distinctions id={group.id} />
-          <Card title="Why these are grouped">
-            <p class="faint lead">Every report of the group has these in common:</p>
-            <ol class="signature inset">
-              {group.signature.map((part) => (
-                <li>
-                  <code>{part}</code>
-                </li>
-              ))}
-            </ol>
-          </Card>
-          <Facets term={term} />
-        </aside>
-      </div>
+      <Columns
+        term={term}
+        lead={<Handover group={group} notes={notes} />}
+        aside={
+          <>
+            <Distinctions id={group.id} />
+            <Signature parts={group.signature} />
+          </>
+        }
+      >
+        <TrendChart term={term} />
+        {group.latest_report && <Representative id={group.latest_report} />}
+        <ReportList term={term} size={20} />
+      </Columns>
     </>
   );
 }
 
 export function GroupPage({ id }: { id: string }): JSX.Element {
   // The heading and the stack stay, whatever the search, and even when it has a mistake.
-  const answer = useCall("GetGroup", { id, query: "", utc_offset_seconds: 0 });
+  const answer = useCall("GetGroup", { id });
   useTitle(answer.data?.group.title);
   return (
     <Loaded answer={answer} lines={12}>
-      {({ group }) => (
+      {({ group, notes }) => (
         <div class="stacked">
-          <Body group={group} />
+          <Body group={group} notes={notes} />
         </div>
       )}
     </Loaded>

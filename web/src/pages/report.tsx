@@ -1,11 +1,12 @@
 import type { JSX } from "preact";
+import { useEffect } from "preact/hooks";
 import { request } from "../api/client";
-import type { FoundReport } from "../api/methods";
+import type { FoundReport, Group } from "../api/methods";
 import { useCall } from "../api/use-call";
 import { ActionButton, Ago, Badges, Cause, copyText } from "../components/parts";
 import { Loaded } from "../components/states";
 import { count, joined } from "../format";
-import { link, parameter, useTitle } from "../location";
+import { link, parameter, path, useTitle } from "../location";
 import { Annotations, Attachment, Blobs, Breadcrumbs } from "../report/application-data";
 import { Circumstances, Launch, Missing, Registers } from "../report/circumstances";
 import { CrashedThread } from "../report/crashed-thread";
@@ -17,16 +18,16 @@ import { Modules } from "../report/modules";
 import { Threads } from "../report/threads";
 
 async function download(id: string, extension: string): Promise<void> {
-  const response = await request(`reports/${id}.${extension}`);
+  const content = await request(`reports/${id}.${extension}`);
   const anchor = document.createElement("a");
-  anchor.href = URL.createObjectURL(await response.blob());
+  anchor.href = URL.createObjectURL(new Blob([content]));
   anchor.download = `${id}.${extension}`;
   anchor.click();
   URL.revokeObjectURL(anchor.href);
 }
 
 async function copyReport(id: string): Promise<void> {
-  await copyText(await (await request(`reports/${id}.txt`)).text());
+  await copyText(new TextDecoder().decode(await request(`reports/${id}.txt`)));
 }
 
 function Summary({ found }: { found: FoundReport }) {
@@ -65,8 +66,14 @@ function Summary({ found }: { found: FoundReport }) {
   );
 }
 
-function Body({ found }: { found: FoundReport }) {
-  const { report, group } = found;
+/** On a narrow screen the row of tabs scrolls. */
+function revealTab(tab: HTMLElement | null): void {
+  const row = tab?.parentElement;
+  if (row) row.scrollLeft = tab.offsetLeft + (tab.offsetWidth - row.clientWidth) / 2;
+}
+
+function Body({ found, group }: { found: FoundReport; group: Partial<Group> }) {
+  const { report } = found;
   const tabs = [
     { name: "", label: "Crash", view: <Summary found={found} /> },
     {
@@ -97,10 +104,10 @@ function Body({ found }: { found: FoundReport }) {
         <div>
           <h1>{found.title}</h1>
           <p class="faint">
-            <Badges group={group ?? {}} />
+            <Badges group={group} />
             {where && <span>{where} · </span>}
             <Ago time={report.time_us ?? "0"} />
-            {group?.id && (
+            {group.id && (
               <>
                 {" "}
                 ·{" "}
@@ -114,7 +121,18 @@ function Body({ found }: { found: FoundReport }) {
           </p>
         </div>
         <div class="actions">
-          <ActionButton label="Copy as text" done="Copied" action={() => copyReport(report.id)} />
+          <ActionButton
+            label="Copy as text"
+            done="Copied"
+            title="For a ticket or a vendor: all threads, build ids and JVM options"
+            action={() => copyReport(report.id)}
+          />
+          <ActionButton
+            label="Download report"
+            done="Downloaded"
+            title="The whole report with its attachments, for crashctl show and import"
+            action={() => download(report.id, "report")}
+          />
           <ActionButton
             label="Download text"
             done="Downloaded"
@@ -129,7 +147,11 @@ function Body({ found }: { found: FoundReport }) {
       </header>
       <nav class="tabs" aria-label="Parts of the report">
         {tabs.map((tab) => (
-          <a href={link(location.pathname, { tab: tab.name })} aria-current={tab === current}>
+          <a
+            ref={tab === current ? revealTab : undefined}
+            href={link(path(), { tab: tab.name })}
+            aria-current={tab === current}
+          >
             {tab.label} {tab.size !== undefined && <span class="badge">{count(tab.size)}</span>}
           </a>
         ))}
@@ -142,9 +164,20 @@ function Body({ found }: { found: FoundReport }) {
 export function ReportPage({ id }: { id: string }): JSX.Element {
   const answer = useCall("GetReport", { id }, false);
   useTitle(answer.data?.title);
+  // A report is large, so its group is asked whether it is still there, and what state it is in.
+  const own = answer.data?.report.id;
+  const watched = useCall(
+    "GetGroup",
+    own ? { id: answer.data?.group?.id, query: `id:${own}` } : null,
+  );
+  const group = watched.loading ? undefined : watched.data?.group;
+  const isGone = group ? group.latest_report !== own : watched.error?.status === 404;
+  useEffect(() => {
+    if (isGone) answer.refresh();
+  }, [isGone]);
   return (
     <Loaded answer={answer} lines={14}>
-      {(found) => <Body found={found} />}
+      {(found) => <Body found={found} group={{ ...(group ?? found.group), is_new: false }} />}
     </Loaded>
   );
 }

@@ -1,9 +1,10 @@
 // What the application itself put in a report, and its attachments.
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import type { Blob, Report } from "../api/report";
+import type { Annotation, Blob, Report } from "../api/report";
 import { ActionButton, Card, Facts, Gradual, copyText } from "../components/parts";
-import { bytes, dateAndTime } from "../format";
+import { bytes, dateAndTime, plural } from "../format";
+import { link } from "../location";
 
 const ROW_BYTES = 16;
 
@@ -32,11 +33,17 @@ function hexDump(data: Uint8Array): string {
   return rows.join("\n");
 }
 
-function readable(data: Uint8Array): string {
-  const text = new TextDecoder().decode(data);
-  const hasControls = data.some((byte) => byte < 7 || (byte > 13 && byte < 32 && byte !== 27));
-  // Text may have been cut in its last character.
-  return hasControls || text.slice(0, -1).includes("\ufffd") ? hexDump(data) : text;
+/** Text that was truncated may have been cut in its last character. */
+function readable(data: Uint8Array, truncated = false): string {
+  if (data.some((byte) => byte < 7 || (byte > 13 && byte < 32 && byte !== 27)))
+    return hexDump(data);
+  try {
+    return (
+      new TextDecoder("utf-8", { fatal: true }).decode(data, { stream: truncated }) || hexDump(data)
+    );
+  } catch {
+    return hexDump(data);
+  }
 }
 
 function Truncated({ if: truncated }: { if?: boolean }) {
@@ -56,7 +63,7 @@ function BlobCard({ blob }: { blob: Blob }) {
       {blob.failure && <div class="gap">Its callback failed: {blob.failure}</div>}
       {data.length > 0 && (
         <pre class="inset blob" tabIndex={0}>
-          {readable(data)}
+          {readable(data, blob.truncated)}
         </pre>
       )}
     </Card>
@@ -93,25 +100,30 @@ export function Attachment({ attachment }: { attachment: Blob }): JSX.Element {
   );
 }
 
+/** Those of the process and the crashed thread. The Threads tab has the others. */
 export function Annotations({ report }: { report: Report }): JSX.Element | null {
-  const all = [
-    ...(report.annotations ?? []).map((each) => ({ ...each, tid: undefined })),
-    ...(report.threads ?? []).flatMap(({ annotations = [], tid }) =>
-      annotations.map((each) => ({ ...each, tid })),
-    ),
-  ];
-  if (all.length === 0) return null;
+  const annotated = report.threads?.filter((thread) => thread.annotations) ?? [];
+  const crashed = annotated.find((thread) => thread.crashed);
+  const others = annotated.length - Number(crashed !== undefined);
+  const rows = (annotations: Annotation[] = [], tid?: number) =>
+    annotations.map((each): [string, JSX.Element] => [
+      each.key ?? "",
+      <>
+        {each.value} <Truncated if={each.truncated} />
+        {tid !== undefined && <span class="badge">thread {tid}</span>}
+      </>,
+    ]);
+  if (!report.annotations && annotated.length === 0) return null;
   return (
     <Card title="Annotations">
-      <Facts
-        rows={all.map((each) => [
-          each.key ?? "",
-          <>
-            {each.value} <Truncated if={each.truncated} />
-            {each.tid !== undefined && <span class="badge">thread {each.tid}</span>}
-          </>,
-        ])}
-      />
+      <Facts rows={[...rows(report.annotations), ...rows(crashed?.annotations, crashed?.tid)]} />
+      {others > 0 && (
+        <p class="inset">
+          <a href={link(`/reports/${report.id}`, { tab: "threads" })}>
+            Search those of {plural(others, crashed ? "other thread" : "thread")}
+          </a>
+        </p>
+      )}
     </Card>
   );
 }

@@ -103,7 +103,9 @@ export function Registers({ report }: { report: Report }): JSX.Element | null {
             <dt>{each.name}</dt>
             <dd>
               {hex(each.value, 16)}
-              {each.points_into && <span class="faint pointee">{pointeeText(each.points_into)}</span>}
+              {each.points_into && (
+                <span class="faint pointee">{pointeeText(each.points_into)}</span>
+              )}
             </dd>
           </div>
         ))}

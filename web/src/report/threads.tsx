@@ -12,8 +12,15 @@ import { StackView } from "./stack";
 import { deadlockedTids, stacksAge, threadName, threadState } from "./thread-words";
 
 const NAMES_SHOWN = 40;
+const JAVA_STATE = /^(new|runnable|blocked|waiting|timed_waiting|terminated)$/;
 
 type Alike = [Thread, ...Thread[]];
+
+function annotationsOf({ annotations = [] }: Thread): string {
+  return annotations
+    .map((each) => `${each.key}=${each.value ?? ""}${each.truncated ? "…" : ""}`)
+    .join(" ");
+}
 
 /**
  * The threads that match, those with the same stack, state and wait together. The crashed one comes
@@ -24,6 +31,8 @@ function foldThreads(report: Report, deadlocked: Set<Thread["tid"]>, sought: str
     frameName(report, frame).toLowerCase().includes(sought),
   );
   const stacks = (report.stacks ?? []).map((stack) => stack.frames?.some((index) => frames[index]));
+  // Such a word is also part of other states, and of the names of functions that idle threads are in.
+  const seeksState = report.jvm !== undefined && JAVA_STATE.test(sought);
   const folded = new Map<string, Alike>();
   for (const thread of report.threads ?? []) {
     const wait = thread.waits_for;
@@ -32,11 +41,11 @@ function foldThreads(report: Report, deadlocked: Set<Thread["tid"]>, sought: str
       deadlocked.has(thread.tid) && "deadlocked",
       wait?.lock,
     ]);
-    if (
-      !stacks[thread.stack ?? -1] &&
-      !`${threadName(thread)} ${thread.tid} ${state}`.toLowerCase().includes(sought)
-    )
-      continue;
+    const text = `${threadName(thread)} ${thread.tid} ${state} ${annotationsOf(thread)}`;
+    const matches = seeksState
+      ? thread.java_state?.toLowerCase() === sought
+      : stacks[thread.stack ?? -1] || text.toLowerCase().includes(sought);
+    if (!matches) continue;
     const key = `${thread.crashed} ${thread.stack} ${wait?.kind} ${wait?.owner_tid} ${state}`;
     if (!folded.get(key)?.push(thread)) folded.set(key, [thread]);
   }
@@ -47,6 +56,28 @@ function foldThreads(report: Report, deadlocked: Set<Thread["tid"]>, sought: str
 function whereabouts(report: Report, thread: Thread, noise: Noise): string {
   const frame = tellingFrame(report, thread, noise);
   return frame ? frameName(report, frame) : "no stack";
+}
+
+function Members({ threads }: { threads: Alike }) {
+  const [all, setAll] = useState(false);
+  const left = all ? 0 : threads.length - NAMES_SHOWN;
+  return (
+    <ul class="inset faint members" tabIndex={0}>
+      {(all ? threads : threads.slice(0, NAMES_SHOWN)).map((thread) => (
+        <li class={thread.annotations && "annotated"}>
+          {thread.unmounted
+            ? threadName(thread)
+            : joined([thread.name, thread.tid?.toString()], " #")}{" "}
+          {thread.annotations && <code>{annotationsOf(thread)}</code>}
+        </li>
+      ))}
+      {left > 0 && (
+        <li>
+          <button onClick={() => setAll(true)}>and {count(left)} more</button>
+        </li>
+      )}
+    </ul>
+  );
 }
 
 function ThreadGroup({
@@ -64,11 +95,6 @@ function ThreadGroup({
 }) {
   const [first] = threads;
   const [open, setOpen] = useState(first.crashed === true);
-  const names = threads
-    .slice(0, NAMES_SHOWN)
-    .map((thread) =>
-      thread.unmounted ? threadName(thread) : joined([thread.name, thread.tid?.toString()], " #"),
-    );
   const wait = first.waits_for;
   const oneLock = threads.every((thread) => thread.waits_for?.address === wait?.address);
   return (
@@ -94,10 +120,7 @@ function ThreadGroup({
       </button>
       {open && (
         <>
-          <p class="inset faint">
-            {names.join(", ")}
-            {threads.length > NAMES_SHOWN && ` and ${count(threads.length - NAMES_SHOWN)} more`}
-          </p>
+          <Members threads={threads} />
           <StackView report={report} thread={first} marks={{ noise, sought }} />
         </>
       )}
@@ -118,7 +141,7 @@ export function Threads({ found }: { found: FoundReport }): JSX.Element {
       data-search
       type="search"
       aria-label="Find threads"
-      placeholder="Find by name, state, lock or function"
+      placeholder="Name, state, lock, function or annotation"
       size={36}
       value={parameter("find")}
       onInput={(event) => navigate(here({ find: event.currentTarget.value }), true)}
