@@ -8,6 +8,7 @@
 
 #include <cerrno>
 #include <climits>
+#include <utility>
 
 namespace epitaph {
 namespace {
@@ -18,6 +19,14 @@ bool is_safe_to_read(const Mapping* mapping) {
   const std::string_view path = mapping->path;
   return !path.starts_with("/sys/") &&
          (!path.starts_with("/dev/") || path.starts_with("/dev/shm/") || path == "/dev/zero");
+}
+
+// As opposed to a null pointer's page, or a guard page.
+bool may_be_mapped_since(Address address, const Mapping* mapping) {
+  constexpr uint64_t kNullPages = 1 << 16;
+  constexpr uint64_t kSmallestReserve = 1 << 20;
+  if (!mapping) return address.value() >= kNullPages;
+  return !mapping->readable && mapping->range.end - mapping->range.start >= kSmallestReserve;
 }
 
 // While its directory answers, a pid has not passed to another process. The first way is the
@@ -70,8 +79,22 @@ size_t LiveMemory::fetch_by_pid(std::span<Fetch> fetches) {
   return fetches.size();
 }
 
+void LiveMemory::forget() {
+  CachedMemory::forget();
+  has_listed_anew_ = false;
+}
+
+// A new thread brings a new heap of malloc's, and a JVM's list of threads moves there.
+const Mapping* LiveMemory::mapping_of(Address address) {
+  const Mapping* mapping = mapping_at(mappings_(false), address);
+  if (!may_be_mapped_since(address, mapping) || std::exchange(has_listed_anew_, true)) {
+    return mapping;
+  }
+  return mapping_at(mappings_(true), address);
+}
+
 void LiveMemory::fetch_by_file(Fetch& fetch) {
-  if (vanished_ || !is_safe_to_read(mapping_at(mappings_(), fetch.address))) return;
+  if (vanished_ || !is_safe_to_read(mapping_of(fetch.address))) return;
   const ssize_t count = pread(memory_fd_, fetch.out.data(), fetch.out.size(),
                               static_cast<off_t>(fetch.address.value()));
   vanished_ = count == 0 && !fetch.out.empty();

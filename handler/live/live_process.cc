@@ -105,7 +105,7 @@ class Process final : public LiveProcess {
         own_pids_(numbers_in(line_after(proc_.status, "NStgid:"))),
         memory_(proc_.live_tid, proc_.thread.get(),
                 proc_.memory ? proc_.memory.get() : access.memory_fd,
-                [this] { return mappings(); }),
+                [this](bool anew) { return latest_mappings(anew); }),
         files_(proc_.thread.get(), access.root_fd, credentials_of(access, proc_.status)),
         threads_(open_directory(proc_.process.get(), "task"), proc_.pid, own_pids_.size() > 1,
                  std::move(tracer)) {}
@@ -135,6 +135,7 @@ class Process final : public LiveProcess {
     if (!stopped_at_) stopped_at_ = Deadline::Clock::now();
     threads_.stop(waiting, deadline);
     mappings_.reset();
+    later_mappings_.clear();
     threads_.read_names_ahead([this] { know_facts(); });
     memory_.forget();
   }
@@ -186,6 +187,15 @@ class Process final : public LiveProcess {
   }
 
  private:
+  // Others hold on to what mappings() has returned.
+  std::span<const Mapping> latest_mappings(bool anew) {
+    if (anew && !stopped_at_) {
+      later_maps_text_ = read_maps();
+      later_mappings_ = parse_mappings(later_maps_text_);
+    }
+    return later_mappings_.empty() ? mappings() : later_mappings_;
+  }
+
   // For either thread.
   void know_facts() {
     std::call_once(facts_known_, [this] { facts_ = read_facts(); });
@@ -238,6 +248,8 @@ class Process final : public LiveProcess {
   std::vector<uint64_t> own_pids_;      // in each namespace, the target's own last
   std::deque<std::string> maps_texts_;  // which the paths of mappings point into
   std::optional<std::vector<Mapping>> mappings_;
+  std::string later_maps_text_;
+  std::vector<Mapping> later_mappings_;
   std::once_flag facts_known_;
   ProcessFacts facts_;
   UniqueFd page_map_;

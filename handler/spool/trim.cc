@@ -71,6 +71,7 @@ void keep_first_threads(v1::Report& report, int count) {
     }
   };
   if (report.has_freed_by()) keep_stack_of(*report.mutable_freed_by());
+  for (v1::Exception& exception : *report.mutable_exceptions()) keep_stack_of(exception);
   for (v1::Thread& thread : *report.mutable_threads()) keep_stack_of(thread);
 }
 
@@ -91,14 +92,15 @@ void limit_stacks(v1::Report& report, size_t limit) {
   if (stacks == report.stacks_size()) return;
   report.mutable_stacks()->DeleteSubrange(stacks, report.stacks_size() - stacks);
   report.mutable_frames()->DeleteSubrange(frames, report.frames_size() - frames);
-  if (report.freed_by().stack() >= static_cast<uint32_t>(stacks))
-    report.mutable_freed_by()->clear_stack();
+  const auto drop_stack_of = [&](auto& owner) {
+    const bool is_gone = owner.stack() >= static_cast<uint32_t>(stacks);
+    if (is_gone) owner.clear_stack();
+    return is_gone;
+  };
+  if (report.has_freed_by()) drop_stack_of(*report.mutable_freed_by());
+  std::ranges::for_each(*report.mutable_exceptions(), drop_stack_of);
   size_t bare = 0;
-  for (v1::Thread& thread : *report.mutable_threads()) {
-    if (thread.stack() < static_cast<uint32_t>(stacks)) continue;
-    thread.clear_stack();
-    ++bare;
-  }
+  for (v1::Thread& thread : *report.mutable_threads()) bare += drop_stack_of(thread);
   add_missing(report, "stacks of " + std::to_string(bare) + " threads",
               "the others fill the report's " + std::to_string(limit) + " bytes");
 }

@@ -19,7 +19,7 @@ class CachedMemory : public Memory {
 
   // Fetches these, in place of the previous call's.
   void load_stacks(std::span<const AddressRange> stacks);
-  void forget() final;
+  void forget() override;
 
  protected:
   static constexpr size_t kPageSize = 4096;  // divides the page size of every CPU

@@ -1,5 +1,6 @@
 """Runs the programs of tests/crashers/hangs in the layouts that users have."""
 
+import os
 import signal
 import subprocess
 
@@ -36,9 +37,7 @@ def kill_program(site, process, layout):
     """`epitaph run` lives on, as it does when it is not PID 1."""
     if layout != "run":
         return process.kill()
-    children = subprocess.check_output(["pgrep", "-P", str(process.pid), "java|hangs_native"])
-    for pid in children.split():
-        subprocess.check_call(["kill", f"-{signal.SIGKILL:d}", pid])
+    os.kill(int(subprocess.check_output(["pgrep", "-P", str(process.pid), "java"])), signal.SIGKILL)
 
 
 def snapshot(site, *words, through=()):

@@ -70,7 +70,8 @@ def test_a_native_deadlock(site, container, layout):
 
 @on_jdks()
 def test_a_safepoint_that_is_not_reached_names_its_thread(site, container, jdk):
-    layout = layout_for(jdk)
+    # A pod's sidecar reads libjvm's symbols as its own user, who may not reach the other JDKs.
+    layout = "pod" if jdk == DEBIAN_JDK else layout_for(jdk).replace("pod", "host")
     options = ["-XX:TieredStopAtLevel=4", "-XX:-TieredCompilation", "-Xbatch",
                "-XX:-UseCountedLoopSafepoints", "-XX:+SafepointTimeout",
                "-XX:SafepointTimeoutDelay=2000"]

@@ -82,6 +82,22 @@ TEST(ServiceEnd, WithoutAStatusTheClientsWordDecides) {
   EXPECT_EQ(death_of(ServiceEnd{.ending = Ending::kExec, .is_origin = true}), Death::kNone);
 }
 
+TEST(ServiceEnd, ABadStatusCountsUnlessItFollowsARequestToStop) {
+  const auto exit_with = [](int code) {
+    return ServiceEnd{.is_origin = true, .wait_status = W_EXITCODE(code, 0)};
+  };
+  for (const int code : {1, 137, 255}) EXPECT_EQ(death_of(exit_with(code)), Death::kExit);
+  for (const int code : {0, 130, 141, 143}) EXPECT_EQ(death_of(exit_with(code)), Death::kNone);
+  ServiceEnd end = exit_with(1);
+  end.told_to_stop = true;
+  EXPECT_EQ(death_of(end), Death::kNone);
+  end = exit_with(1);
+  end.wants_exit_record = false;
+  EXPECT_EQ(death_of(end), Death::kNone);
+  EXPECT_EQ(death_of(ServiceEnd{.ending = Ending::kOrdinary, .exit_code = 3}), Death::kExit);
+  EXPECT_EQ(death_of(ServiceEnd{.ending = Ending::kRunning, .told_to_stop = true}), Death::kKilled);
+}
+
 TEST(ServiceEnd, AnOriginsNextProgramIsTheSameService) {
   ServiceEnd end = {.ending = Ending::kExec, .is_origin = true, .wait_status = SIGSEGV};
   EXPECT_EQ(death_of(end), Death::kSignal);

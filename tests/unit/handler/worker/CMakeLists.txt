@@ -1,1 +1,1 @@
-epitaph_unit_test(worker epitaph_worker)
+epitaph_unit_test(worker epitaph_worker epitaph_report epitaph_text)
