@@ -12,6 +12,11 @@ add_library(epitaph_client_static STATIC ${sources} setup/static_threads.cc safe
 add_library(epitaph::client ALIAS epitaph_client)
 add_library(epitaph::client_static ALIAS epitaph_client_static)
 
+# What runs only as a program starts or ends is made small.
+set_source_files_properties(
+  safe/exits.cc safe/link.cc safe/service.cc safe/settings.cc safe/sockets.cc safe/spawn.cc
+  setup/java_exits.cc setup/throwables.cc PROPERTIES COMPILE_OPTIONS -Os)
+
 foreach(name client client_static)
   set_target_properties(epitaph_${name} PROPERTIES
     OUTPUT_NAME epitaph EXPORT_NAME ${name} ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib

@@ -355,7 +355,7 @@
   with_caller epitaph_exit, epitaph_exit_from
   with_caller epitaph_exit_now, epitaph_exit_now_from
   with_caller epitaph_copy_stack, epitaph_copy_stack_from
-  .hidden epitaph_copy_stack
+  .hidden epitaph_vm_halt, epitaph_exit, epitaph_exit_now, epitaph_copy_stack
   .hidden epitaph_vm_write, epitaph_vm_exit, epitaph_vm_exit_now, epitaph_vm_fill_in
   .hidden epitaph_call_on_stack, epitaph_forwarders, epitaph_signal_stubs
 

@@ -1,5 +1,7 @@
 #include "client/safe/children.h"
 
+#include <signal.h>
+
 #include "client/safe/libc.h"
 #include "client/safe/service.h"
 #include "client/safe/settings.h"
@@ -8,7 +10,11 @@
 namespace epitaph::client {
 namespace {
 
+// By then the handler has judged a child's end.
+constexpr int64_t kJudgedWithinMs = 5000;
+
 int childs_signal;
+int64_t lost_child_at_ms;
 
 // Null in a process that neither is a service nor was forked by one.
 handoff::Children* children() {
@@ -41,6 +47,7 @@ void note_fork(pid_t child) {
 void note_reaped(pid_t child, int signal) {
   if (signal != childs_signal) childs_signal = signal;
   if (signal == 0) return;
+  if (signal != SIGPIPE && signal != SIGTERM) lost_child_at_ms = now_ms();
   if (handoff::Children* known = children()) {
     add(known->killed, static_cast<uint32_t>(child) << handoff::Children::kSignalBits | signal);
   }
@@ -48,6 +55,10 @@ void note_reaped(pid_t child, int signal) {
 }
 
 bool is_childs_signal(int signal) { return signal == childs_signal; }
+
+bool has_just_lost_child() {
+  return lost_child_at_ms != 0 && now_ms() < lost_child_at_ms + kJudgedWithinMs;
+}
 
 void announce_kill(pid_t target) {
   if (sandboxed || has_inherited_filter()) return;

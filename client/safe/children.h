@@ -15,6 +15,8 @@ void note_reaped(pid_t child, int signal);
 
 // Whether that signal ended the last child, so that raising it only passes the status on.
 bool is_childs_signal(int signal);
+// To a signal, so that the child may be about to get a record.
+bool has_just_lost_child();
 
 // Before SIGKILL is sent to that pid or, as for kill, that group. A helper also names itself,
 // before it passes its child's signal on.

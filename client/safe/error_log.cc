@@ -1,6 +1,5 @@
 #include "client/safe/error_log.h"
 
-#include <linux/memfd.h>
 #include <unistd.h>
 
 #include "client/safe/service.h"
@@ -28,7 +27,8 @@ void follow_error_log(int fd, const char* text, size_t size) {
   // None opens on a read-only root. Nor, up to JDK 11, does a file that an earlier process with
   // this pid has left, and in a container the pid repeats. The log then goes to stdout.
   if (after(text, "# Can not save log file", size) == nullptr) return;
-  copy = static_cast<int>(sys(SYS_memfd_create, "hs_err", MFD_CLOEXEC));
+  constexpr int kCloseOnExec = 1;
+  copy = static_cast<int>(sys(SYS_memfd_create, "hs_err", kCloseOnExec));
   if (copy > 0) send(copy);
 }
 

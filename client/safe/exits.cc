@@ -13,8 +13,6 @@ namespace {
 
 // A JVM that has printed this much has started.
 constexpr uint32_t kMostHeardBytes = 256 << 10;
-// A shell's way to say that a signal ended its child.
-constexpr int kSignalStatus = 128;
 
 bool is_offered;
 bool is_declined;
@@ -50,7 +48,7 @@ void report_exit() {
   const int status = load(exit_status);
   if (!is_bad_exit(status) || sandboxed || !compare_and_swap(is_reported, false, true)) return;
   // Only once it has ended does the handler know whether the child's death has a record.
-  if (status > kSignalStatus && is_childs_signal(status - kSignalStatus)) return;
+  if (!vm_present() && has_just_lost_child()) return;
   const handoff::Context unknown{};
   const handoff::Context* caller = load(exit_caller);
   report_and_go_on({.cause = handoff::Cause::kExit,

@@ -11,6 +11,7 @@
 #include "client/safe/ends.h"
 #include "client/safe/exits.h"
 #include "client/safe/fault.h"
+#include "client/safe/free_log.h"
 #include "client/safe/libc.h"
 #include "client/safe/request.h"
 #include "client/safe/reserved.h"
@@ -151,6 +152,7 @@ int hooked_mlockall(int flags) {
   const int result = next<decltype(mlockall)>(Hook::mlockall)(flags);
   if (result != 0 || sandboxed) return result;
   sys(SYS_munlock, &reserved, sizeof reserved);
+  sys(SYS_munlock, &free_log, sizeof free_log);
   if (mapped_state != nullptr) sys(SYS_munlock, mapped_state, sizeof *mapped_state);
   unlock_stacks();
   return 0;

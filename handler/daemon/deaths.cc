@@ -73,19 +73,26 @@ bool Deaths::wants_exit_record(const Client& client) const {
 void Deaths::note_record(const Client& client) {
   if (records_.size() == kMostRemembered) records_.pop_front();
   std::erase_if(records_, [](const Record& record) { return record.forgotten.passed(); });
-  records_.push_back({client.origin, client.subject().facts.pid, Deadline::after(kCleanUpTime)});
+  records_.push_back({client.origin, client.subject().facts.pid, client.start_tick(),
+                      Deadline::after(kCleanUpTime)});
 }
 
 bool Deaths::passes_on_status(const Client& client) const {
   return may_be_script(client) && std::ranges::any_of(records_, [&](const Record& record) {
-           return (client.origin == 0 || record.origin == client.origin) &&
-                  record.pid != client.subject().facts.pid && !record.forgotten.passed();
+           if (record.forgotten.passed()) return false;
+           // A restart in a container has the same pid, and a crash handler's exec the same start.
+           if (record.pid == client.subject().facts.pid) {
+             return record.start_tick != 0 && record.start_tick == client.start_tick();
+           }
+           return client.origin == 0 || record.origin == client.origin;
          });
 }
 
 bool Deaths::admits(Client& client, const ClientRequest& request) {
   using handoff::Cause;
   const Cause cause = request.raw.cause;
+  // One that could not size its region has written to it only since its hello.
+  client.origin = client.region().origin();
   if (cause == Cause::kGoFault) {
     client.go_fault_echoes = Deadline::after(kEchoTime);
     return wants_exit_record(client) && !client.story.is_filed;

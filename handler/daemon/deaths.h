@@ -49,6 +49,7 @@ class Deaths {
   struct Record {
     uint32_t origin;
     pid_t pid;
+    int64_t start_tick;
     Deadline forgotten;
   };
 

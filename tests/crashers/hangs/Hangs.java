@@ -1,5 +1,3 @@
-import java.util.ArrayList;
-import java.util.List;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.locks.ReentrantLock;
 
@@ -8,7 +6,7 @@ public final class Hangs {
   static final Object ORDERS = new Object();
   static final ReentrantLock STOCK = new ReentrantLock();
   static final CyclicBarrier BOTH = new CyclicBarrier(2);
-  static final List<Object> KEPT = new ArrayList<>();
+  static Object kept;
   static volatile long sink;
 
   interface Action {
@@ -75,15 +73,15 @@ public final class Hangs {
     }).start();
   }
 
-  /** Fills the heap but for a little, and then makes garbage that outlives a young collection. */
+  /** Fills the old generation and half of the young one, so that only full collections are left. */
   static void thrash() {
     Runtime runtime = Runtime.getRuntime();
     do {
-      for (int i = 0; i < 10_000; i++) {
-        KEPT.add(new Object[] {new int[4]});
+      while (runtime.freeMemory() > 400_000) {
+        kept = new Object[] {kept, new int[4]};
       }
       System.gc();
-    } while (runtime.totalMemory() - runtime.freeMemory() < runtime.maxMemory() * 0.9);
+    } while (runtime.freeMemory() > 500_000);
     for (;;) {
       sink += new int[100].length + new byte[1000].hashCode();
     }

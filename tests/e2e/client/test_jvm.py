@@ -264,7 +264,8 @@ def test_ordinary_ends_as_a_sidecar_without_wait_statuses_sees_them(runs, sideca
         runs.said(process, "ready")
         os.kill(process.pid, number)
         assert process.wait(60) == status
-    assert runs.finish(process, reports=1).report["pid"] == process.pid
+    *exits, kill = runs.finish(process, reports=4).reports
+    assert [report["kind"] for report in exits] == ["exit"] * 3 and kill["pid"] == process.pid
 
 
 @on_jdks()
@@ -275,7 +276,7 @@ def test_a_healthy_jvm_is_not_harmed(runs, jdk, loading):
     command = java(jdk, *PATHS, "-XX:-StackTraceInThrowable", "-Xss256k",
                    "Healthy", nulls, 200, 200, 1000)
     outcome = runs.run(command, loading)
-    assert (outcome.status, outcome.reports) == (5, [])
+    assert (outcome.status, outcome.report["title"]) == (5, "Exit status 5 in Healthy.main")
     assert outcome.stdout == f"nulls {nulls}\noverflows 200\ntruncations 200\nthreads 1000\n"
 
 

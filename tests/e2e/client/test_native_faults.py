@@ -293,5 +293,6 @@ def test_ends_as_a_sidecar_without_wait_statuses_sees_them(runs, sidecar, unshar
         runs.said(process, "ready")
         process.send_signal(number)
         assert process.wait(60) == -number
-    report = runs.finish(process, reports=1).report
+    exited, report = runs.finish(process, reports=2).reports
+    assert exited["kind"] == "exit" and "exits_at_once" in exited["process"]["arguments"]
     assert report["pid"] == process.pid and report["kind"] in ("vanished", "killed")

@@ -34,7 +34,7 @@ def both(site, launch, *command):
     alone.stdin.close()
     alone.wait(120)
     ours = site.settled(launch(*command))
-    assert ours.reports == []
+    assert [report["kind"] for report in ours.reports] == ["exit"] * (alone.returncode > 0)
     return ((alone.returncode, alone.out.read_text(), alone.err.read_text()),
             (ours.status, ours.stdout, ours.stderr))
 
@@ -64,8 +64,9 @@ def test_as_many_threads_fit_under_the_limit_of_locked_memory(site, launch, root
 
 
 def test_alternate_stacks_are_not_made_resident(site, launch, root):
+    """The library's own pages are, and there are about 200 of them."""
     alone, ours = both(site, launch, EDGES, "resident_pages_when_locked")
-    assert int(ours[1]) - int(alone[1]) < 200
+    assert int(ours[1]) - int(alone[1]) < 256
 
 
 def test_a_script_may_use_any_descriptor(site, launch):

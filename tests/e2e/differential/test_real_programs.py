@@ -49,7 +49,7 @@ def test_it_does_what_it_does_alone(name, crashes):
     for ours in others:
         assert (ours.status, ours.stdout, ours.stderr) == (alone.status, alone.stdout, alone.stderr)
         if not (crashes and frame):
-            assert ours.reports == []
+            assert [report["kind"] for report in ours.reports] == ["exit"] * (alone.status > 0)
             continue
         assert ours.report["signal"] == "SIGSEGV"
         assert any(frame in one.get("function", "")

@@ -47,7 +47,7 @@ def test_sigkill(site, start):
     assert [missing["what"] for missing in report["missing"]] == ["stacks"]
 
 
-@pytest.mark.parametrize("steps", [["exit", 137], ["raise", int(signal.SIGTERM)],
+@pytest.mark.parametrize("steps", [["exit", 143], ["raise", int(signal.SIGTERM)],
                                    ["exec", "true"]])
 def test_ordinary_ends(site, start, steps):
     assert settled(site, start(*steps)).reports == []

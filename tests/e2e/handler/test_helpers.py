@@ -246,7 +246,7 @@ KILLS_ITS_CHILDREN = """public class Parent { public static void main(String[] a
 
 @pytest.mark.parametrize("script", [
     "sleep 100 & sleep 0.5; kill -9 $!; wait", "(sleep 0.7; :) & sleep 0.5; kill -9 $!; wait",
-    "timeout -s KILL 0.5 sleep 100; exit", "sleep 100 & sleep 0.5; env kill -9 $!; wait",
+    "timeout -s KILL 0.5 sleep 100; :", "sleep 100 & sleep 0.5; env kill -9 $!; wait",
     "gdb -q -nx -batch -ex run /bin/true", '"$0" Parent.java'])
 def test_a_helper_that_its_own_people_kill(site, launch, script):
     (site.directory / "Parent.java").write_text(KILLS_ITS_CHILDREN)

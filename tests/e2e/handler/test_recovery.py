@@ -96,7 +96,7 @@ def test_a_container_that_ends_by_an_exit_leaves_nothing(site, container):
                          ids=["killed", "stopped"])
 @pytest.mark.parametrize("when", ["with no sidecar", "before it reconnects"])
 def test_ends_that_no_sidecar_sees(site, stop, when):
-    ends = [["exit", 3], ["raise", 15], ["exec", "true"], ["raise", 9]]
+    ends = [["exit", 0], ["raise", 15], ["exec", "true"], ["raise", 9]]
     site.serve()
     processes = [site.with_sidecar("wait", *steps) for steps in ends]
     for process in processes:
@@ -105,7 +105,7 @@ def test_ends_that_no_sidecar_sees(site, stop, when):
     stop(site)
     if when == "before it reconnects":
         site.serve()
-    assert [end(process) for process in processes] == [3, -15, 0, -9]
+    assert [end(process) for process in processes] == [0, -15, 0, -9]
     if when == "with no sidecar":
         site.serve()
     wait_for(lambda: not site.pending_deaths(), "the records to be settled")

@@ -55,9 +55,10 @@ def test_report_is_on_disk_when_it_returns(site):
 
 
 @pytest.mark.parametrize("code", [0, 1, 137, 139])
-def test_an_exit_files_nothing(site, code):
+def test_an_exit_is_not_taken_for_a_signal(site, code):
     outcome = site.finish(site.under_run("exit", code))
-    assert (outcome.status, outcome.stderr, outcome.reports) == (code, "", [])
+    assert (outcome.status, outcome.stderr) == (code, "")
+    assert [report["kind"] for report in outcome.reports] == ["exit"] * (code != 0)
 
 
 def test_a_program_with_address_sanitizer_runs(tmp_path):
@@ -65,7 +66,7 @@ def test_a_program_with_address_sanitizer_runs(tmp_path):
     subprocess.run(["gcc", "-fsanitize=address", "-xc", "-", "-o", program], check=True,
                    input=b"int main(void) { return 7; }")
     outcome = Runs(tmp_path / "run").run([program])
-    assert (outcome.status, outcome.stderr, outcome.reports) == (7, "", [])
+    assert (outcome.status, outcome.stderr, outcome.report["exit_code"]) == (7, "", 7)
 
 
 def test_command_inherits_what_it_would_have(site):

@@ -86,7 +86,8 @@ def test_a_safepoint_that_is_not_reached_names_its_thread(site, container, jdk):
 
 
 def test_a_jvm_that_only_collects_garbage(site):
-    options = ["-XX:+UsePerfData", "-XX:+PerfDisableSharedMem", "-Xmx48m", "-Xmn256k"]
+    options = ["-XX:+UsePerfData", "-XX:+PerfDisableSharedMem", "-Xms48m", "-Xmx48m",
+               "-Xmn1m"]
     process = site.start(java_program(site, DEBIAN_JDK, "Hangs", "thrash", options=options))
     wait_for(site.report_files, "the report", 200)
     kill_program(site, process, "run")

@@ -60,9 +60,9 @@ TEST(ExitRecord, KeepsOnlyTheReasonOfARefusal) {
                        "Error: Could not create the Java Virtual Machine.\n",
                        false),
             "Unrecognized VM option 'No'");
-  EXPECT_EQ(refusal_in("[0.1s][info] x\nError occurred during initialization of VM\nToo small\n",
-                       false),
-            "Too small");
+  EXPECT_EQ(
+      refusal_in("[0.1s][info] x\nError occurred during initialization of VM\nToo small\n", false),
+      "Too small");
   EXPECT_EQ(refusal_in("a log line of the application's\n", false), "");
 }
 
