@@ -237,8 +237,11 @@ Result<> write_text(const v1::Report& report, const Triage& triage, TextOptions 
   threads.print_exceptions();
   threads.print_deadlocks();
   if (triage.cause) print_cause(page, *triage.cause, lead);
-  print_memory(page, report);
+  // Memory comes first where it may be to blame.
+  const bool was_stopping = report.kind() == v1::Report::KILLED && report.stop_time_us() != 0;
+  if (!was_stopping) print_memory(page, report);
   if (crashed) threads.print_crashed(*crashed);
+  if (was_stopping) print_memory(page, report);
   threads.print_freed_by();
   for (const v1::Blob& blob : report.blobs()) print_blob(page, blob);
   print_annotations(page, report);
