@@ -80,8 +80,6 @@ class Reader {
   // The builds whose lines the matches lack, and for which no debug file has them.
   std::vector<std::string> builds_without_lines(const Filter& filter);
 
-  bool has_due_event();
-
   // For these, a filter may ask about the service, release, namespace, host, pod and node alone.
   // Watches that have ended are left out. They come in the order of WatchRecord::place().
   std::vector<WatchRecord> watches(const Filter& filter, int64_t now_us,

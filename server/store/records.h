@@ -158,14 +158,6 @@ struct DebugFileRecord {
   int64_t used_us = 0;
 };
 
-// One that the webhook has yet to accept.
-struct EventRecord {
-  std::string id;
-  std::string payload;
-  int64_t time_us = 0;
-  int64_t attempts = 0;
-};
-
 struct StoreStatus {
   std::array<uint64_t, kStateNames.size()> groups{};  // by state
   uint64_t crashes = 0;

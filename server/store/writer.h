@@ -68,12 +68,6 @@ class Writer : public Reader {
   void remove_debug_file(std::string_view build_id);
   void mark_debug_files_used(const std::set<std::string>& build_ids);
 
-  void add_event(std::string_view id, std::string_view payload);
-  // The event that is due first. No one else is given it for `lease_us`.
-  std::optional<EventRecord> claim_event(int64_t lease_us);
-  void postpone_event(std::string_view id, int64_t wait_us);
-  void remove_event(std::string_view id);
-
   // Takes the latest of each handler, unless a later one is stored.
   void record_heartbeats(std::span<const Heartbeat* const> heartbeats);
   // Some thousands of rows at most.

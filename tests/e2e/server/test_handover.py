@@ -102,10 +102,12 @@ def test_it_all_follows_the_reports_to_their_next_group(server, api, tmp_path):
     for group, owner in zip(groups, ("ann", "bob")):
         api.UpdateGroup(id=group, owner=owner, ticket=TICKET)
         api.AddNote(id=group, text=f"from {owner}")
+        api.SetGroupState(id=group, state="IGNORED", until="2099-01-01T00:00Z")
     (tmp_path / "rules").write_text("skip function wrap_.*\n")
     server.crashctl("regroup", "--rules", tmp_path / "rules")
 
     [merged] = api.ListGroups().groups
+    assert merged.ignored_until_us == 4070908800 * 10**6
     [loser] = {"ann", "bob"} - {merged.owner}
     texts = [note.text for note in api.GetGroup(id=groups[0]).notes]
     assert merged.ticket == TICKET and texts[:2] == ["from ann", "from bob"]
