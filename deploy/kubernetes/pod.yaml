@@ -1,5 +1,5 @@
 # An application with Epitaph as its sidecar. Epitaph adds the volumes, the init container, and the
-# application's two variables and one mount; kustomization.yaml copies those into other workloads.
+# application's two variables and one mount; the component copies those into other workloads.
 # The pod meets the Pod Security level "restricted", and is Guaranteed.
 apiVersion: v1
 kind: Pod

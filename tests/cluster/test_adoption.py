@@ -151,8 +151,33 @@ def test_a_report_that_goes_with_its_pod_is_in_the_log(cluster):
     assert "unsent: SIGSEGV" in log and "Java_Shop_fault" in log and "Shop.take" in log
 
 
+def with_component(directory, workloads):
+    shutil.copytree(ROOT / "deploy/kubernetes", directory / "epitaph")
+    (directory / "all.yaml").write_text(json.dumps({"kind": "List", "items": workloads}))
+    (directory / "kustomization.yaml").write_text("resources: [all.yaml]\ncomponents: [epitaph]\n")
+    return list(yaml.safe_load_all(kubectl("kustomize", directory)))
+
+
+def test_the_component_fills_lists_that_a_chart_left_null(tmp_path):
+    spec = {"initContainers": None, "volumes": None,
+            "containers": [{"name": "only", "env": None, "volumeMounts": None}]}
+    [made] = with_component(tmp_path, [
+        {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "charted"},
+         "spec": {"template": {"spec": spec}}}])
+    spec, example = made["spec"]["template"]["spec"], documented_pod()["spec"]
+    assert all(spec[key] == example[key] for key in ("initContainers", "volumes"))
+    [container] = spec["containers"]
+    assert container["volumeMounts"] == example["containers"][0]["volumeMounts"]
+    assert [entry["name"] for entry in container["env"]] == ["EPITAPH_SOCKET", "LD_PRELOAD"]
+
+
+def test_the_component_leaves_other_resources_alone(tmp_path):
+    other = {"apiVersion": "example.com/v1", "kind": "Job", "metadata": {"name": "custom"},
+             "spec": {"tasks": []}}
+    assert with_component(tmp_path, [other]) == [other]
+
+
 def test_the_component_keeps_what_a_workload_has(tmp_path):
-    shutil.copytree(ROOT / "deploy/kubernetes", tmp_path / "epitaph")
     containers = [{"name": "first", "env": [{"name": "LD_PRELOAD", "value": "libjemalloc.so"}]},
                   {"name": "second"}]
     own = [{"name": "migrate"}]
@@ -163,9 +188,7 @@ def test_the_component_keeps_what_a_workload_has(tmp_path):
         for version, kind in [("apps/v1", "StatefulSet"), ("apps/v1", "DaemonSet"),
                               ("batch/v1", "CronJob")]
         for name, labels in [("covered", {"team": "a"}), ("spared", {"epitaph": "off"})]]
-    (tmp_path / "all.yaml").write_text(json.dumps({"kind": "List", "items": workloads}))
-    (tmp_path / "kustomization.yaml").write_text("resources: [all.yaml]\ncomponents: [epitaph]\n")
-    made = list(yaml.safe_load_all(kubectl("kustomize", tmp_path)))
+    made = with_component(tmp_path, workloads)
     assert len(made) == len(workloads)
     for each in made:
         if each["metadata"]["name"] == "spared":
