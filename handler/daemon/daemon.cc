@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 
 #include <csignal>
-#include <tuple>
 
 #include "handler/daemon/process_table.h"
 #include "handler/daemon/signals.h"
@@ -22,11 +21,6 @@ using Stage = ClientLife::Stage;
 
 // How long a handler that is leaving waits for HotSpot to finish an hs_err.
 constexpr auto kErrorReporterTime = 10s;
-// A process that ends sooner than this does not pay for a waiting worker, or for a pending death.
-constexpr auto kStartUpTime = 20ms;
-// An unread descriptor counts against the open files of every process of the sender's user, when
-// it passes one of its own. Their limit may be 1,024.
-constexpr size_t kMostLifelinesOfOurUser = 256;
 constexpr auto kAcceptRetry = 100ms;
 // Kept free, so that clients who connect cannot leave none for a worker.
 constexpr rlim_t kReservedDescriptors = 96;
@@ -262,88 +256,6 @@ bool Daemon::awaits_verdicts() const {
 bool Daemon::is_busy() const {
   return workers_.jobs() > 0 || recovery_.busy() || deaths_.has_waiting_exits() ||
          awaits_verdicts();
-}
-
-void Daemon::prepare_soon() {
-  if (!preparing_) preparing_ = loop_.after(kStartUpTime, [this] { prepare(); });
-}
-
-void Daemon::prepare() {
-  preparing_.reset();
-  size_t lifelines = 0;
-  for (Session& session : sessions_) {
-    if (!session.client() || session.life().is(Stage::kGreeting)) continue;
-    watch_service(session.client());
-    make_pending_death(session, lifelines);
-  }
-  if (child_) {
-    watch_service(child_);
-    std::ignore = child_->make_pending_death(settings_, -1, true);
-  }
-  if (workers_.jobs() == 0) workers_.prepare();
-}
-
-void Daemon::watch_memory(const std::shared_ptr<Client>& client) {
-  oom_watch_.add(client);
-  if (!client->memory_watch)
-    client->memory_watch = std::make_unique<MemoryWatch>(watch_owner_, *client);
-}
-
-void Daemon::watch_service(const std::shared_ptr<Client>& client) {
-  watch_memory(client);
-  if (client->hang_watch || client->role() == handoff::Role::kHelper) return;
-  client->hang_watch = std::make_unique<HangWatch>(hang_owner_, *client);
-  const Subject& subject = client->subject();
-  if (const auto& region = client->shared_region()) {
-    region->set_labels(subject.service.empty() ? settings_.service : subject.service,
-                       subject.release.empty() ? settings_.release : subject.release);
-  }
-}
-
-void Daemon::told_to_stop(Client& client) {
-  watch_service(client.shared_from_this());
-  if (client.stop_time_us != 0 || !client.hang_watch) return;
-  client.stop_time_us = std::chrono::system_clock::now().time_since_epoch() / 1us;
-  client.hang_watch->told_to_stop();
-}
-
-void Daemon::child_told_to_stop() {
-  read_first_messages();
-  if (child_) told_to_stop(*child_);
-  for (const Session& session : sessions_) {
-    if (session.client() && session.client()->sender_pid() == child_pid_ && child_pid_ != 0) {
-      told_to_stop(*session.client());
-    }
-  }
-}
-
-void Daemon::order_snapshot(SnapshotCall call) {
-  std::vector<Client*> services;
-  if (child_) services.push_back(child_.get());
-  for (const Session& session : sessions_) {
-    const ClientLife& life = session.life();
-    if ((life.is(Stage::kRunning) || life.is(Stage::kDetached)) &&
-        session.client()->role() != handoff::Role::kHelper) {
-      services.push_back(session.client().get());
-    }
-  }
-  fill_snapshot_order(std::move(call), services, settings_, inquiries_);
-}
-
-void Daemon::make_pending_death(Session& session, size_t& lifelines) {
-  const Client& client = *session.client();
-  static const uid_t our_uid = geteuid();
-  const bool our_user = client.subject().identity.uid == our_uid;
-  if (our_user && our_uid != 0 && ++lifelines > kMostLifelinesOfOurUser) return;
-  // A command that changes its user loses its parent-death signal.
-  const bool bound =
-      client.pid() != 0 && (getpid() == 1 || (client.pid() == child_pid_ && our_user));
-  const auto made = session.make_pending_death(settings_, bound);
-  // Any other handler says nothing of its directory until it has a report to lose.
-  if (!made && options_.resident && made.error().message != pending_death_problem_) {
-    pending_death_problem_ = made.error().message;
-    log_line(pending_death_problem_ + "; a death while no handler runs will go unrecorded");
-  }
 }
 
 void Daemon::read_signals() {
