@@ -45,7 +45,7 @@ def test_an_uncaught_exception_has_its_causes_and_stacks(site, jdk, loading):
 def test_exceptions_group_by_type_and_site_and_are_masked(site):
     for word in ("db-1", "postgres://shop:hunter2secret@db/shop", "hostile"):
         run_java(site, DEBIAN_JDK, "Exits", word)
-    assert not any(b"hunter2secret" in show(path, "--json").encode() for path in site.report_files())
+    assert not any("hunter2secret" in show(path, "--json") for path in site.report_files())
     hostile, *others = site.rows()
     assert hostile["title"] == "Uncaught Exits$Hostile in Exits.main"
     assert hostile["group"] != others[0]["group"] == others[1]["group"]
