@@ -56,7 +56,8 @@ class Describer {
  private:
   void add(const char* field, size_t most = kLongestName) {
     const size_t size = strnlen(field, most);
-    if (is_full_ |= text_.size + size >= sizeof text_.bytes) return;
+    is_full_ |= text_.size + size >= sizeof text_.bytes;
+    if (is_full_) return;
     memcpy(text_.bytes + text_.size, field, size);
     text_.bytes[text_.size + size] = '\0';
     text_.size += size + 1;

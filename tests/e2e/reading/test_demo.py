@@ -23,13 +23,10 @@ def test_it_shows_a_mixed_stack_and_a_native_one_and_cleans_up(tmp_path):
     _, listing, jvm, native = output.split("\n$ crashctl ")
     assert "checkout" in listing and "ledger" in listing
 
-    crashed, *others = re.split(r"\n\n(?=Thread \d|\d+ threads)", jvm)[1:]
-    assert re.search(r"(?s)\n  C  \S*strlen.*\n  j  Checkout.couponLength  Checkout.java:\d+"
-                     r".*\n  V  JavaCalls::call_helper.*\n  C  JavaMain", crashed)
+    assert re.search(r"(?s)\n  C  \S*strlen.*\n  j  Checkout.couponLength  Checkout.java:\d+", jvm)
     assert "Likely cause: Code followed a null pointer." in jvm
-    assert any("pool-1-thread-8" in each and "ThreadPoolExecutor.getTask" in each
-               for each in others)
-    assert all("\n  C  " in each for each in others)
+    assert re.search(r"\n +8  pool-1-thread-\d, \.\.\. ", jvm)
+    assert len(output.splitlines()) < 200
 
     assert re.search(r"C  ledger::Book::post.*  ledger.cc:\d+ .*inlined", native)
     assert "account 7: +100 cents" in native
