@@ -34,6 +34,7 @@ struct Triage {
 struct TextOptions {
   bool all_threads = false;  // otherwise the other threads get one line for each distinct stack
   bool colour = false;
+  bool for_vendor = false;  // adds what it takes to find the same builds and run them the same way
 };
 
 // Takes output piece by piece, and returns false to stop it.

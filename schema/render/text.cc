@@ -207,6 +207,21 @@ void print_breadcrumbs(Page& page, const v1::Report& report) {
   }
 }
 
+void print_for_vendor(Page& page, const v1::Report& report) {
+  const v1::Host& host = report.host();
+  if (!host.kernel().empty() || !host.cpu().empty()) page.heading("System");
+  print_fact(page, "Kernel", host.kernel());
+  print_fact(page, "CPU", host.cpu());
+  if (!report.jvm().options().empty()) page.heading("JVM options");
+  for (const std::string& option : report.jvm().options()) page.line("  " + page.plain(option));
+  if (!report.modules().empty()) page.heading("Modules, with their build ids");
+  for (const v1::Module& module : report.modules()) {
+    page.line(page.plain(fmt::format("  {:012x}  {:<40}  {}{}", module.start(),
+                                     module.build_id().empty() ? "-" : module.build_id(),
+                                     module.path(), module.deleted() ? " (deleted)" : "")));
+  }
+}
+
 void print_closing(Page& page, const v1::Report& report) {
   if (!report.attachments().empty()) page.heading("Attachments (--attachment NAME prints one)");
   for (const v1::Attachment& attachment : report.attachments()) {
@@ -251,6 +266,7 @@ Result<> write_text(const v1::Report& report, const Triage& triage, TextOptions 
     print_registers(page, *crashed);
   threads.print_others(crashed, options.all_threads || (!crashed && report.stacks_time_us() == 0 &&
                                                         !report.has_hang()));
+  if (options.for_vendor) print_for_vendor(page, report);
   print_closing(page, report);
   return output.finish();
 }

@@ -37,7 +37,11 @@ Result<> print_report(const v1::Report& report, Triage triage, const Arguments& 
   if (!triage.cause) triage.cause = likely_cause(report);
   const Sink sink = stream_sink(stdout);
   if (arguments.json) return write_json(report, triage, sink);
-  return write_text(report, triage, {arguments.all_threads, wants_colour(stdout)}, sink);
+  return write_text(report, triage,
+                    {.all_threads = arguments.all_threads,
+                     .colour = wants_colour(stdout),
+                     .for_vendor = arguments.all_threads},
+                    sink);
 }
 
 Result<> print_stored(const v1::GetReportResponse& stored, const Arguments& arguments) {

@@ -113,9 +113,9 @@ Response rendered(const v1::GetReportResponse& found, bool as_json) {
   const Sink sink = [&](std::string_view piece) {
     return response.body.append(piece).size() <= kMaxDownloadBytes;
   };
-  const Result<> written = as_json
-                               ? write_json(found.report(), triage, sink)
-                               : write_text(found.report(), triage, {.all_threads = true}, sink);
+  const Result<> written =
+      as_json ? write_json(found.report(), triage, sink)
+              : write_text(found.report(), triage, {.all_threads = true, .for_vendor = true}, sink);
   if (written) return response;
   if (response.body.size() <= kMaxDownloadBytes)
     return error_response(500, written.error().message);

@@ -1,6 +1,5 @@
 import type { JSX } from "preact";
-import type { Pointee } from "../api/access";
-import type { Report, Thread } from "../api/report";
+import type { Pointee, Report, Thread } from "../api/report";
 import { fileName, hex, plural } from "../format";
 
 const VERBS = { READ: "A read", WRITE: "A write", EXECUTE: "A jump" };

@@ -1,1 +1,0 @@
-export type { Access, Pointee } from "./report";
