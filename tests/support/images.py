@@ -50,7 +50,9 @@ def against_musl(cpu):
     musl = sysroot(f"{DEBIAN[cpu]}-musl", DEBIAN[cpu], ["musl", "musl-dev"])
     libraries = musl / f"usr/lib/{cpu}-linux-musl"
     loader = f"lib/ld-musl-{cpu}.so.1"
-    return ["-isystem", musl / f"usr/include/{cpu}-linux-musl", f"-B{libraries}",
+    # libgcc's atomics ask glibc what the CPU has.
+    atomics = ["-mno-outline-atomics"] if cpu == "aarch64" else []
+    return [*atomics, "-isystem", musl / f"usr/include/{cpu}-linux-musl", f"-B{libraries}",
             f"-L{musl}/lib/{cpu}-linux-musl", f"-L{libraries}", "-static-libgcc",
             f"-Wl,--dynamic-linker=/{loader}"], musl / loader
 
