@@ -1,4 +1,7 @@
 // The reports that the routes of alerts have yet to see, and what those ask about the past.
+#include <array>
+#include <functional>
+
 #include "server/store/outbox.h"
 #include "server/store/tables.h"
 
@@ -8,12 +11,33 @@ namespace {
 using sql::Row;
 using sql::Statement;
 
-Statement rows_of(const GroupPart& part) {
-  const auto is = [](const char* column, const std::optional<std::string>& value) {
-    return value ? Statement(" AND ? = ?", Statement(column), *value) : Statement();
-  };
-  return {"reports r WHERE r.group_id = ? AND ? ? ?", part.group, part.filter.condition(),
-          is("r.service", part.service), is("r.release", part.release)};
+// Runs `select`, in which '?' is the condition that a report `r` matches and is in the part `p`.
+// Its first column is p.n, and a row whose second is NULL is passed over.
+void for_parts(sql::Connection& sql, std::string_view select, const Filter& filter,
+               const GroupParts& parts,
+               const std::function<void(const GroupPart&, const Row&)>& visit) {
+  // A statement for each kind of part lets the database choose an index for it.
+  constexpr std::array kKinds = {"", "AND r.service = p.service",
+                                 "AND r.service = p.service AND r.release = p.release"};
+  std::array<std::vector<Statement>, kKinds.size()> rows;
+  std::vector<const GroupPart*> numbered;
+  for (const GroupPart& part : parts) {
+    rows.at(part.service.has_value() + part.release.has_value())
+        .emplace_back("(?, ?, ?, ?, ?, ?)", numbered.size(), part.group, part.service.value_or(""),
+                      part.release.value_or(""), part.since_us, part.before_us);
+    numbered.push_back(&part);
+  }
+  for (size_t kind = 0; kind < kKinds.size(); ++kind) {
+    if (rows[kind].empty()) continue;
+    const Statement within(
+        "r.group_id = p.id AND r.time_us >= p.since_us AND r.time_us < p.before_us ? AND ?",
+        Statement(kKinds[kind]), filter.condition());
+    sql.run({"WITH p (n, id, service, release, since_us, before_us) AS (VALUES ?) ?", rows[kind],
+             Statement(select, within)},
+            [&](const Row& row) {
+              if (!row.is_null(1)) visit(*numbered.at(row.number(0)), row);
+            });
+  }
 }
 
 }  // namespace
@@ -35,24 +59,42 @@ std::vector<ReportRecord> AlertReader::matching(const std::vector<int64_t>& numb
 }
 
 // Like crashes come close together, so the newest reports are the likeliest to settle it.
-bool AlertReader::has_routed(const GroupPart& part) {
-  return sql_
-      .number({"SELECT r.time_us FROM ? AND (SELECT count(*) FROM alert_queue q "
-               "WHERE q.report = r.number AND q.reason <> ?) = 0 ORDER BY r.time_us DESC LIMIT 1",
-               rows_of(part), static_cast<int>(Arrival::kMoreCrashes)})
-      .has_value();
+GroupParts AlertReader::routed(const Filter& filter, const GroupParts& parts) {
+  static_assert(Arrival::kMoreCrashes == Arrival{0});
+  GroupParts found;
+  for_parts(sql_,
+            "SELECT p.n, (SELECT r.time_us FROM reports r WHERE ? AND (SELECT count(*) "
+            "FROM alert_queue q WHERE q.report = r.number AND q.reason <> 0) = 0 "
+            "ORDER BY r.time_us DESC LIMIT 1) FROM p",
+            filter, parts, [&](const GroupPart& part, const Row&) { found.insert(part); });
+  return found;
 }
 
-int64_t AlertReader::crashes(const GroupPart& part) {
-  return sql_.number({"SELECT CAST(sum(r.crashes) AS BIGINT) FROM ?", rows_of(part)}).value_or(0);
+std::map<GroupPart, int64_t> AlertReader::first_times(const Filter& filter,
+                                                      const GroupParts& parts) {
+  std::map<GroupPart, int64_t> found;
+  for_parts(sql_, "SELECT p.n, (SELECT r.time_us FROM reports r WHERE ? ORDER BY 1 LIMIT 1) FROM p",
+            filter, parts,
+            [&](const GroupPart& part, const Row& row) { found[part] = row.number(1); });
+  return found;
 }
 
-Spread AlertReader::spread(const GroupPart& part) {
-  Spread found;
-  sql_.run({"SELECT CAST(sum(r.crashes) AS BIGINT), count(DISTINCT nullif(r.host, '')), "
-            "count(DISTINCT r.service) FROM ?",
-            rows_of(part)},
-           [&](const Row& row) { found = {row.number(0), row.number(1), row.number(2)}; });
+std::map<GroupPart, int64_t> AlertReader::crashes(const Filter& filter, const GroupParts& parts) {
+  std::map<GroupPart, int64_t> found;
+  for_parts(
+      sql_, "SELECT p.n, (SELECT CAST(sum(r.crashes) AS BIGINT) FROM reports r WHERE ?) FROM p",
+      filter, parts, [&](const GroupPart& part, const Row& row) { found[part] = row.number(1); });
+  return found;
+}
+
+std::map<GroupPart, Spread> AlertReader::spreads(const Filter& filter, const GroupParts& parts) {
+  std::map<GroupPart, Spread> found;
+  for_parts(sql_,
+            "SELECT p.n, CAST(sum(r.crashes) AS BIGINT), count(DISTINCT nullif(r.host, '')), "
+            "count(DISTINCT r.service) FROM p CROSS JOIN reports r WHERE ? GROUP BY p.n",
+            filter, parts, [&](const GroupPart& part, const Row& row) {
+              found[part] = {row.number(1), row.number(2), row.number(3)};
+            });
   return found;
 }
 

@@ -24,11 +24,15 @@ struct AlertMark {
 
 // Some of one group's reports.
 struct GroupPart {
-  Filter filter;
   std::string group;
   std::optional<std::string> service;
-  std::optional<std::string> release;
+  std::optional<std::string> release;  // only with a service
+  int64_t since_us = INT64_MIN;
+  int64_t before_us = INT64_MAX;
+
+  auto operator<=>(const GroupPart&) const = default;
 };
+using GroupParts = std::set<GroupPart>;
 
 struct Spread {
   int64_t crashes = 0;
@@ -59,10 +63,15 @@ class AlertReader {
   std::map<int64_t, Arrival> queued(size_t limit);
   // Those of the numbers that exist and match, in order and without their annotations.
   std::vector<ReportRecord> matching(const std::vector<int64_t>& numbers, const Filter& filter);
-  // Whether any has been through the queue, or came while there was none.
-  bool has_routed(const GroupPart& part);
-  int64_t crashes(const GroupPart& part);
-  Spread spread(const GroupPart& part);
+
+  // These ask about many parts at once, since a filter on stacks is costly for each statement. They
+  // leave out the parts that have no match.
+  // Those with a match that has been through the queue, or came while there was none.
+  GroupParts routed(const Filter& filter, const GroupParts& parts);
+  std::map<GroupPart, int64_t> first_times(const Filter& filter, const GroupParts& parts);
+  std::map<GroupPart, int64_t> crashes(const Filter& filter, const GroupParts& parts);
+  std::map<GroupPart, Spread> spreads(const Filter& filter, const GroupParts& parts);
+
   // For each service, when its last watch ended that had lasted this long.
   std::map<std::string, int64_t> long_watches_ended(const Filter& filter, int64_t least_us);
 

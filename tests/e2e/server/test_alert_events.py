@@ -92,7 +92,7 @@ def test_what_is_no_news_makes_no_alert(hook, tmp_path):
 
 
 def test_a_spike_is_measured_against_the_groups_own_past(new_database, hook, tmp_path):
-    routes = [{"to": "hook", "events": "group.spike"}]
+    routes = [{"to": "hook", "events": "group.spike", "query": "module:libapp checkout"}]
     with alerting(tmp_path, {"hook": unlimited(hook)}, routes, database=new_database()) as server:
         def after(name, count):
             upload(server, *crashes(count, frames=[name]))
