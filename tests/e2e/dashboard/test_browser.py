@@ -8,7 +8,9 @@ import pytest
 from support import made_up
 from support.certificates import self_signed
 from support.demo_crashes import DemoCrashes
+from support.hangs import java_program
 from support.heartbeats import heartbeat, watch
+from support.jdks import DEBIAN_JDK
 from support.made_up import DAY, HOUR
 from support.memory_and_locks import REPORTS
 from support.paths import CRASHCTL, CRASHERS, EPITAPH, ROOT
@@ -164,6 +166,19 @@ def test_freed_by(tmp_path):
         server.crashctl("import", *runs.report_files())
         run_in_browser("freed-by.js", tmp_path, DASHBOARD=server.url, NAMED=named["id"],
                        STORM=storm["id"])
+
+
+def test_exits_and_hangs(site, tmp_path):
+    uncaught = site.run(java_program(site, DEBIAN_JDK, "Exits", "<b>db</b>"), "run").report
+    process = site.start(java_program(site, DEBIAN_JDK, "Hangs", "short-hook", "deadlock"))
+    site.said(process, "ready")
+    process.terminate()
+    site.finish(process)
+    [hung] = [report for report in site.reports() if report["kind"] == "hang"]
+    with Server(tmp_path, http=True) as server:
+        server.crashctl("import", *site.report_files())
+        run_in_browser("endings.js", tmp_path, DASHBOARD=server.url, UNCAUGHT=uncaught["id"],
+                       HUNG=hung["id"])
 
 
 def test_fleet(tmp_path):

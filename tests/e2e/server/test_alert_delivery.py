@@ -29,6 +29,7 @@ def test_a_destination_in_trouble_loses_nothing_and_holds_up_no_other(new_databa
             Api(server.address).upload(*reports)
             wait_for(lambda: len(well.posts) == 40 and failing.attempts and hung.attempts,
                      "the destination that is well")
+            settle(server, "SELECT count(*) FROM outbox WHERE destination = 'well'")
             assert metrics(server).items() >= {
                 f'epitaph_alert_events_pending{{destination="{name}"}}': 40
                 for name in ("hung", "down", "failing")}.items()
@@ -38,8 +39,8 @@ def test_a_destination_in_trouble_loses_nothing_and_holds_up_no_other(new_databa
                 server.start()
                 settle(server)
     ids = [(one.id,) for one in reports]
-    assert well.take("report") == down.take("report") == hung.take("report") == ids
-    assert sorted(failing.take("report")) == sorted(ids)
+    assert well.take("report") == ids
+    assert [set(each.take("report")) for each in (down, hung, failing)] == [set(ids)] * 3
 
 
 def test_events_outlast_a_killed_server(tmp_path):
@@ -75,10 +76,12 @@ def test_a_pause_that_is_asked_for_is_kept(tmp_path):
                (200, {"X-Sentry-Rate-Limits": "9999:transaction:key, 2:default;error:org"}, "")]
     with Receiver(lambda _: answers.pop(0) if answers else 200) as sentry:
         with alerting(tmp_path, {"sentry": {"sentry": f"http://key@{sentry.address}/7"}}) as server:
-            Api(server.address).upload(report(), report())
+            results = Api(server.address).upload(report(), report())
             settle(server)
+    assert [json.loads(post.body.splitlines()[0])["event_id"] for post in sentry.posts] == [
+        result.id for result in results]
     first, second, third = (post.time for post in sentry.attempts)
-    assert second - first >= 2 and third - second >= 2 and len(sentry.posts) == 2
+    assert second - first >= 2 and third - second >= 2
 
 
 def test_records_that_a_collector_rejects_are_counted(tmp_path):

@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import re
+import shutil
 import subprocess
 import uuid
 from pathlib import Path
@@ -27,6 +28,8 @@ SPOTLIGHT = ROOT / "tests/spotlight"
 @functools.cache
 def otlp_request():
     """The package's modules need a later protobuf, but the descriptors in them do not."""
+    if not shutil.which("micromamba"):
+        pytest.skip("OTLP's schema comes from conda-forge, which takes micromamba")
     package = conda("opentelemetry-proto=1.45.1", "--no-deps")
     files = []
     for name in ("common", "resource", "logs", "logs_service"):

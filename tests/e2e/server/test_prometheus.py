@@ -77,7 +77,8 @@ def test_the_rules_and_the_panels_work_on_what_the_server_gives(tmp_path):
         for panel in json.loads((MONITORING / "grafana.json").read_text())["panels"]:
             for target in panel["targets"]:
                 queries.append(target["expr"].replace("$__rate_interval", "1m"))
-                assert ask("query", query=queries[-1])["result"] or "code!=" in queries[-1]
+                wait_for(lambda: ask("query", query=queries[-1])["result"]
+                         or "code!=" in queries[-1], queries[-1])
         assert set(re.findall(r"epitaph_\w+", " ".join(queries))) <= set(
             ask("label/__name__/values"))
         server.stop()

@@ -109,7 +109,7 @@ TEST(Syntax, AnyQuotedTextMeansItself) {
     for (const std::string& part : *rc::gen::container<std::vector<std::string>>(piece))
       text += part;
     for (const std::string key : {"", "key"}) {
-      const auto [words, tree, mistake] =
+      const auto [words, tree, mistake, missing_quote] =
           parse_query((key.empty() ? "" : key + ":") + quoted_for_query(text));
       RC_ASSERT(!mistake && words.size() == 1);
       RC_ASSERT(words[0].key == key && words[0].value.text == text &&
