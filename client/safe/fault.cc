@@ -77,6 +77,7 @@ void report(const Signal& signal, bool vm_continues) {
 
 void report_go_fault(const Signal& signal) {
   constexpr int kStatusOfPanic = 2;
+  if (!vm_present()) close_free_log(signal.fault);
   if (signal.was_sent() || signal.fault.signal == SIGTRAP || vm_present() || sandboxed ||
       !is_bad_exit(kStatusOfPanic)) {
     return;

@@ -100,7 +100,12 @@ void note_fault_in_free_log(const handoff::Fault& fault) {
 // A vfork child has its parent's log.
 void close_free_log(const handoff::Fault& fault) {
   const handoff::FaultMoment& moment = this_thread.last_unmapped_fault;
-  if (moment.address == fault.address && !is_bare_child()) free_log.crash = moment;
+  if (moment.address != fault.address || moment.order == 0 || is_bare_child()) return;
+  // Go has recovered from an earlier fault, since when nothing has been noted.
+  if (free_log.crash.order != 0 && free_log.crash.time_ns != moment.time_ns) {
+    raise_horizon(moment.order);
+  }
+  free_log.crash = moment;
 }
 
 }  // namespace epitaph::client

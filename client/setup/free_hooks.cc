@@ -1,9 +1,12 @@
 #include "client/setup/free_hooks.h"
 
 #include <sys/mman.h>
+#include <sys/shm.h>
 
+#include "client/safe/free_log.h"
 #include "client/safe/libc.h"
 #include "client/safe/service.h"
+#include "client/safe/text.h"
 #include "client/setup/free_blocks.h"
 #include "client/setup/free_libraries.h"
 #include "client/setup/free_record.h"
@@ -38,6 +41,7 @@ Real<Mmap> real_mmap{"mmap"};
 Real<int(void*, size_t)> real_munmap{"munmap"};
 Real<void*(void*, size_t, size_t, int, ...)> real_mremap{"mremap"};
 Real<int(void*)> real_dlclose{"dlclose"};
+Real<void*(int, const void*, int)> real_shmat{"shmat"};
 // For these two both ways are the same, since only libc's own are rebound.
 Real<void(void*)> real_free{"free"};
 Real<void*(void*, size_t)> real_realloc{"realloc"};
@@ -166,6 +170,7 @@ void* exported_mmap(void*, size_t, int, int, int, off_t) asm("mmap");
 int exported_munmap(void*, size_t) asm("munmap");
 void* exported_mremap(void*, size_t, size_t, int, void*) asm("mremap");
 int exported_dlclose(void*) asm("dlclose");
+void* exported_shmat(int, const void*, int) asm("shmat");
 void exported_free(void*) asm("free");
 void* exported_realloc(void*, size_t) asm("realloc");
 #pragma GCC visibility pop
@@ -182,6 +187,17 @@ void* exported_mremap(void* start, size_t size, size_t new_size, int flags, void
 
 int exported_dlclose(void* handle) { return hooked_dlclose<kExport>(handle); }
 
+// Whoever freed the address before is not to blame for what follows.
+void* exported_shmat(int id, const void* place, int flags) {
+  void* mapped = real_shmat[kExport](id, place, flags);
+  if (mapped == MAP_FAILED || !started) return mapped;
+  const KeepErrno keep_errno;
+  if (shmid_ds segment{}; may_ask_kernel() && shmctl(id, IPC_STAT, &segment) == 0) {
+    record_mapping(MemoryCall::kMapMemory, pages_of(mapped, segment.shm_segsz));
+  }
+  return mapped;
+}
+
 // The last calls are jumps, so an allocator that notes its caller sees none of ours.
 void exported_free(void* block) {
   return needs_look(block) ? free_large(block) : real_free.by_way[kExport](block);
@@ -189,6 +205,30 @@ void exported_free(void* block) {
 
 void* exported_realloc(void* block, size_t size) {
   return needs_look(block) ? realloc_large(block, size) : real_realloc.by_way[kExport](block, size);
+}
+
+namespace {
+
+template <typename Function, Real<Function>& kReal, Function* kHook>
+void* look_up(void* handle, const char* name) {
+  void* found = next<void*(void*, const char*)>(Hook::dlsym)(handle, name);
+  return found == reinterpret_cast<void*>(kReal[kExport]) ? reinterpret_cast<void*>(kHook) : found;
+}
+
+}  // namespace
+
+[[gnu::cold]] void* free_hook_finder(const char* name) {
+  if (equal(name, "free")) {
+    return reinterpret_cast<void*>(look_up<void(void*), real_free, exported_free>);
+  }
+  if (equal(name, "munmap")) {
+    return reinterpret_cast<void*>(look_up<int(void*, size_t), real_munmap, exported_munmap>);
+  }
+  if (equal(name, "realloc")) {
+    return reinterpret_cast<void*>(look_up<void*(void*, size_t), real_realloc, exported_realloc>);
+  }
+  return equal(name, "mmap") ? reinterpret_cast<void*>(look_up<Mmap, real_mmap, exported_mmap>)
+                             : nullptr;
 }
 
 [[gnu::cold]] void rebind_to_free_hooks(const Module& module) {
@@ -215,6 +255,7 @@ void* exported_realloc(void* block, size_t size) {
 
 // The handler finds the log among the shared library's exports.
 void rebind_to_free_hooks(const Module&) {}
+void* free_hook_finder(const char*) { return nullptr; }
 
 #endif
 

@@ -10,4 +10,8 @@ namespace epitaph::client {
 // one of tcmalloc's, which makes its own system calls. Call it under the loader's lock.
 void rebind_to_free_hooks(const Module& module);
 
+// For a look-up in a library's own handle, as by ctypes or a downcall: a dlsym that gives the hook
+// in place of libc's function. Null for any other name.
+void* free_hook_finder(const char* name);
+
 }  // namespace epitaph::client

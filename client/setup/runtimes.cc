@@ -136,8 +136,10 @@ void* before_dlsym(void* handle, const char* name, uintptr_t caller) {
     await_uncaught_exception();
   }
   // Other look-ups come from interposers, maybe from inside malloc.
-  if (handle != RTLD_DEFAULT && handle != RTLD_NEXT) look_at_new_modules();
-  return next_function(Hook::dlsym);
+  if (handle == RTLD_DEFAULT || handle == RTLD_NEXT) return next_function(Hook::dlsym);
+  look_at_new_modules();
+  void* finder = free_hook_finder(name);
+  return finder != nullptr ? finder : next_function(Hook::dlsym);
 }
 
 void note_abort_by_cxx_runtime(uintptr_t caller) {

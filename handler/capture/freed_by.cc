@@ -78,6 +78,18 @@ std::string_view path_of_rest(Target& target, const Blame& blame) {
   return {};
 }
 
+// Memory that was mapped into the hole later has edges of its own, and code runs off those.
+bool is_beside_newer_mapping(Target& target, const MemoryEvent& free, Address fault) {
+  constexpr uint64_t kLongestStep = 4096;
+  const Address start(free.start);
+  const Address end(free.end);
+  return std::ranges::any_of(target.mappings(), [&](const Mapping& mapping) {
+    const auto [from, to] = mapping.range;
+    return mapping.readable && ((fault < from && from < end && from - fault <= kLongestStep) ||
+                                (start < to && to <= fault && fault - to < kLongestStep));
+  });
+}
+
 void add_origin(const FreeDetail& detail, v1::FreedBy& out) {
   Mapping file;
   file.set_path(bytes_of(detail.path));
@@ -160,7 +172,7 @@ void FreedByReader::add(Target& target, Modules& modules, Unwinder& unwinder,
     add_missing(report, "who freed the memory, if anybody did",
                 "a storm of later frees and mappings has taken its place");
   }
-  if (!blame.free) return;
+  if (!blame.free || is_beside_newer_mapping(target, *blame.free, fault.address)) return;
 
   const MemoryEvent& free = *blame.free;
   v1::FreedBy& out = *report.mutable_freed_by();

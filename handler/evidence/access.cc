@@ -116,6 +116,21 @@ void add_overrun(const AddressMap& map, const Evaluated& operand, v1::Access& ac
   }
 }
 
+// memcpy may start at the far end. Its destination and size are still in their registers then.
+void add_copy_overrun(const AddressMap& map, const v1::Thread& thread, v1::Access& access) {
+  constexpr uint64_t kLongestStep = 512;
+  const Address fault(access.address());
+  const Address start(value_of(thread, "rdi").value_or(0));
+  const Address end = start + value_of(thread, "rdx").value_or(0);
+  const Mapping* own = map.mapping(start);
+  if (access.kind() != v1::Access::WRITE || access.has_preceding() || map.is_readable(fault) ||
+      !own || !own->writable || fault < own->range.end || end - fault - 1 >= kLongestStep) {
+    return;
+  }
+  *access.mutable_preceding() = map.find(start).value_or(v1::Pointee());
+  access.set_bytes_past_end(fault - own->range.end);
+}
+
 // A loop's pointer has left its buffer by the time of the fault. But nothing else leads to the byte
 // after malloc's heap, or writes to a module's first.
 void add_stepped_overrun(const AddressMap& map, v1::Access& access) {
@@ -170,7 +185,10 @@ void add_access(const FaultingCode& code, const AddressMap& map, v1::Report& rep
   const std::string& name = signal.name();
   if (name != "SIGSEGV" && name != "SIGBUS" && name != "EXCEPTION_ACCESS_VIOLATION") return;
   const auto operands = instruction ? evaluate(*instruction, thread) : std::vector<Evaluated>();
-  if (auto access = access_of(code, operands, map, signal)) *signal.mutable_access() = *access;
+  if (auto access = access_of(code, operands, map, signal)) {
+    add_copy_overrun(map, thread, *access);
+    *signal.mutable_access() = *access;
+  }
 }
 
 }  // namespace epitaph

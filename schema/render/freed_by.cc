@@ -28,8 +28,11 @@ std::string who(const v1::Thread& thread) {
 Frames::const_iterator telling_frame(const v1::Report& report, const Frames& frames) {
   return std::ranges::min_element(frames, {}, [&](const v1::Frame* frame) {
     const bool is_own = !is_noise(report, *frame) && frame->kind() != v1::Frame::VM;
-    if (is_java_frame(*frame))
-      return frame->native_method() || frame->hidden() ? 4 : is_own ? 0 : 1;
+    if (is_java_frame(*frame)) {
+      if (frame->native_method() || frame->hidden()) return 4;
+      // A proxy has no lines.
+      return !is_own ? 1 : frame->line() == 0 ? 0 : -1;
+    }
     return !is_own ? 5 : frame->function().empty() ? 3 : 2;
   });
 }

@@ -37,9 +37,12 @@ Answer use_after_free(const Death& death) {
   if (freed.call() == v1::FreedBy::DLCLOSE)
     cause.summary = "A library was used after it was unloaded.";
   if (!freed.path().empty()) cause.evidence.push_back(fmt::format("It held {}.", freed.path()));
-  if (death.signal.fault_address() == freed.start()) {
-    cause.evidence.emplace_back(
-        "A loop that ran off the end of a neighbour would fault at the first byte too.");
+  constexpr uint64_t kLongestStep = 4096;
+  const uint64_t offset = death.signal.fault_address() - freed.start();
+  const v1::Access& access = death.signal.access();
+  const bool may_step = access.displacement() == 0 && access.index_register().empty();
+  if (offset == 0 || (offset < kLongestStep && may_step && freed.path().empty())) {
+    cause.evidence.emplace_back("A loop that ran off the end of a neighbour could fault here too.");
   }
   return cause;
 }

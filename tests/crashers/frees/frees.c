@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -45,6 +46,11 @@ static void map_again(int protection) {
 APART static void unmap(void) { CULPRIT(munmap(memory, kSize)); }
 APART static void unmap_all(void) { CULPRIT(munmap(memory, 3 * kSize)); }
 APART static void release(void) { CULPRIT(free(memory)); }
+// As ctypes and Java's downcalls find it.
+APART static void release_by_name(void) {
+  void (*function)(void*) = dlsym(dlopen("libc.so.6", RTLD_NOW), "free");
+  CULPRIT(function(memory));
+}
 APART static void unload(void) { CULPRIT(dlclose(library)); }
 
 APART static void grow(void) {
@@ -155,6 +161,26 @@ static void use_past_end(int is_one_mapping) {
   use_at(first, kSize + 8);
 }
 
+// Backwards, as memcpy does it, from far beyond the end.
+APART static void copy_too_much(void) {
+  char* first = map(2 * kSize);
+  const char* source = map(2 * kSize);
+  memory = first + kSize;
+  map_again(PROT_READ);
+  unmap();
+#ifdef __x86_64__
+  __asm__ volatile("movb $0, -1(%0, %1)" : : "D"(first), "d"((size_t)kSize + 20000), "S"(source));
+#endif
+  use_at(first, kSize + (size_t)*source);
+}
+
+static void attach_and_detach(void) {
+  const int id = shmget(IPC_PRIVATE, kSize, 0600);
+  if (shmat(id, memory, 0) != memory) exit(2);
+  shmctl(id, IPC_RMID, NULL);
+  shmdt(memory);
+}
+
 static void* churn(void* unused) {
   for (int n = 0; n < 2000; ++n) {
     munmap(map(1 + n % 3 * 4096), 1 + n % 3 * 4096);
@@ -182,7 +208,7 @@ static void with_allocator(void) {
   if (is("trimmed")) {
     release();
   } else {
-    on_other_thread(is("realloc") ? grow : release);
+    on_other_thread(is("realloc") ? grow : is("by_name") ? release_by_name : release);
   }
   if (is("twice")) free(memory);
   use(memory + kSize);
@@ -203,6 +229,8 @@ int main(int count, char** arguments) {
   if (is("forked") && fork() != 0) return wait(NULL) < 0;
   if (is("ended_thread")) use_stack_of_ended_thread();
   if (is("overrun") || is("tail")) use_past_end(is("tail"));
+  if (is("by_name")) with_allocator();
+  if (is("long_copy")) copy_too_much();
   if (is("after_crowd")) crowd();
   if (is("sandboxed")) prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   if (count > 2) with_library(arguments[2]);
@@ -228,6 +256,8 @@ int main(int count, char** arguments) {
   if (is("unmapped_twice")) munmap(memory, kSize);
   if (is("protected")) map_again(PROT_NONE);
   if (is("unseen")) map_again(PROT_READ), syscall(SYS_munmap, memory, kSize);
+  if (is("shared")) attach_and_detach();
+  if (is("underrun")) memory += kSize / 2, map_again(PROT_READ), memory -= 101;
   if (is("second_owner")) map_again(PROT_READ), munmap(memory, kSize);
   if (is("handler")) signal(SIGSEGV, map_and_unmap_in_handler);
   if (is("narrow_storm")) storm(arena, 20000, 4);

@@ -57,6 +57,7 @@ def check_java(outcome):
 @pytest.mark.parametrize("scenario, call, function", [
     ("unmap", "munmap", "unmap"), ("free", "free", "release"), ("trimmed", "free", "release"),
     ("twice", "free", "release"), ("realloc", "realloc", "grow"), ("mremap", "mremap", "shrink"),
+    ("by_name", "free", "release_by_name"),
     ("forked", "munmap", "unmap"), ("unmapped_twice", "munmap", "unmap"),
     ("handler", "munmap", "unmap"), ("narrow_storm", "munmap", "unmap"),
     ("after_crowd", "munmap", "unmap"), ("tail", "munmap", "unmap")])
@@ -124,8 +125,8 @@ def test_an_unloaded_library(runs, scenario, name):
 
 
 @pytest.mark.parametrize("scenario", [
-    ["wild"], ["protected"], ["unseen"], ["reservation"], ["ended_thread"],
-    ["still_open", PLUGIN]],
+    ["wild"], ["protected"], ["unseen"], ["reservation"], ["ended_thread"], ["shared"],
+    ["underrun"], ["still_open", PLUGIN]],
     ids=lambda words: words[0])
 def test_nobody_is_blamed(runs, scenario):
     report = runs.run([NATIVE, *scenario]).report
@@ -133,9 +134,28 @@ def test_nobody_is_blamed(runs, scenario):
     assert not [lack for lack in report["missing"] if "freed" in lack["what"]]
 
 
-def test_an_overrun_into_a_hole_is_not_a_use_after_free(runs):
-    report = runs.run([NATIVE, "overrun"]).report
+@pytest.mark.parametrize("scenario", ["overrun", "long_copy"])
+def test_an_overrun_into_a_hole_is_not_a_use_after_free(runs, scenario):
+    report = runs.run([NATIVE, scenario]).report
     assert "freed_by" not in report and report["cause"]["name"] == "buffer_overflow"
+
+
+GO = """package main
+// #include <sys/mman.h>
+// static char* take() { return mmap(0, 1 << 16, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
+// static int drop(char* p) { return munmap(p, 1 << 16) + 1; }
+// static char peek(char* p) { return p[9000]; }
+import "C"
+func main() { p := C.take(); C.drop(p); println(C.peek(p)) }
+"""
+
+
+@pytest.mark.parametrize("traceback", ["single", "crash"])
+def test_c_code_in_a_go_program(runs, traceback):
+    (runs.directory / "main.go").write_text(GO)
+    subprocess.check_call(["go", "build", "-o", "peek", "main.go"], cwd=runs.directory)
+    report = runs.run([runs.directory / "peek"], env={"GOTRACEBACK": traceback}).report
+    assert functions(report["freed_by"])[0] == "drop"
 
 
 def test_an_address_that_was_mapped_again_has_only_its_last_free(runs):
