@@ -85,6 +85,7 @@ bool is_beside_newer_mapping(Target& target, const MemoryEvent& free, Address fa
   const Address end(free.end);
   return std::ranges::any_of(target.mappings(), [&](const Mapping& mapping) {
     const auto [from, to] = mapping.range;
+    if (free.call == handoff::MemoryCall::kMremap && from <= start) return false;  // what it left
     return mapping.readable && ((fault < from && from < end && from - fault <= kLongestStep) ||
                                 (start < to && to <= fault && fault - to < kLongestStep));
   });

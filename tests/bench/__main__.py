@@ -35,8 +35,9 @@ def main():
         bench = Bench(options, Path(scratch))
         for name in options.rows or modules:
             print(f"\n{name}: {modules[name].__doc__.splitlines()[0]}")
+            bench.row = name
             modules[name].run(bench)
-    print(f"\n{bench.met} targets met, {bench.missed} missed")
+    bench.print_verdicts()
 
 
 main()

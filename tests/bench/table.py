@@ -29,7 +29,8 @@ def amount(value, unit):
 class Bench:
     def __init__(self, options, scratch):
         self.options = options
-        self.met = self.missed = 0
+        self.row = ""
+        self._verdicts = []
         self._scratch = scratch
 
     def directory(self):
@@ -51,20 +52,32 @@ class Bench:
         """The target, if any, is `at_most` times the peer's figure, or `faster` times less."""
         if at_most or (not faster and ours > theirs):
             ratio = f"{ours / theirs:.2f}x"
-            verdict = at_most and self._judge(ours <= at_most * theirs, f"at most {at_most}x")
+            verdict = at_most and self._judge(
+                label, f"at most {at_most}x", ratio, ours <= at_most * theirs)
         else:
             ratio = f"{theirs / ours:.1f}x faster"
-            verdict = faster and self._judge(ours * faster <= theirs, f"{faster}x faster")
+            verdict = faster and self._judge(
+                label, f"{faster}x faster", ratio, ours * faster <= theirs)
         self._print(label, amount(ours, unit), f"{peer} {amount(theirs, unit)}", ratio, verdict)
 
     def figure(self, label, value, unit, at_most=None):
-        verdict = at_most is not None and self._judge(value <= at_most, f"at most {at_most} {unit}")
+        verdict = at_most is not None and self._judge(
+            label, f"at most {at_most} {unit}", amount(value, unit), value <= at_most)
         self._print(label, amount(value, unit), "", "", verdict)
 
-    def _judge(self, met, target):
-        self.met += met
-        self.missed += not met
-        return f"{'met' if met else 'MISSED'}: {target}"
+    def print_verdicts(self):
+        lines = [("What", "Target", "Figure", "Verdict"), *self._verdicts]
+        widths = [max(map(len, column)) for column in zip(*lines)]
+        print()
+        for line in lines:
+            print("  ".join(map(str.ljust, line, widths)).rstrip())
+        missed = sum(verdict == "MISSED" for *_, verdict in self._verdicts)
+        print(f"\n{len(self._verdicts) - missed} targets met, {missed} missed")
+
+    def _judge(self, label, target, figure, met):
+        verdict = "met" if met else "MISSED"
+        self._verdicts.append((f"{self.row}: {label.strip()}", target, figure, verdict))
+        return f"{verdict}: {target}"
 
     @staticmethod
     def _print(label, ours, peer, ratio, verdict):

@@ -13,38 +13,65 @@ import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from signal import SIGABRT, SIGKILL, SIGSEGV, SIGTERM
+from typing import NamedTuple
 
+from support.hangs import native_program
 from support.server import Server
 from support.sites import Site, crashes_in, status_field
 from support.waiting import wait_for
 
-# A victim's last steps, by the status that they give it.
-ENDS = {-11: ["crash"], -6: ["raise", 6], -9: ["raise", 9], 3: ["exit", 3]}
-# A sidecar that is killed this soon after a process started may not have made its will yet.
+# A sidecar that is killed this soon after a process started may have no record of it yet.
 HANDOVER_SECONDS = 1
 # Half of the processes live for up to this long, so that some outlive their sidecar.
 LONG_LIFE_SECONDS = 6
 
 
+class Life(NamedTuple):
+    steps: list
+    status: int
+    has_record: bool
+    signals: tuple = ()  # which end it; without any, the end of its input does
+
+
+def lives_in(site, chance):
+    service = [site.victim, "threads", chance.choice([0, 3, 40]), "annotate", "key", "value", "wait"]
+    helper = [site.victim, "fork", "exec", site.victim, "wait"]
+    return {
+        "crash": Life([*service, "crash"], -SIGSEGV, True),
+        "abort": Life([*service, "raise", SIGABRT.value], -SIGABRT, True),
+        "kill": Life(service, -SIGKILL, True, (SIGKILL,)),
+        "bad exit": Life([*service, "exit", 3], 3, True),
+        "good exit": Life(service, 0, False),
+        "stop": Life(native_program(site, "handle", "return"), 3, False, (SIGTERM,)),
+        "stuck shutdown": Life(native_program(site, "handle", "flush"), -SIGKILL, True,
+                               (SIGTERM, SIGKILL)),
+        "deadlock": Life(native_program(site, "deadlock"), -SIGKILL, True, (SIGKILL,)),
+        "helper's crash": Life([*helper, "crash"], 0, True),
+        "helper's bad exit": Life([*helper, "exit", 3], 0, False),
+    }
+
+
 def live_and_die(site, until, seed, longest_life):
-    """Returns the pid and start of each process that should have a report."""
+    """Returns the pid, start and name of each life, and whether it should have a record."""
     chance = random.Random(seed)
     env = {**site.env, "LD_PRELOAD": str(site.client), "EPITAPH_SOCKET": str(site.socket)}
-    deaths = []
+    ends = []
     while (start := time.monotonic()) < until:
-        status = chance.choice(list(ENDS))
-        steps = ["threads", chance.choice([0, 3, 40]), "annotate", "seed", seed, "wait",
-                 *ENDS[status]]
-        with subprocess.Popen([site.victim, *map(str, steps)], env=env, cwd=site.directory,
-                              stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
+        name, life = chance.choice(list(lives_in(site, chance).items()))
+        with subprocess.Popen(map(str, life.steps), env=env, cwd=site.directory,
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                               stderr=subprocess.DEVNULL) as process:
+            _, *helper = process.stdout.readline().split()
             time.sleep(chance.uniform(0, longest_life))
+            for number in life.signals:
+                process.send_signal(number)
+                time.sleep(chance.uniform(0.01, 0.3))
             process.stdin.close()
-            assert process.wait(120) == status
-        if status < 0:
-            deaths.append((process.pid, start))
+            assert process.wait(120) == life.status, name
+        ends.append((int(helper[0]) if helper else process.pid, start, name, life.has_record))
         time.sleep(chance.uniform(0, 0.1))
-    return deaths
+    return ends
 
 
 def footprint(site, sidecar):
@@ -59,6 +86,7 @@ def soak(site, server, options):
     chance = random.Random(options.seed)
     until = time.monotonic() + options.seconds
     sidecar, outages, samples, server_kills = serve(), [], [], 0
+    native_program(site)
     lives = [0, LONG_LIFE_SECONDS] * options.streams
     with ThreadPoolExecutor(len(lives)) as pool:
         streams = [pool.submit(live_and_die, site, until, options.seed + n, life)
@@ -77,15 +105,15 @@ def soak(site, server, options):
                 server.kill()
                 server.start()
                 server_kills += 1
-        deaths = [death for stream in streams for death in stream.result()]
+        ends = [end for stream in streams for end in stream.result()]
 
     wait_for(lambda: not site.report_files() and len(site.handlers()) == 2, "the uploads", 300)
     site.stop_sidecar()
     rows = server.crashctl.json("list", "--limit", 10_000_000)
     stored = Counter(row["pid"] for row in rows if row["service"] != "epitaph")
     unknown = crashes_in(row for row in rows if row["service"] == "epitaph")
-    caused = Counter(pid for pid, _ in deaths)
-    excused = Counter(pid for pid, start in deaths
+    caused = Counter(pid for pid, _, _, has_record in ends if has_record)
+    excused = Counter(pid for pid, start, _, _ in ends
                       if any(down < start < up for down, up in outages))
     lost, extra = caused - stored, stored - caused
     unexplained = lost - excused
@@ -94,8 +122,11 @@ def soak(site, server, options):
 
     print(f"{caused.total()} deaths, {stored.total()} reports; the sidecar was killed "
           f"{len(outages)} times and the server {server_kills}")
-    print(f"found by a later sidecar: {sum(row['kind'] == 'vanished' for row in rows)}; counted as "
-          f"unknown ends: {unknown}")
+    print(f"ends that need no record: {len(ends) - caused.total()}; counted as unknown: {unknown}")
+    print("records:", dict(Counter(row["kind"] for row in rows)))
+    for what, pids in [("lost", unexplained), ("twice or wrongly", extra)]:
+        if pids:
+            print(f"{what}:", dict(Counter(name for pid, _, name, _ in ends if pid in pids)))
     print(f"lost, having started with no sidecar: {(lost & excused).total()}; lost otherwise: "
           f"{unexplained.total()}; reported twice or wrongly: {extra.total()}")
     print(f"the sidecar's heap varied by {growth} KB over the last third, and it had at most "
