@@ -156,6 +156,13 @@ void remember_handlers() {
 
 }  // namespace
 
+#ifdef EPITAPH_SHARED
+// Or a program that was built with GCC's AddressSanitizer would refuse to start after us.
+extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {
+  return "verify_asan_link_order=0";
+}
+#endif
+
 void start_preloaded(char** environment) {
   const link_map* library = own_module();
   if (library == nullptr || is_under_valgrind(environment) ||

@@ -14,37 +14,30 @@ constexpr int kMostFrames = 64;
 constexpr size_t kLongestMessage = 2048;
 constexpr size_t kLongestName = 512;
 constexpr char kGivesString[] = "()Ljava/lang/String;";
+constexpr char kGivesStackTrace[] = "()[Ljava/lang/StackTraceElement;";
+constexpr int kMostLocalReferences = 12 * kMostThrowables;
 
+// The application's overrides may block or throw, and Throwable's own methods take a monitor that
+// another thread may hold. So fields are read where they will do.
 class Describer {
  public:
-  Describer(void* jni, handoff::ExceptionText& text) : jni_(jni), text_(text) {}
-
-  // An application may override these methods, and throw from them.
-  template <typename Result>
-  Result call(JniFunction how, void* object, const char* name, const char* signature) {
-    if (object == nullptr) return {};
-    void* type = call_jni<void*>(jni_, kGetObjectClass, object);
-    void* method = call_jni<void*>(jni_, kGetMethodId, type, name, signature);
-    call_jni<void>(jni_, kDeleteLocalRef, type);
-    const Result result =
-        method != nullptr ? call_jni<Result>(jni_, how, object, method, nullptr) : Result{};
-    if (call_jni<uint8_t>(jni_, kExceptionCheck) == 0) return result;
-    call_jni<void>(jni_, kExceptionClear);
-    return {};
-  }
+  Describer(void* jni, handoff::ExceptionText& text)
+      : jni_(jni),
+        text_(text),
+        throwable_class_(ask<void*>(kFindClass, "java/lang/Throwable")),
+        vm_will_print_(has_default_handler()) {}
 
   void* cause_of(void* throwable) {
-    return call<void*>(kCallObjectMethodA, throwable, "getCause", "()Ljava/lang/Throwable;");
+    return property(throwable, "getCause", "()Ljava/lang/Throwable;", "cause");
   }
 
   // Its frames take no more than `room` bytes, so that the root cause has its share.
   void add_throwable(void* throwable, size_t room) {
     const size_t end = text_.size + room;
     add("T");
-    add_string(call_jni<void*>(jni_, kGetObjectClass, throwable), "getName", kLongestName);
-    add_string(throwable, "getMessage", kLongestMessage);
-    void* trace = call<void*>(kCallObjectMethodA, throwable, "getStackTrace",
-                              "()[Ljava/lang/StackTraceElement;");
+    add_name(ask<void*>(kGetObjectClass, throwable), "getName");
+    add_string(property(throwable, "getMessage", kGivesString, "detailMessage"), kLongestMessage);
+    void* trace = stack_trace_of(throwable);
     const int count = trace != nullptr ? call_jni<int>(jni_, kGetArrayLength, trace) : 0;
     int index = 0;
     for (; index < at_most(count, kMostFrames) && text_.size < end; ++index) {
@@ -54,6 +47,83 @@ class Describer {
   }
 
  private:
+  // Nothing, if it throws.
+  template <typename Result, typename... Arguments>
+  Result ask(JniFunction function, Arguments... arguments) {
+    const Result result = call_jni<Result>(jni_, function, arguments...);
+    if (call_jni<uint8_t>(jni_, kExceptionCheck) == 0) return result;
+    call_jni<void>(jni_, kExceptionClear);
+    return {};
+  }
+
+  template <typename Result>
+  Result call(JniFunction how, void* object, const char* name, const char* signature) {
+    if (object == nullptr) return {};
+    void* type = ask<void*>(kGetObjectClass, object);
+    void* method = ask<void*>(kGetMethodId, type, name, signature);
+    call_jni<void>(jni_, kDeleteLocalRef, type);
+    return method != nullptr ? ask<Result>(how, object, method, nullptr) : Result{};
+  }
+
+  void* call_static(void* type, const char* name, const char* signature) {
+    void* method = ask<void*>(kGetStaticMethodId, type, name, signature);
+    return method != nullptr ? ask<void*>(kCallStaticObjectMethodA, type, method, nullptr)
+                             : nullptr;
+  }
+
+  bool has_default_handler() {
+    constexpr char kGivesHandler[] = "()Ljava/lang/Thread$UncaughtExceptionHandler;";
+    void* threads = ask<void*>(kFindClass, "java/lang/Thread");
+    void* groups = ask<void*>(kFindClass, "java/lang/ThreadGroup");
+    if (threads == nullptr || groups == nullptr) return false;
+    void* own = call<void*>(kCallObjectMethodA,
+                            call_static(threads, "currentThread", "()Ljava/lang/Thread;"),
+                            "getUncaughtExceptionHandler", kGivesHandler);
+    return ask<uint8_t>(kIsInstanceOf, own, groups) != 0 &&
+           call_static(threads, "getDefaultUncaughtExceptionHandler", kGivesHandler) == nullptr;
+  }
+
+  // As the nearest of the JDK's own classes gives it. Only if that is null, and the JVM is about to
+  // call the application's override anyway, do we call it too.
+  void* property(void* throwable, const char* getter, const char* signature, const char* field) {
+    if (throwable_class_ == nullptr || ask<int>(kPushLocalFrame, kMostLocalReferences) != 0)
+      return nullptr;
+    void* type = ask<void*>(kGetObjectClass, throwable);
+    while (call<void*>(kCallObjectMethodA, type, "getClassLoader", "()Ljava/lang/ClassLoader;") !=
+           nullptr) {
+      type = ask<void*>(kGetSuperclass, type);
+    }
+    void* method = ask<void*>(kGetMethodId, type, getter, signature);
+    void* value = nullptr;
+    if (method != ask<void*>(kGetMethodId, throwable_class_, getter, signature)) {
+      value = ask<void*>(kCallNonvirtualObjectMethodA, throwable, type, method, nullptr);
+    } else if (void* id = ask<void*>(kGetFieldId, throwable_class_, field, signature + 2)) {
+      value = ask<void*>(kGetObjectField, throwable, id);
+    }
+    // A throwable without a cause has itself in that field.
+    if (ask<uint8_t>(kIsSameObject, value, throwable) != 0) value = nullptr;
+    if (value == nullptr && vm_will_print_)
+      value = call<void*>(kCallObjectMethodA, throwable, getter, signature);
+    return ask<void*>(kPopLocalFrame, value);
+  }
+
+  // That of a copy, whose monitor nobody else can hold. JDK 8 has no depth.
+  void* stack_trace_of(void* throwable) {
+    void* copy = throwable_class_ != nullptr ? ask<void*>(kAllocObject, throwable_class_) : nullptr;
+    if (copy == nullptr) return nullptr;
+    const auto copy_field = [&](const char* name, const char* type, JniFunction get,
+                                JniFunction set, auto value) {
+      void* id = ask<void*>(kGetFieldId, throwable_class_, name, type);
+      if (id != nullptr)
+        call_jni<void>(jni_, set, copy, id, ask<decltype(value)>(get, throwable, id));
+    };
+    void* const object = nullptr;
+    copy_field("backtrace", "Ljava/lang/Object;", kGetObjectField, kSetObjectField, object);
+    copy_field("stackTrace", kGivesStackTrace + 2, kGetObjectField, kSetObjectField, object);
+    copy_field("depth", "I", kGetIntField, kSetIntField, 0);
+    return call<void*>(kCallObjectMethodA, copy, "getStackTrace", kGivesStackTrace);
+  }
+
   void add(const char* field, size_t most = kLongestName) {
     const size_t size = strnlen(field, most);
     is_full_ |= text_.size + size >= sizeof text_.bytes;
@@ -63,8 +133,11 @@ class Describer {
     text_.size += size + 1;
   }
 
-  void add_string(void* object, const char* method, size_t most) {
-    void* string = call<void*>(kCallObjectMethodA, object, method, kGivesString);
+  void add_name(void* object, const char* getter) {
+    add_string(call<void*>(kCallObjectMethodA, object, getter, kGivesString), kLongestName);
+  }
+
+  void add_string(void* string, size_t most) {
     const char* bytes = string != nullptr
                             ? call_jni<const char*>(jni_, kGetStringUtfChars, string, nullptr)
                             : nullptr;
@@ -77,9 +150,9 @@ class Describer {
     constexpr int kNativeMethod = -2;
     const int line = call<int>(kCallIntMethodA, element, "getLineNumber", "()I");
     add(line == kNativeMethod ? "N" : "F");
-    add_string(element, "getClassName", kLongestName);
-    add_string(element, "getMethodName", kLongestName);
-    add_string(element, "getFileName", kLongestName);
+    add_name(element, "getClassName");
+    add_name(element, "getMethodName");
+    add_name(element, "getFileName");
     char digits[16];
     add(Writer(digits).add_number(line > 0 ? line : 0).whole());
     call_jni<void>(jni_, kDeleteLocalRef, element);
@@ -87,6 +160,8 @@ class Describer {
 
   void* jni_;
   handoff::ExceptionText& text_;
+  void* throwable_class_;
+  bool vm_will_print_;
   bool is_full_ = false;
 };
 
@@ -94,7 +169,7 @@ class Describer {
 
 void describe_throwable(void* jni, void* throwable, handoff::ExceptionText& text) {
   text.size = 0;
-  if (call_jni<int>(jni, kPushLocalFrame, 8 * kMostThrowables) != 0) {
+  if (call_jni<int>(jni, kPushLocalFrame, kMostLocalReferences) != 0) {
     return call_jni<void>(jni, kExceptionClear);
   }
   Describer describer(jni, text);

@@ -4,8 +4,8 @@
 
 namespace epitaph::client {
 
-// Writes the throwable and its causes as handoff::Exit::exception has them. It runs Java code, on a
-// thread that has no exception pending, and leaves out what that code fails to give.
+// Writes the throwable and its causes as handoff::Exit::exception has them. It runs the JDK's code,
+// on a thread that has no exception pending, and leaves out what that code fails to give.
 void describe_throwable(void* jni, void* throwable, handoff::ExceptionText& text);
 
 }  // namespace epitaph::client

@@ -233,6 +233,16 @@ Result<> Client::make_pending_death(const HandlerSettings& settings, int connect
   return {};
 }
 
+std::string Client::hang_id(HangProof::Kind kind) const {
+  if (start_tick() == 0) return "";
+  const std::string process =
+      fmt::format("{}{}{} {} {} {}", read_text(AT_FDCWD, "/proc/sys/kernel/random/boot_id"),
+                  read_text(AT_FDCWD, "/proc/sys/kernel/hostname"), seen_.cgroup_name,
+                  subject_.facts.pid, start_tick(), static_cast<int>(kind));
+  const std::hash<std::string> hash;
+  return fmt::format("{:016x}{:016x}", hash(process), hash(process + '.'));
+}
+
 void Client::update_pending_death(const HandlerSettings& settings) {
   // If that fails, the earlier record stands.
   if (!pending_id_.empty()) std::ignore = pending_->rewrite(settings, *this);

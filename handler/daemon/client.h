@@ -91,6 +91,10 @@ class Client : public std::enable_shared_from_this<Client> {
   // The id that the report of its death is to have, if one is pending. It is given out once.
   std::string take_pending_id() { return std::exchange(pending_id_, {}); }
 
+  // The same for every handler of this machine, so that one after a restart adds no second report.
+  // Empty if its start is unknown.
+  std::string hang_id(HangProof::Kind kind) const;
+
   // The job that its last request began. Only that one may release it.
   std::string current_job;
   // Keeps its cgroup watched.
@@ -98,9 +102,9 @@ class Client : public std::enable_shared_from_this<Client> {
   // Keeps a stand-in counted in heartbeats.
   std::shared_ptr<void> coverage;
   std::unique_ptr<MemoryWatch> memory_watch;
-  std::unique_ptr<HangWatch> hang_watch;  // of a service
-  uint32_t origin = 0;                    // as in its region, or its service's; 0 when unknown
-  int64_t stop_time_us = 0;               // of the first SIGTERM
+  std::unique_ptr<HangWatch> hang_watch;
+  uint32_t origin = 0;       // as in its region, or its service's; 0 when unknown
+  int64_t stop_time_us = 0;  // of the first SIGTERM
   bool has_exit_request = false;
   // The report that its end may add to: that of its hang, or of a fault that Go has just had.
   Outcome story;

@@ -72,7 +72,7 @@ Daemon::Daemon(const HandlerSettings& settings, Options options)
       session_owner_(session_owner()),
       descendants_owner_{.loop = loop_,
                          .room = [this] { return room_for_helpers(); },
-                         .found = [this](const auto& client) { watch_memory(client); },
+                         .found = [this](const auto& client) { watch_kept_helper(client); },
                          .killed =
                              [this](const auto& client, pid_t group, const HelperEnd& end) {
                                read_first_messages();
@@ -191,6 +191,14 @@ void Daemon::greet(Session& session) {
     if (!is_earlier) return take_over(session, other);
     take_over(other, session);
   }
+  // A JVM behind a script may have been taken for a helper, whose watch would file the same hang.
+  for_each_client([&](Client& other) {
+    if (other.hang_watch && other.role() == handoff::Role::kHelper &&
+        other.origin == client->origin &&
+        other.subject().facts.pid == client->subject().facts.pid) {
+      other.hang_watch->stop();
+    }
+  });
   if (client->role() != handoff::Role::kHelper && !descendants_.contains(&session)) {
     descendants_[&session] = std::make_unique<Descendants>(descendants_owner_, *client);
   }

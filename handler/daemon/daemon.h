@@ -78,6 +78,7 @@ class Daemon {
   void prepare();
   void relabel(const Client& client, std::string_view vm_command);
   void watch_memory(const std::shared_ptr<Client>& client);
+  void watch_kept_helper(const std::shared_ptr<Client>& client);
   void watch_service(const std::shared_ptr<Client>& client);
   void told_to_stop(Client& client);
   void order_snapshot(SnapshotCall call);

@@ -22,6 +22,8 @@ constexpr auto kEchoTime = 5s;
 constexpr auto kCleanUpTime = 60s;
 // Go's status for one.
 constexpr int kPanic = 2;
+// In which it runs the deferred calls and prints the stacks. A later panic has another reason.
+constexpr auto kPanicTime = 2s;
 
 bool may_be_script(const Client& client) {
   return client.role() == handoff::Role::kOrigin && !client.has_vm();
@@ -94,7 +96,7 @@ bool Deaths::admits(Client& client, const ClientRequest& request) {
   // One that could not size its region has written to it only since its hello.
   client.origin = client.region().origin();
   if (cause == Cause::kGoFault) {
-    client.go_fault_echoes = Deadline::after(kEchoTime);
+    client.go_fault_echoes = Deadline::after(kPanicTime);
     return wants_exit_record(client) && !client.story.is_filed;
   }
   if (cause == Cause::kExit) {
@@ -166,7 +168,8 @@ void Deaths::helper_killed(const std::shared_ptr<Client>& client, pid_t group, H
   const bool passes_on = is_among(kills_, client->subject().facts.pid, 0);
   end.follows_a_crash =
       end.is_worker ? passes_on && !crash_echoes_.passed() : !wrapper_echoes_.passed();
-  file(client, {.death = death_of(end), .death_signal = end.signal, .memory = memory});
+  const Job::Event death = {.death = death_of(end), .death_signal = end.signal, .memory = memory};
+  if (!end_story(client, death)) file(client, death);
 }
 
 void Deaths::file(const std::shared_ptr<Client>& client, const Job::Event& end) {

@@ -140,6 +140,7 @@ bool Descendants::forget_the_dead(const ScanResult& result) {
         !result.found.contains(entry->first) || (helper.descendant.is_zombie && has_ended_);
     const bool exited = helper.wait_status && !WIFSIGNALED(*helper.wait_status);
     if (helper.parents_signal != 0 || (is_gone && (exited || helper.was_missing))) {
+      if (helper.client && helper.client->hang_watch) helper.client->hang_watch->stop();
       judge(helper);
       entry = helpers_.erase(entry);
       continue;
@@ -194,6 +195,16 @@ bool Descendants::has_clients() const {
     const Descendant& descendant = entry.second.descendant;
     return descendant.has_client && !descendant.is_client && !descendant.is_zombie;
   });
+}
+
+Client* Descendants::eldest_daemon() const {
+  const Helper* eldest = nullptr;
+  for (const auto& [pid, helper] : helpers_) {
+    const Descendant& one = helper.descendant;
+    if (!one.is_worker || !one.is_orphan || one.is_client || one.is_zombie) continue;
+    if (!eldest || one.start_tick < eldest->descendant.start_tick) eldest = &helper;
+  }
+  return eldest ? eldest->client.get() : nullptr;
 }
 
 void Descendants::for_each(const std::function<void(Client&)>& visit) const {

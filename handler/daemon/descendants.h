@@ -40,6 +40,8 @@ class Descendants {
   bool has_clients() const;
   bool is_over() const { return has_ended_ && !busy() && helpers_.empty(); }
   size_t size() const { return helpers_.size(); }
+  // The fork that has gone on in the place of the service, if there is one.
+  Client* eldest_daemon() const;
   void for_each(const std::function<void(Client&)>& visit) const;
 
   // Keeps the service and all its helpers counted in heartbeats, as one process.

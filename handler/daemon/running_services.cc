@@ -45,6 +45,12 @@ void Daemon::watch_memory(const std::shared_ptr<Client>& client) {
     client->memory_watch = std::make_unique<MemoryWatch>(watch_owner_, *client);
 }
 
+// Such as a program that has become a daemon, or that a script runs without exec.
+void Daemon::watch_kept_helper(const std::shared_ptr<Client>& client) {
+  watch_memory(client);
+  if (!client->hang_watch) client->hang_watch = std::make_unique<HangWatch>(hang_owner_, *client);
+}
+
 void Daemon::watch_service(const std::shared_ptr<Client>& client) {
   watch_memory(client);
   if (client->hang_watch || client->role() == handoff::Role::kHelper) return;
@@ -82,6 +88,9 @@ void Daemon::order_snapshot(SnapshotCall call) {
         session.client()->role() != handoff::Role::kHelper) {
       services.push_back(session.client().get());
     }
+  }
+  for (const auto& kept : survivors_) {
+    if (Client* daemon = kept->eldest_daemon()) services.push_back(daemon);
   }
   fill_snapshot_order(std::move(call), services, settings_, inquiries_);
 }

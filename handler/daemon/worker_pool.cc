@@ -115,6 +115,9 @@ void WorkerPool::submit(std::shared_ptr<Client> client, const Job::Event& event,
   }
   const bool dies = event.request ? !event.request->runs_on() : !event.inquiry;
   std::string id = dies ? client->take_pending_id() : "";
+  if (event.inquiry && event.inquiry->purpose == Inquiry::Purpose::kHang) {
+    id = client->hang_id(event.inquiry->proof.kind);
+  }
   if (id.empty()) id = new_report_id();
   Task& task = tasks_.emplace_back(
       Task{std::move(client), {std::move(id), now_us(), event}, std::move(done)});

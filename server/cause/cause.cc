@@ -45,7 +45,13 @@ std::optional<LikelyCause> likely_cause(const v1::Report& report) {
   if (auto found = cause::stuck_or_exited(death)) return found;
   if (report.kind() == v1::Report::EXIT && !report.has_signal()) return std::nullopt;
   for (const auto rule : kRules) {
-    if (auto found = rule(death)) return found;
+    auto found = rule(death);
+    if (found && report.kind() == v1::Report::EXIT) {
+      found->evidence.emplace_back(
+          "The exit came just after this fault. If the program had recovered, its log has the "
+          "reason.");
+    }
+    if (found) return found;
   }
   return std::nullopt;
 }

@@ -1,3 +1,7 @@
+import java.lang.reflect.InvocationTargetException;
+import java.nio.file.NoSuchFileException;
+import java.util.concurrent.Semaphore;
+
 /** Ends in the way that its first argument names. */
 public final class Exits {
   static final class Hostile extends RuntimeException {
@@ -6,6 +10,16 @@ public final class Exits {
     @Override
     public String getMessage() {
       throw new IllegalStateException("no message");
+    }
+  }
+
+  /** Its message is in no field of Throwable's. */
+  static final class Worded extends RuntimeException {
+    private static final long serialVersionUID = 1;
+
+    @Override
+    public synchronized String getMessage() {
+      return "in its own words";
     }
   }
 
@@ -49,34 +63,60 @@ public final class Exits {
     }).start();
   }
 
-  public static void main(String[] args) {
-    switch (args[0]) {
-      case "exit":
-        giveUp();
-        break;
-      case "halt":
-        pullPlug();
-        break;
-      case "overflow":
-        recurse(0);
-        break;
-      case "hostile":
-        throw new Hostile();
-      case "heap":
-        System.out.println(new long[1 << 28].length);
-        break;
-      case "handler":
-        Thread.currentThread().setUncaughtExceptionHandler((thread, error) -> System.exit(5));
-        load("");
-        break;
-      case "outlive":
-        outlive(Thread.currentThread(), Integer.parseInt(args[1]));
-        load("");
-        break;
-      case "well":
-        break;
-      default:
-        load(args[0]);
-    }
+  static void throwWhileHeld(RuntimeException error) {
+    Semaphore held = new Semaphore(0);
+    Thread holder = new Thread(() -> {
+      synchronized (error) {
+        held.release();
+        new Semaphore(0).acquireUninterruptibly();
   }
+});
+holder.setDaemon(true);
+holder.start();
+held.acquireUninterruptibly();
+Thread.setDefaultUncaughtExceptionHandler((thread, any) -> System.out.println("handled"));
+throw error;
+}
+
+public static void main(String[] args) {
+  switch (args[0]) {
+    case "exit":
+      giveUp();
+      break;
+    case "halt":
+      pullPlug();
+      break;
+    case "overflow":
+      recurse(0);
+      break;
+    case "hostile":
+      throw new Hostile();
+    case "worded":
+      throw new Worded();
+    case "wrapped":
+      throw new RuntimeException(
+          "outer", new InvocationTargetException(new NoSuchFileException("a")));
+    case "held":
+      throwWhileHeld(new IllegalStateException("held", new Worded()));
+      break;
+    case "held-worded":
+      throwWhileHeld(new Worded());
+      break;
+    case "heap":
+      System.out.println(new long[1 << 28].length);
+      break;
+    case "handler":
+      Thread.currentThread().setUncaughtExceptionHandler((thread, error) -> System.exit(5));
+      load("");
+      break;
+    case "outlive":
+      outlive(Thread.currentThread(), Integer.parseInt(args[1]));
+      load("");
+      break;
+    case "well":
+      break;
+    default:
+      load(args[0]);
+  }
+}
 }

@@ -67,6 +67,8 @@ int main(int count, char** steps) {
   setvbuf(stdout, NULL, _IOLBF, 0);
   for (int at = 1; at < count; ++at) {
     const char* step = steps[at];
+    if (strcmp(step, "daemon") == 0 && (daemon(1, 1) != 0 || printf("pid %d\n", getpid()) < 0))
+      abort();
     if (strcmp(step, "deadlock") == 0) deadlock();
     if (strcmp(step, "handle") == 0 || strcmp(step, "sigwait") == 0) await_stop(step);
     if (strcmp(step, "flush") == 0) flush_for_ever();

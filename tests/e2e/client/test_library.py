@@ -47,7 +47,7 @@ def test_exports_only_the_api_and_the_listed_hooks():
     assert {name for name in names if not name.startswith("Java_epitaph_")} == {
         *declared, *hooks, "epitaph_client_1", "Agent_OnLoad", "Agent_OnAttach",
         "epitaph_free_log_1", "mmap", "mmap64", "munmap", "mremap", "dlclose", "free", "realloc",
-        "shmat"}
+        "shmat", "__asan_default_options"}
 
 
 def test_the_crash_path_imports_only_signal_safe_functions():

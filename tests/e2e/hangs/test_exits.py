@@ -42,6 +42,42 @@ def test_an_uncaught_exception_has_its_causes_and_stacks(site, jdk, loading):
     assert text.index("Caused by java.lang.IllegalArgumentException") < text.index("Likely cause")
 
 
+@on_jdks()
+@pytest.mark.parametrize("word, chain", [
+    ("worded", [("Exits$Worded", "in its own words")]),
+    ("wrapped", [("RuntimeException", "outer"), ("InvocationTargetException", None),
+                 ("NoSuchFileException", "a")]),
+    ("held", [("IllegalStateException", "held"), ("Exits$Worded", None)]),
+    ("held-worded", [("Exits$Worded", None)])])
+def test_an_exception_is_read_without_a_lock_that_the_jvm_would_not_take(site, jdk, word, chain):
+    command = java_program(site, jdk, "Exits", word, options=["-Xcheck:jni"])
+    alone = subprocess.run(command, capture_output=True, text=True, env=site.env)
+    outcome = site.run(command)
+    assert (outcome.status, outcome.stdout, outcome.stderr) == (1, alone.stdout, alone.stderr)
+    exception = outcome.report["exception"]
+    for kind, message in chain:
+        assert exception["type"].endswith(kind) and exception.get("message") == message
+        assert exception["frames"][0]["function"] == "Exits.main"
+        exception = exception.get("cause")
+    assert exception is None
+
+
+def test_scripts_that_fail_at_one_place_in_their_shell_are_apart(site):
+    for name in ("backup.sh", "start.sh"):
+        (site.directory / name).write_text("exit 1\n")
+        site.run(["bash", site.directory / name])
+    start, backup = site.rows()
+    assert (backup["service"], start["service"]) == ("backup.sh", "start.sh")
+    assert backup["group"] != start["group"]
+
+
+def test_a_program_with_gccs_sanitizer_starts_beside_a_sidecar(site, container):
+    (site.directory / "main.c").write_text("int main(void) { return 0; }")
+    subprocess.check_call(["gcc", "-fsanitize=address", "main.c"], cwd=site.directory)
+    outcome = site.settled(start_in("host", site, container, [site.directory / "a.out"]))
+    assert (outcome.status, outcome.stderr, outcome.reports) == (0, "", [])
+
+
 def test_exceptions_group_by_type_and_site_and_are_masked(site):
     for word in ("db-1", "postgres://shop:hunter2secret@db/shop", "hostile"):
         run_java(site, DEBIAN_JDK, "Exits", word)

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support.hangs import LAYOUTS, java_program, kill_program, native_program, start_in
+from support.hangs import LAYOUTS, java_program, kill_program, native_program, snapshot, start_in
 from support.jdks import DEBIAN_JDK, JDKS, on_jdks
 from support.paths import ROOT
 from support.real_programs import TOMCAT_JARS
@@ -66,6 +66,42 @@ def test_a_native_deadlock(site, container, layout):
     assert outcome.status == 0 and outcome.report["hang"]["kind"] == "deadlock"
     waits = [thread["waits_for"]["lock"] for thread in outcome.report["threads"][:2]]
     assert sorted(waits) == ["journal", "ledger"]
+
+
+@pytest.mark.parametrize("layout", ["run", "host"])
+def test_a_native_deadlock_is_filed_at_a_sigterm_that_it_does_not_catch(site, container, layout):
+    process = start_in(layout, site, container, native_program(site, "deadlock"))
+    site.said(process, "ready")
+    process.terminate()
+    process.wait(60)
+    outcome = site.settled(process)
+    assert outcome.signal == signal.SIGTERM and outcome.report["hang"]["kind"] == "deadlock"
+
+
+@pytest.mark.parametrize("through", ["daemon", "script"])
+def test_a_deadlock_in_a_helper_that_is_kept(site, container, through):
+    command = native_program(site, "daemon", "deadlock")
+    if through == "script":
+        command = ["sh", "-c", 'exec 3<&0; "$0" deadlock <&3 & echo "pid $!"; wait', command[0]]
+    process = start_in("host", site, container, command)
+    wait_for(site.report_files, "the report", 120)
+    if through == "daemon":
+        assert "hangs_native (pid" in snapshot(site).stdout
+    os.kill(int(site.said(process, "pid")), signal.SIGKILL)
+    wait_for(lambda: [one for one in site.reports() if "end" in one.get("hang", {})], "the end")
+    [report] = [one for one in site.settled(process).reports if one["kind"] != "snapshot"]
+    assert report["title"] == "Deadlock in hangs_native: lock_both"
+
+
+def test_a_hang_that_outlasts_its_sidecar_has_one_report(site, container):
+    process = start_in("host", site, container, java_program(site, DEBIAN_JDK, "Hangs", "deadlock"))
+    [first] = wait_for(site.reports, "the report", 120)
+    site.stop_sidecar()
+    site.serve()
+    wait_for(lambda: [one for one in site.reports() if one["time"] != first["time"]], "another", 120)
+    process.kill()
+    wait_for(lambda: [one for one in site.reports() if "end" in one["hang"]], "the end")
+    assert site.settled(process).report["id"] == first["id"]
 
 
 @on_jdks()
