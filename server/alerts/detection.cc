@@ -6,6 +6,7 @@
 
 #include "schema/render/names.h"
 #include "schema/text/text.h"
+#include "server/grouping/release_order.h"
 
 namespace epitaph {
 namespace {
@@ -20,30 +21,46 @@ GroupPart service_of(const ReportRecord& report) { return {report.group, report[
 GroupPart release_of(const ReportRecord& report) {
   return {report.group, report[Field::kService], report[Field::kRelease]};
 }
+GroupPart since_regression(const ReportRecord& report, const GroupRecord& group) {
+  return {group.id, report[Field::kService], report[Field::kRelease], group.state_time_us};
+}
+
+// Whether this crash would have made its group regress, had another not come first.
+bool shows_regression(const ReportRecord& report, const GroupRecord& group, bool is_new_release) {
+  const std::string& release = report[Field::kRelease];
+  if (group.resolved_in.empty() || release.empty()) return report.time_us > group.state_time_us;
+  const auto older = precedes(release, group.resolved_in);
+  return release == group.resolved_in || (older ? !*older : is_new_release);
+}
 
 class Detector {
  public:
-  Detector(AlertReader& past, const Route& route, const Filter& filter)
-      : past_(past), route_(route), filter_(filter) {}
+  Detector(AlertReader& past, const Route& route, const Filter& filter, Decisions& decisions)
+      : past_(past), route_(route), filter_(filter), decisions_(decisions) {}
 
   void find_firsts(std::span<const RoutedReport> reports) {
     GroupParts asked;
-    for (const RoutedReport& each : reports) {
-      if (wants(kFirstInService)) asked.insert(service_of(each.report));
-      if (wants(kFirstInRelease)) asked.insert(release_of(each.report));
+    for (const auto& [report, arrival, group] : reports) {
+      asked.insert({service_of(report), release_of(report)});
+      if (may_have_missed_regression(group)) asked.insert(since_regression(report, group));
     }
     GroupParts known = past_.routed(filter_, asked);
     const std::string among =
         route_.query.empty() ? "" : ", of those that match " + for_terminal(route_.query);
     for (const auto& [report, arrival, group] : reports) {
-      if (arrival == Arrival::kMoreCrashes || group.state == GroupState::kIgnored) continue;
-      const bool in_service = known.insert(service_of(report)).second;
-      const bool in_release = known.insert(release_of(report)).second;
+      if (arrival == Arrival::kMoreCrashes) continue;
+      const bool in_service = is_first(known, service_of(report), group);
+      const bool in_release = is_first(known, release_of(report), group);
+      if (group.state == GroupState::kIgnored) continue;
+      const bool is_back =
+          arrival == Arrival::kRegression ||
+          (may_have_missed_regression(group) && shows_regression(report, group, in_release) &&
+           known.insert(since_regression(report, group)).second);
       if (arrival == Arrival::kNewGroup) {
         if (wants(kNewGroup)) add(kNewGroup, report, {group.id}, " so far");
-      } else if (arrival == Arrival::kRegression && wants(kRegression)) {
+      } else if (is_back && wants(kRegression) && mark_regression(group, arrival)) {
         add(kRegression, report, {.group = group.id, .since_us = report.time_us},
-            group.resolved_in.empty()
+            group.resolved_in.empty() || in_service
                 ? " since it was resolved"
                 : ", though it was resolved in " + for_terminal(group.resolved_in));
       } else if (in_service && wants(kFirstInService) && is_news(report)) {
@@ -55,7 +72,7 @@ class Detector {
     }
   }
 
-  void find_spikes(std::span<const RoutedReport> reports, Decisions& decisions) {
+  void find_spikes(std::span<const RoutedReport> reports) {
     if (!wants(kSpike)) return;
     std::map<std::string, const ReportRecord*> latest;
     GroupParts windows;
@@ -74,7 +91,7 @@ class Detector {
       const std::string key = mark_key(route_, kSpike, window.group);
       const auto last = past_.mark(key);
       const bool goes_on = last && last->time_us >= start_ && crashes < last->amount * kGrowth;
-      decisions.marks[key] = {now_, goes_on ? last->amount : crashes};
+      decisions_.marks[key] = {now_, goes_on ? last->amount : crashes};
       if (!goes_on) add(kSpike, *latest.at(window.group), window, spike_scope(mean));
     }
   }
@@ -98,6 +115,38 @@ class Detector {
 
  private:
   bool wants(EventType type) const { return route_.events.contains(type); }
+
+  std::optional<AlertMark> mark(const std::string& key) const {
+    const auto decided = decisions_.marks.find(key);
+    return decided != decisions_.marks.end() ? decided->second : past_.mark(key);
+  }
+
+  // A first that comes while the group is ignored for a time is owed until the next such crash.
+  bool is_first(GroupParts& known, const GroupPart& part, const GroupRecord& group) {
+    const bool is_new = known.insert(part).second;
+    const bool is_reopened = group.state == GroupState::kOpen && group.state_time_us != 0;
+    if (is_new ? group.ignored_until_us == 0 : !is_reopened) return is_new;
+    const std::string key =
+        mark_key(route_, part.release ? kFirstInRelease : kFirstInService,
+                 fmt::format("{}\n{}\n{}", part.group, *part.service, part.release.value_or("")));
+    if (!is_new && !mark(key)) return false;
+    decisions_.marks[key] =
+        is_new ? std::optional(AlertMark{group.ignored_until_us}) : std::nullopt;
+    return true;
+  }
+
+  // The crash that made it regress may lie outside the query, as in staging.
+  bool may_have_missed_regression(const GroupRecord& group) const {
+    return group.state == GroupState::kRegressed && !route_.query.empty() && wants(kRegression);
+  }
+
+  // False if the route has told of this regression.
+  bool mark_regression(const GroupRecord& group, Arrival arrival) {
+    const std::string key = mark_key(route_, kRegression, group.id);
+    const bool is_told = mark(key).value_or(AlertMark()).amount == group.state_time_us;
+    decisions_.marks[key] = {now_, group.state_time_us};
+    return !is_told || (arrival == Arrival::kRegression && route_.query.empty());
+  }
 
   // Neither a snapshot nor an old log says what is crashing now.
   bool is_news(const ReportRecord& report) const {
@@ -138,6 +187,7 @@ class Detector {
   AlertReader& past_;
   const Route& route_;
   const Filter& filter_;
+  Decisions& decisions_;
   int64_t now_ = now_us();
   int64_t start_ = now_ - route_.spike_window_us;
   std::vector<Alert> found_;
@@ -147,9 +197,9 @@ class Detector {
 
 std::vector<Alert> detect(AlertReader& past, const Route& route, const Filter& filter,
                           std::span<const RoutedReport> reports, Decisions& decisions) {
-  Detector detector(past, route, filter);
+  Detector detector(past, route, filter, decisions);
   detector.find_firsts(reports);
-  detector.find_spikes(reports, decisions);
+  detector.find_spikes(reports);
   return detector.finish();
 }
 

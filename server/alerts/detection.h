@@ -24,7 +24,7 @@ struct Alert {
 };
 
 // The past that it compares with is only what the route's `filter` matches: a crash that is known
-// in staging can still be a first in production. The marks of spikes go into `decisions`.
+// in staging can still be a first in production. Its marks go into `decisions`.
 std::vector<Alert> detect(AlertReader& past, const Route& route, const Filter& filter,
                           std::span<const RoutedReport> reports, Decisions& decisions);
 

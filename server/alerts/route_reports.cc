@@ -42,7 +42,7 @@ std::string headline(const Event& event) {
 std::string spread_text(const Spread& spread) {
   std::string text = counted(spread.crashes, "crash", "crashes");
   if (spread.hosts) text += " on " + counted(spread.hosts, "host", "hosts");
-  if (spread.services > 1) text += fmt::format(" of {} services", spread.services);
+  if (spread.services > 1) text += fmt::format(", in {} services", spread.services);
   return text;
 }
 

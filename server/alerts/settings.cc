@@ -25,6 +25,8 @@ constexpr size_t kMostRoutes = 500;
 constexpr const char* kShortForm = "webhook";
 // In the order of Destination::Kind.
 constexpr std::array kKinds = {"webhook", "slack", "sentry", "otlp"};
+constexpr std::array kRouteKeys = {"to",           "query",        "events",       "spike_crashes",
+                                   "spike_factor", "spike_window", "coverage_wait"};
 
 std::set<EventType> default_events(Destination::Kind kind) {
   using enum EventType;
@@ -52,6 +54,10 @@ class Parser {
   explicit Parser(Reader& empty_store) : empty_store_(empty_store) {}
 
   Result<AlertSettings> parse(const YamlNode& root) {
+    for (const auto& [key, value] : root.entries()) {
+      if (std::ranges::count(kRouteKeys, key.text()) || std::ranges::count(kKinds, key.text()))
+        fail(key, "'{}' belongs to a route or a destination. Indent it under that", key.text());
+    }
     const Fields file = fields(root, "the file", {"destinations", "routes"});
     const auto listed = file.find("destinations");
     const auto entries = unique_entries(listed == file.end() ? root : listed->second);
@@ -117,8 +123,11 @@ class Parser {
   }
 
   Fields fields(const YamlNode& node, std::string_view of, const Names& keys) {
-    if (!node.is_map())
-      fail(node, "{} needs lines of 'key: value', with these keys: {}", of, fmt::join(keys, ", "));
+    if (!node.is_map()) {
+      fail(node,
+           "{} needs lines of 'key: value', with a space after the colon and with these keys: {}",
+           of, fmt::join(keys, ", "));
+    }
     Fields found;
     for (const auto& [key, value] : unique_entries(node))
       found.emplace(keys[choice(key, fmt::format("a key of {}", of), keys)], value);
@@ -250,6 +259,15 @@ class Parser {
     if (written.find("://") != std::string::npos && written.find('"') == std::string::npos) {
       fail(node, "a URL belongs under 'destinations'. To search for one, put it in double quotes");
     }
+    // Both are sound as text, and would match nothing.
+    if (written.starts_with("\u201C") || written.starts_with("\u2018"))
+      fail(node, "those quotes are typographic. Put the query in straight ones: 'service:shop'");
+    for (const QueryWord& word : split_query(written).words) {
+      if (!word.key.empty() && word.value.text.find('|') != std::string::npos &&
+          written[word.value_start] != '"') {
+        fail(node, "write a list with commas, as in {}:a,b, or else quote the value", word.key);
+      }
+    }
     Search search({now_us(), "", 0});
     const Status sound = compile_query(empty_store_, written, search);
     if (sound) return written;
@@ -266,9 +284,7 @@ class Parser {
   }
 
   void add_routes(const YamlNode& node) {
-    const Fields given = fields(node, "a route",
-                                {"to", "query", "events", "spike_crashes", "spike_factor",
-                                 "spike_window", "coverage_wait"});
+    const Fields given = fields(node, "a route", {kRouteKeys.begin(), kRouteKeys.end()});
     Names names;
     for (const Destination& each : settings_.destinations) names.push_back(each.name);
     if (!given.contains("to"))

@@ -23,6 +23,8 @@ std::string_view line_of(std::string_view text, size_t index) {
 const char* fix_for(std::string_view line) {
   if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != line.npos)
     return "Indent with spaces, not tabs";
+  if (line.find("query:") != line.npos && line.find(": ") != line.rfind(": "))
+    return "A query's term has no space after its colon. Text that has one belongs in quotes";
   if (line.find_first_of("@*\"'%`") != line.npos || line.find(": ") != line.rfind(": "))
     return "Put the whole value in quotes, as in query: '@team:payments'";
   return "Write 'key: value', line up the keys that belong together, and close each bracket";

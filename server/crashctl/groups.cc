@@ -55,6 +55,7 @@ void write_members(JsonWriter& json, const v1::Group& group) {
   }
   json.field("first_ever", rfc3339(group.first_ever_us()));
   json.field("first_release", group.first_release());
+  json.field("first_service", group.first_service());
   json.key("new").raw(group.is_new() ? "true" : "false");
   json.key("hosts").number(group.hosts());
   write_texts(json, "services", group.services());
@@ -105,7 +106,12 @@ void print_group(const v1::Group& group, const v1::Buckets& buckets,
   if (group.first_ever_us() != group.first_seen_us()) {
     table.add({"First ever", local_time(group.first_ever_us())});
   }
-  if (!group.first_release().empty()) table.add({"First release", group.first_release()});
+  if (!group.first_release().empty()) {
+    const bool is_plain =
+        group.services().size() == 1 && group.services(0) == group.first_service();
+    table.add(
+        {"First release", (is_plain ? "" : group.first_service() + ' ') + group.first_release()});
+  }
   table.add({"Trend", trend_of(group.sparkline()) + "  since " + local_time(buckets.start_us())});
   add_lines("Signature", group.signature());
   std::vector<std::string> apart;

@@ -79,6 +79,8 @@ bool is_regression(Reader& reader, const GroupRecord& group, const ReportRecord&
   const std::string& release = report[Field::kRelease];
   if (group.resolved_in.empty() || release.empty()) return later;
   if (release == group.resolved_in) return true;
+  // A service that is new to the group numbers its releases in its own way, and has had no fix.
+  if (!reader.had_service_or_release(group.id, report, group.state_time_us)) return later;
   if (const auto older = precedes(release, group.resolved_in)) return !*older;
   return later && reader.release_known_since(release).value_or(INT64_MAX) > group.state_time_us;
 }

@@ -60,12 +60,7 @@ class Compiler {
   std::optional<QueryMistake> compile(QueryNode& tree) {
     take_range(tree);
     search_.in_range = reader_.during(search_.since_us, search_.until_us);
-    Globs releases;
-    find_releases(tree, releases);
-    search_.new_groups = releases.empty()
-                             ? Filter::group_first_seen_since(
-                                   search_.since_us.value_or(search_.clock.now_us - kDayUs))
-                             : Filter::group_first_release(releases);
+    search_.new_groups = new_groups(tree);
     search_.at_any_time = filter_of(tree);
     return mistake_;
   }
@@ -92,12 +87,25 @@ class Compiler {
     node = {};
   }
 
-  static void find_releases(const QueryNode& node, Globs& releases) {
+  static void find_values(const QueryNode& node, std::string_view key, Globs& values) {
     if (node.type == QueryNode::kNot) return;
-    for (const QueryNode& part : node.parts) find_releases(part, releases);
-    if (node.word.key != "release" || is_negated(node.word)) return;
-    releases.push_back(node.word.value.glob);
-    for (const QueryValue& value : node.word.list) releases.push_back(value.glob);
+    for (const QueryNode& part : node.parts) find_values(part, key, values);
+    if (node.word.key != key || is_negated(node.word)) return;
+    values.push_back(node.word.value.glob);
+    for (const QueryValue& value : node.word.list) values.push_back(value.glob);
+  }
+
+  Filter new_groups(const QueryNode& tree) const {
+    Globs releases;
+    Globs services;
+    find_values(tree, "release", releases);
+    find_values(tree, "service", services);
+    if (releases.empty()) {
+      return Filter::group_first_seen_since(
+          search_.since_us.value_or(search_.clock.now_us - kDayUs));
+    }
+    const Filter began = Filter::group_first_release(releases);
+    return services.empty() ? began : began && Filter::group_first_service(services);
   }
 
   Filter filter_of(const QueryNode& node) {

@@ -22,8 +22,8 @@ CountRequest details(Filter filter, Buckets buckets) {
   return {std::move(filter), {"host", "service"}, buckets};
 }
 
-void describe(const GroupRecord& record, const Counts& ever, const std::string& first_release,
-              size_t notes, v1::Group& group) {
+void describe(const GroupRecord& record, const Counts& ever, const ReleaseName& first, size_t notes,
+              v1::Group& group) {
   group.set_id(record.id);
   group.set_title(record.title);
   for (std::string_view parts = record.signature; !parts.empty();) {
@@ -38,7 +38,8 @@ void describe(const GroupRecord& record, const Counts& ever, const std::string& 
   group.set_note_count(notes);
   group.set_total(ever.crashes);
   group.set_first_ever_us(ever.first_us);
-  group.set_first_release(first_release);
+  group.set_first_service(first.service);
+  group.set_first_release(first.release);
 }
 
 // Each of the groups gets its part of the counts, which come from details().

@@ -201,7 +201,11 @@ Filter Filter::group_owner(const Globs& globs) { return of_group(like("g.owner",
 Filter Filter::group_title(const Globs& globs) { return of_group(like("g.title", globs)); }
 
 Filter Filter::group_first_release(const Globs& globs) {
-  return of_group(like(tables::kFirstRelease, globs));
+  return of_group(like(tables::of_first_release("release"), globs));
+}
+
+Filter Filter::group_first_service(const Globs& globs) {
+  return of_group(like(tables::of_first_release("service"), globs));
 }
 
 Filter Filter::group_first_seen_since(int64_t time_us) {

@@ -51,6 +51,7 @@ class Filter {
   static Filter group_owner(const Globs& globs);
   static Filter group_title(const Globs& globs);
   static Filter group_first_release(const Globs& globs);
+  static Filter group_first_service(const Globs& globs);  // that of its first release
   static Filter group_first_seen_since(int64_t time_us);
 
   bool is_everything() const { return condition_.text().empty(); }

@@ -208,12 +208,22 @@ std::map<std::string, GroupRecord> Reader::groups(const std::vector<std::string>
   return found;
 }
 
-std::map<std::string, std::string> Reader::first_releases(const std::vector<std::string>& ids) {
-  std::map<std::string, std::string> found;
+std::map<std::string, ReleaseName> Reader::first_releases(const std::vector<std::string>& ids) {
+  std::map<std::string, ReleaseName> found;
   sql_.run_for_list(
-      fmt::format("SELECT id, {} FROM crash_groups g WHERE id IN (?)", tables::kFirstRelease), ids,
-      [&](const Row& row) { found[row.text(0)] = row.text(1); });
+      fmt::format("SELECT id, {}, {} FROM crash_groups g WHERE id IN (?)",
+                  tables::of_first_release("service"), tables::of_first_release("release")),
+      ids, [&](const Row& row) { found[row.text(0)] = {row.text(1), row.text(2)}; });
   return found;
+}
+
+bool Reader::had_service_or_release(const std::string& group, const ReportRecord& like,
+                                    int64_t before_us) {
+  return sql_
+      .number({"SELECT time_us FROM reports WHERE group_id = ? AND time_us <= ? "
+               "AND (service = ? OR release = ?) ORDER BY time_us DESC LIMIT 1",
+               group, before_us, like[Field::kService], like[Field::kRelease]})
+      .has_value();
 }
 
 std::vector<NoteRecord> Reader::notes(const std::string& group) {

@@ -59,8 +59,11 @@ class Reader {
 
   // Those of the ids that exist.
   std::map<std::string, GroupRecord> groups(const std::vector<std::string>& ids);
-  // The release of each group's earliest report that names one.
-  std::map<std::string, std::string> first_releases(const std::vector<std::string>& ids);
+  // Of each group's earliest report that names a release.
+  std::map<std::string, ReleaseName> first_releases(const std::vector<std::string>& ids);
+  // Whether the group had a crash before that time with the report's service, or with its release.
+  bool had_service_or_release(const std::string& group, const ReportRecord& like,
+                              int64_t before_us);
   // Oldest first.
   std::vector<NoteRecord> notes(const std::string& group);
   std::map<std::string, size_t> note_counts(const std::vector<std::string>& groups);

@@ -29,11 +29,16 @@ inline constexpr std::string_view kAllGroups;
 inline constexpr const char* kFirstTime =
     "(SELECT min(time_us) FROM reports WHERE group_id = g.id)";
 inline constexpr const char* kLastTime = "(SELECT max(time_us) FROM reports WHERE group_id = g.id)";
-inline constexpr const char* kFirstRelease =
-    "CASE WHEN EXISTS (SELECT 1 FROM totals WHERE key = 'release' AND group_id = g.id) OR g.id IN "
-    "(SELECT (SELECT group_id FROM reports WHERE number = report AND release <> '') FROM untallied)"
-    " THEN (SELECT release FROM reports WHERE group_id = g.id AND release <> '' "
-    "ORDER BY time_us, number LIMIT 1) ELSE '' END";
+inline std::string of_first_release(const std::string& column) {
+  return "CASE WHEN EXISTS (SELECT 1 FROM totals WHERE key = 'release' AND group_id = g.id) OR "
+         "g.id IN "
+         "(SELECT (SELECT group_id FROM reports WHERE number = report AND release <> '') FROM "
+         "untallied)"
+         " THEN (SELECT " +
+         column +
+         " FROM reports WHERE group_id = g.id AND release <> '' "
+         "ORDER BY time_us, number LIMIT 1) ELSE '' END";
+}
 
 // That `totals` lacks the report whose number is in the column. The array keeps PostgreSQL from
 // reading the other table whole when its statistics are out of date.

@@ -36,10 +36,17 @@ def message(name, /, **fields):
     return definitions()[0][f"epitaph.v1.{name}"](**fields)
 
 
+@functools.cache
+def keep_grpc_running():
+    """It shuts down with its last channel, in the background, which breaks one opened meanwhile."""
+    return grpc.insecure_channel("unix:never-connected")
+
+
 class Api:
     """`api.ListReports(query="...")` makes the call, and raises grpc.RpcError if it fails."""
 
     def __init__(self, address, token=None):
+        keep_grpc_running()
         self.channel = grpc.insecure_channel(
             address, [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
         )

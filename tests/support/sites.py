@@ -140,9 +140,9 @@ class Site(Runs):
 
     def remove(self):
         self.end_all()
-        for pid in self.processes():
-            signal_if_there(pid, signal.SIGKILL)
-        wait_for(lambda: not self.processes(), "the site's processes to end")
+        # A handler may start an uploader just as it is killed.
+        wait_for(lambda: not [signal_if_there(pid, signal.SIGKILL) for pid in self.processes()],
+                 "the site's processes to end")
         shutil.rmtree(self.directory)
 
 

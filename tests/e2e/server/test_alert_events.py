@@ -3,6 +3,7 @@
 import collections
 import concurrent.futures
 import subprocess
+import time
 import urllib.parse
 
 import pytest
@@ -136,6 +137,57 @@ def test_each_route_has_its_own_firsts(new_database, tmp_path):
     assert pager.take("event", "report") == [("group.service", live.id), ("group.new", other.id)]
     assert everyone.take("report") == [(staging.id,), (live.id,), (other.id,)]
     assert payments.take("event", "report") == [("report", staging.id), ("report", other.id)]
+
+
+@pytest.mark.parametrize("fixed, old", [("2.4.1", "2.4.0"), ("", "")])
+def test_production_hears_of_a_regression_that_staging_had_first(new_database, hook, tmp_path,
+                                                                 fixed, old):
+    routes = [{"to": "hook", "query": "namespace:prod", "events": "group.regressed"}]
+    with alerting(tmp_path, {"hook": unlimited(hook)}, routes, database=new_database()) as server:
+        def after(namespace, release):
+            crash = report(release=release, annotations={"namespace": namespace})
+            crash.time_us = time.time_ns() // 1000
+            upload(server, crash)
+            return hook.take("event", "release")
+
+        assert after("prod", old) == after("prod", fixed) == []
+        [group] = [one["id"] for one in server.crashctl.json("groups")]
+        for first in ("staging", "prod"):
+            server.crashctl("resolve", group, *(["--release", fixed] if fixed else []))
+            if first == "staging":
+                assert after("staging", fixed) == []
+                assert not old or after("prod", old) == []
+            assert [event for event, _ in after("prod", fixed)] == ["group.regressed"]
+            assert after("prod", fixed) == after("prod", fixed and "2.5") == []
+
+
+def test_a_fix_is_not_compared_with_another_services_releases(new_database, hook, tmp_path):
+    with alerting(tmp_path, {"hook": unlimited(hook)}, database=new_database()) as server:
+        group = upload(server, report(release="2.5.0"))
+        server.crashctl("resolve", group, "--release", "2.6.0")
+        other = report(service="payments", release="1.0.0")
+        other.time_us = time.time_ns() // 1000
+        upload(server, other)
+        assert [one["id"] for one in server.crashctl.json("groups", "state:unresolved")] == [group]
+        assert "2.6.0" not in hook.take("details")[-1][0]
+
+        upload(server, report(service="payments", release="2.5.0"))
+        [row] = server.crashctl.json("groups", "service:payments", "release:2.5.0")
+        assert (row["new"], row["first_service"]) == (False, "checkout")
+        assert server.crashctl.json("groups", "service:checkout", "release:2.5.0")[0]["new"]
+
+
+def test_a_first_during_a_time_of_ignoring_is_told_after_it(hook, tmp_path):
+    with alerting(tmp_path, {"hook": unlimited(hook)}) as server:
+        group = upload(server, report(release="3.1"))
+        server.crashctl("ignore", group, "--until", "1h")
+        upload(server, report(release="3.2"), report(release="3.2", service="search"))
+        assert hook.take("event") == [("group.new",)]
+        sql(server, "UPDATE crash_groups SET ignored_until_us = state_time_us + 1")
+        for expected in ([("group.release", "checkout"), ("group.service", "search")], []):
+            upload(server, report(release="3.1"), report(release="3.2"),
+                   report(release="3.2", service="search"))
+            assert hook.take("event", "service") == expected
 
 
 def test_two_servers_make_each_event_once(cluster, hook, tmp_path):

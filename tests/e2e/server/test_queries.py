@@ -375,5 +375,5 @@ def test_a_query_offers_the_cause_of_every_rule(fleet):
     rules = "".join(path.read_text() for path in (ROOT / "server/cause").glob("*.cc"))
     names = set(re.findall(r'LikelyCause(?: \w+)?\{\s*"(\w+)"', rules))
     message = fleet.api.CompleteQuery(query="cause:typo").error.message
-    assert "null_dereference" in names
+    names.remove("faulty_host")  # it is judged when a report is shown, and is not stored
     assert names <= set(re.search(r"no such cause \((.*)\)", message)[1].split(", "))

@@ -44,11 +44,13 @@ export function Badges({ group }: { group: Partial<Group> }): JSX.Element {
   );
 }
 
-/** "first in 2.5.0, 3 d ago", whatever the search. */
+/** "first in 2.5.0, 3 d ago", whatever the search. Another service's release has that one's name. */
 export function FirstSeen({ group }: { group: Group }): JSX.Element {
+  const elsewhere = group.services.some((service) => service !== group.first_service);
+  const release = elsewhere ? `${group.first_service} ${group.first_release}` : group.first_release;
   return (
     <>
-      first {group.first_release && `in ${group.first_release}, `}
+      first {group.first_release && `in ${release}, `}
       <Ago time={group.first_ever_us} />
     </>
   );

@@ -33,6 +33,8 @@ function foldThreads(report: Report, deadlocked: Set<Thread["tid"]>, sought: str
   const stacks = (report.stacks ?? []).map((stack) => stack.frames?.some((index) => frames[index]));
   // Such a word is also part of other states, and of the names of functions that idle threads are in.
   const seeksState = report.jvm !== undefined && JAVA_STATE.test(sought);
+  // An annotation may be typed as in a query.
+  const forms = [sought, sought.replace(":", "=")];
   const folded = new Map<string, Alike>();
   for (const thread of report.threads ?? []) {
     const wait = thread.waits_for;
@@ -44,7 +46,7 @@ function foldThreads(report: Report, deadlocked: Set<Thread["tid"]>, sought: str
     const text = `${threadName(thread)} ${thread.tid} ${state} ${annotationsOf(thread)}`;
     const matches = seeksState
       ? thread.java_state?.toLowerCase() === sought
-      : stacks[thread.stack ?? -1] || text.toLowerCase().includes(sought);
+      : stacks[thread.stack ?? -1] || forms.some((form) => text.toLowerCase().includes(form));
     if (!matches) continue;
     const key = `${thread.crashed} ${thread.stack} ${wait?.kind} ${wait?.owner_tid} ${state}`;
     if (!folded.get(key)?.push(thread)) folded.set(key, [thread]);
