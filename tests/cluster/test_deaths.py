@@ -95,7 +95,8 @@ def test_a_crash_loop_at_start(cluster, step, kind):
     pod.await_start(3)
     pod.delete()
     assert kinds(cluster.reports(pod.name)) == [kind] * 3
-    assert len({row["group"] for row in cluster.rows(pod.name)}) == 1
+    rows = cluster.rows(pod.name)
+    assert len({row["group"] for row in rows}) == 1, [row["title"] for row in rows]
 
 
 def test_a_sidecars_restart(cluster):
