@@ -86,7 +86,7 @@ std::string label_of(const v1::Report& report, const Rules& rules) {
   if (!stuck_threads(report).empty()) return standing_places(report, rules);
   // Every script exits at the same place in its interpreter.
   if (report.kind() == v1::Report::EXIT && !report.has_jvm() && !report.has_signal() &&
-      !crashed_frames(report).empty()) {
+      report.exceptions().empty() && !crashed_frames(report).empty()) {
     return shortened(report.service(), kTitlePartBytes);
   }
   if (report.kind() == v1::Report::SNAPSHOT || report.jvm().refused_to_start()) {

@@ -9,6 +9,7 @@ import pytest
 from support.hangs import LAYOUTS, java_program, native_program, start_in
 from support.jdks import DEBIAN_JDK, on_jdks
 from support.runs import JVM_LOADINGS, functions, java, show
+from support.waiting import wait_for
 
 
 def run_java(site, jdk, *words, loading="run", options=()):
@@ -60,6 +61,18 @@ def test_an_exception_is_read_without_a_lock_that_the_jvm_would_not_take(site, j
         assert exception["frames"][0]["function"] == "Exits.main"
         exception = exception.get("cause")
     assert exception is None
+
+
+def test_an_exception_keeps_its_group_when_the_handler_comes_too_late(site):
+    sidecar = site.serve()
+    command = [*site.wrapper("sidecar"), *java_program(site, DEBIAN_JDK, "Exits", "db")]
+    site.launch(*command).wait(60)
+    sidecar.send_signal(signal.SIGSTOP)
+    site.launch(*command, EPITAPH_TIMEOUT_MS=1).wait(60)
+    sidecar.send_signal(signal.SIGCONT)
+    wait_for(lambda: len(site.report_files()) == 2, "both records")
+    site.stop_sidecar()
+    assert len({row["group"] for row in site.rows()}) == 1
 
 
 def test_scripts_that_fail_at_one_place_in_their_shell_are_apart(site):
