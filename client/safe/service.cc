@@ -24,7 +24,6 @@ constexpr uint32_t kStartWaitMs = 20;
 
 bool service;
 bool sees_every_end;
-bool may_deadlock;
 int last_error;
 
 // PIDFD_INFO_EXIT came with Linux 6.15.
@@ -58,12 +57,6 @@ bool handler_learns_wait_status() {
   if (peer.is_run && is_origin()) return true;
   return kernel_keeps_wait_statuses() &&
          (peer.is_run || settings.socket == nullptr || is_in_our_namespace(peer.pid));
-}
-
-// The kernel spares init any signal that it does not catch, and a JVM turns it into an exit.
-void choose_whether_to_catch_stops() {
-  if (!sees_every_end || vm_present()) return;
-  set_catching_stop_signals(current_pid() != 1 && (may_deadlock || !handler_learns_wait_status()));
 }
 
 void connect_if_worker() {
@@ -118,7 +111,10 @@ int become_service(bool relabelled) {
     return 0;
   }
   int error = open_service_link(kStartWaitMs);
-  if (error == 0) choose_whether_to_catch_stops();
+  // The kernel spares init any signal that it does not catch, and a JVM turns it into an exit.
+  if (error == 0 && sees_every_end && !vm_present()) {
+    set_catching_stop_signals(current_pid() != 1 && !handler_learns_wait_status());
+  }
   // The handler still watches the wake word.
   if (service_link.state() == LinkState::kLost) error = 0;
   if (error != 0 && error != last_error) explain(error);
@@ -134,11 +130,6 @@ int open_service_link(uint32_t wait_ms, bool needs_new_handler) {
   describe_service();
   if (sees_every_end) run_on();
   return 0;
-}
-
-void expect_deadlocks() {
-  may_deadlock = true;
-  if (service_link.region() != nullptr) choose_whether_to_catch_stops();
 }
 
 void set_sees_every_end(bool sees) {

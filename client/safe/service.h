@@ -27,9 +27,6 @@ int become_service(bool relabelled = false);
 // Connects anew. Needs the LinkLock.
 int open_service_link(uint32_t wait_ms, bool needs_new_handler = false);
 
-// For a service that has started a thread. SIGTERM is then the last chance to find a lock cycle.
-void expect_deadlocks();
-
 // Whether the hooks see every ordinary end of this process.
 void set_sees_every_end(bool sees);
 // For a service; a helper says nothing.

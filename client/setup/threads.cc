@@ -80,7 +80,6 @@ int start_thread(ThreadStart start, Create create) {
   static bool has_threads;
   if (!load(has_threads) && !sandboxed && is_service()) {
     catch_interrupts();
-    expect_deadlocks();
     store(has_threads, true);
   }
   return error;

@@ -40,8 +40,9 @@ class Daemon {
   // Its death is recorded even if it never says hello.
   void watch_child(std::shared_ptr<Client> child);
 
-  // For a child that is being sent SIGTERM, which its client may not hear.
-  void child_told_to_stop();
+  // For a SIGTERM that is meant for the child, whose client may not hear it. A child that does not
+  // catch it could not wait for the verdict on a hang, so then `pass_on` waits for that.
+  void child_told_to_stop(const std::function<void()>& pass_on);
 
   // Whether any process is left that could ask for a report.
   bool has_clients() const;
@@ -81,6 +82,9 @@ class Daemon {
   void watch_kept_helper(const std::shared_ptr<Client>& client);
   void watch_service(const std::shared_ptr<Client>& client);
   void told_to_stop(Client& client);
+  std::vector<Client*> clients_of_child() const;
+  void hold_stop(const std::function<void()>& pass_on,
+                 std::chrono::steady_clock::time_point deadline);
   void order_snapshot(SnapshotCall call);
   void make_pending_death(Session& session, size_t& lifelines);
 
@@ -120,6 +124,7 @@ class Daemon {
   EventLoop::Wait connections_;
   EventLoop::Wait signal_wait_;
   EventLoop::Wait preparing_;
+  EventLoop::Wait held_stop_;
 };
 
 }  // namespace epitaph

@@ -147,9 +147,7 @@ void HangWatch::judge(Kind kind, const std::optional<HangProof>& proof) {
 }
 
 void HangWatch::let_client_end() {
-  if (!is_reporting_ && !check_.is_running() && (is_stopping_ || has_stopped_)) {
-    client_.set_stopping(Stopping::kChecked);
-  }
+  if (!is_busy() && (is_stopping_ || has_stopped_)) client_.set_stopping(Stopping::kChecked);
 }
 
 void HangWatch::told_to_stop() {

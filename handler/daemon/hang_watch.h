@@ -31,6 +31,9 @@ class HangWatch {
   // Whether a hang has been proven, and has not been seen to end.
   bool is_stuck() const { return stuck_.has_value(); }
 
+  // Whether a check or a report is under way, which the end of the process would cut short.
+  bool is_busy() const { return is_reporting_ || check_.is_running(); }
+
   void told_to_stop();
   // For a process that has crashed or ended, and for a handler that is leaving.
   void stop();

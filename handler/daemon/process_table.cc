@@ -40,6 +40,12 @@ std::optional<int> status_once_reaped(int pidfd) {
   return info.exit_code;
 }
 
+std::optional<bool> is_in_signal_set(int proc_directory, std::string_view key, int signal) {
+  const std::string set(line_after(read_text(proc_directory, "status"), key));
+  if (set.empty()) return std::nullopt;
+  return (std::strtoull(set.c_str(), nullptr, 16) >> (signal - 1) & 1) != 0;
+}
+
 }  // namespace
 
 UniqueFd open_pidfd(pid_t pid) {
@@ -110,9 +116,11 @@ bool is_stopped(int proc_directory) {
 }
 
 std::optional<bool> has_pending_kill(int proc_directory) {
-  const std::string pending(line_after(read_text(proc_directory, "status"), "ShdPnd:"));
-  if (pending.empty()) return std::nullopt;
-  return (std::strtoull(pending.c_str(), nullptr, 16) >> (SIGKILL - 1) & 1) != 0;
+  return is_in_signal_set(proc_directory, "ShdPnd:", SIGKILL);
+}
+
+bool catches_signal(int proc_directory, int signal) {
+  return is_in_signal_set(proc_directory, "SigCgt:", signal).value_or(false);
 }
 
 bool is_being_killed(int proc_directory) { return has_pending_kill(proc_directory).value_or(true); }

@@ -50,6 +50,8 @@ int64_t start_tick(int proc_directory);
 // By a signal or by a debugger.
 bool is_stopped(int proc_directory);
 
+bool catches_signal(int proc_directory, int signal);
+
 // Whether it has been sent SIGKILL. Nothing if it is gone, or the kernel does not say.
 std::optional<bool> has_pending_kill(int proc_directory);
 // Whether it has been sent SIGKILL, or is gone.

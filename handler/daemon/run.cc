@@ -98,8 +98,11 @@ int run_command(const HandlerSettings& settings, std::span<char* const> argument
   std::optional<GroupWitness> witness(std::in_place);
   Daemon daemon(settings, {.on_signal =
                                [&](const auto& signal) {
-                                 if (witness) command.forward(signal, *witness);
-                                 if (signal.ssi_signo == SIGTERM) daemon.child_told_to_stop();
+                                 const auto pass_on = [&, signal] {
+                                   if (witness) command.forward(signal, *witness);
+                                 };
+                                 if (signal.ssi_signo != SIGTERM) return pass_on();
+                                 daemon.child_told_to_stop(pass_on);
                                },
                            .on_child =
                                [&](pid_t pid, int status) {

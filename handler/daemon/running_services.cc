@@ -1,9 +1,12 @@
 // What the daemon does for a service while that runs: its watches, snapshots and pending death.
 #include <unistd.h>
 
+#include <algorithm>
+#include <csignal>
 #include <tuple>
 
 #include "handler/daemon/daemon.h"
+#include "handler/daemon/process_table.h"
 #include "handler/process/log.h"
 
 namespace epitaph {
@@ -17,6 +20,8 @@ constexpr auto kStartUpTime = 20ms;
 // An unread descriptor counts against the open files of every process of the sender's user, when
 // it passes one of its own. Their limit may be 1,024.
 constexpr size_t kMostLifelinesOfOurUser = 256;
+// Two readings of a cycle, and its report.
+constexpr auto kLongestHeldStop = 2s;
 
 }  // namespace
 
@@ -69,13 +74,35 @@ void Daemon::told_to_stop(Client& client) {
   client.hang_watch->told_to_stop();
 }
 
-void Daemon::child_told_to_stop() {
-  read_first_messages();
-  if (child_) told_to_stop(*child_);
+std::vector<Client*> Daemon::clients_of_child() const {
+  std::vector<Client*> clients;
+  if (child_) clients.push_back(child_.get());
   for (const Session& session : sessions_) {
     if (session.client() && session.client()->sender_pid() == child_pid_ && child_pid_ != 0) {
-      told_to_stop(*session.client());
+      clients.push_back(session.client().get());
     }
+  }
+  return clients;
+}
+
+void Daemon::child_told_to_stop(const std::function<void()>& pass_on) {
+  const bool holds = !held_stop_ && !catches_signal(open_proc_directory(child_pid_).get(), SIGTERM);
+  if (!holds) pass_on();
+  read_first_messages();
+  for (Client* client : clients_of_child()) told_to_stop(*client);
+  if (holds) hold_stop(pass_on, std::chrono::steady_clock::now() + kLongestHeldStop);
+}
+
+void Daemon::hold_stop(const std::function<void()>& pass_on,
+                       std::chrono::steady_clock::time_point deadline) {
+  const bool is_busy = std::ranges::any_of(clients_of_child(), [](const Client* client) {
+    return client->hang_watch && client->hang_watch->is_busy();
+  });
+  if (is_busy && std::chrono::steady_clock::now() < deadline) {
+    held_stop_ = loop_.after(1ms, [=, this] { hold_stop(pass_on, deadline); });
+  } else {
+    pass_on();
+    held_stop_.reset();
   }
 }
 

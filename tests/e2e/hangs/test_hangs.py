@@ -68,9 +68,8 @@ def test_a_native_deadlock(site, container, layout):
     assert sorted(waits) == ["journal", "ledger"]
 
 
-@pytest.mark.parametrize("layout", ["run", "host"])
-def test_a_native_deadlock_is_filed_at_a_sigterm_that_it_does_not_catch(site, container, layout):
-    process = start_in(layout, site, container, native_program(site, "deadlock"))
+def test_a_native_deadlock_is_filed_at_a_sigterm_that_it_does_not_catch(site, container):
+    process = start_in("run", site, container, native_program(site, "deadlock"))
     site.said(process, "ready")
     process.terminate()
     process.wait(60)
