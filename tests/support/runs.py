@@ -42,7 +42,9 @@ def handlers_environment(process):
     """Empty for any other program, and for a process that has ended."""
     deadline = time.monotonic() + 10
     with contextlib.suppress(OSError):
-        while (process / "comm").read_text().startswith("epitaph") and os.readlink(process / "exe"):
+        # Any program's name is read here, and one need not be UTF-8.
+        name = process / "comm"
+        while name.read_bytes().startswith(b"epitaph") and os.readlink(process / "exe"):
             # It reads as empty in the middle of an exec.
             environment = (process / "environ").read_bytes()
             if environment or time.monotonic() > deadline:
