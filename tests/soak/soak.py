@@ -35,7 +35,8 @@ class Life(NamedTuple):
 
 
 def lives_in(site, chance):
-    service = [site.victim, "threads", chance.choice([0, 3, 40]), "annotate", "key", "value", "wait"]
+    threads = chance.choice([0, 3, 40])
+    service = [site.victim, "threads", threads, "annotate", "key", "value", "wait"]
     helper = [site.victim, "fork", "exec", site.victim, "wait"]
     return {
         "crash": Life([*service, "crash"], -SIGSEGV, True),

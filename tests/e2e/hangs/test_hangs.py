@@ -97,7 +97,8 @@ def test_a_hang_that_outlasts_its_sidecar_has_one_report(site, container):
     [first] = wait_for(site.reports, "the report", 120)
     site.stop_sidecar()
     site.serve()
-    wait_for(lambda: [one for one in site.reports() if one["time"] != first["time"]], "another", 120)
+    wait_for(lambda: [one for one in site.reports() if one["time"] != first["time"]],
+             "another", 120)
     process.kill()
     wait_for(lambda: [one for one in site.reports() if "end" in one["hang"]], "the end")
     assert site.settled(process).report["id"] == first["id"]
