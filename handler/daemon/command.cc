@@ -75,7 +75,7 @@ Result<Command> Command::start(std::span<char* const> arguments, const Inherited
   return system_failure("cannot run {}", arguments[0]);
 }
 
-void Command::forward(const signalfd_siginfo& signal, GroupWitness& witness) {
+bool Command::lacks(const signalfd_siginfo& signal, GroupWitness& witness) const {
   const int number = static_cast<int>(signal.ssi_signo);
   // The terminal signals the whole group, except that a hang-up goes to the session's leader alone.
   const bool from_terminal = signal.ssi_code == SI_KERNEL && number != SIGALRM &&
@@ -83,7 +83,12 @@ void Command::forward(const signalfd_siginfo& signal, GroupWitness& witness) {
   const auto sender = static_cast<pid_t>(signal.ssi_pid);
   const bool to_group =
       signal.ssi_code == SI_USER && witness.heard(signal) && getpgid(pid_) == getpgrp();
-  if (!status_ && !from_terminal && !to_group && sender != pid_ && sender != getpid()) {
+  return !from_terminal && !to_group && sender != pid_ && sender != getpid();
+}
+
+void Command::forward(const signalfd_siginfo& signal, bool is_lacking) {
+  const int number = static_cast<int>(signal.ssi_signo);
+  if (!status_ && is_lacking) {
     if (signal.ssi_code == SI_QUEUE) {
       sigqueue(pid_, number, {.sival_ptr = reinterpret_cast<void*>(signal.ssi_ptr)});
     } else {

@@ -25,8 +25,10 @@ class Command {
   // Its wait status, once it has ended.
   std::optional<int> status() const { return status_; }
 
-  // Passes a signal on, unless the command has had it too.
-  void forward(const signalfd_siginfo& signal, GroupWitness& witness);
+  // Whether the command has not had this signal of ours. Ask at once, since the witness forgets.
+  bool lacks(const signalfd_siginfo& signal, GroupWitness& witness) const;
+  // Follows a signal of ours, and passes it on if the command lacks it.
+  void forward(const signalfd_siginfo& signal, bool is_lacking);
   void note_child(pid_t pid, int status);
 
  private:

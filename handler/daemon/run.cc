@@ -98,8 +98,9 @@ int run_command(const HandlerSettings& settings, std::span<char* const> argument
   std::optional<GroupWitness> witness(std::in_place);
   Daemon daemon(settings, {.on_signal =
                                [&](const auto& signal) {
-                                 const auto pass_on = [&, signal] {
-                                   if (witness) command.forward(signal, *witness);
+                                 const bool lacks = witness && command.lacks(signal, *witness);
+                                 const auto pass_on = [&, signal, lacks] {
+                                   if (witness) command.forward(signal, lacks);
                                  };
                                  if (signal.ssi_signo != SIGTERM) return pass_on();
                                  daemon.child_told_to_stop(pass_on);
