@@ -63,60 +63,62 @@ public final class Exits {
     }).start();
   }
 
+  static void holdForEver(Object monitor, Semaphore held) {
+    synchronized (monitor) {
+      held.release();
+      new Semaphore(0).acquireUninterruptibly();
+    }
+  }
+
   static void throwWhileHeld(RuntimeException error) {
     Semaphore held = new Semaphore(0);
-    Thread holder = new Thread(() -> {
-      synchronized (error) {
-        held.release();
-        new Semaphore(0).acquireUninterruptibly();
+    Thread holder = new Thread(() -> holdForEver(error, held));
+    holder.setDaemon(true);
+    holder.start();
+    held.acquireUninterruptibly();
+    Thread.setDefaultUncaughtExceptionHandler((thread, any) -> System.out.println("handled"));
+    throw error;
   }
-});
-holder.setDaemon(true);
-holder.start();
-held.acquireUninterruptibly();
-Thread.setDefaultUncaughtExceptionHandler((thread, any) -> System.out.println("handled"));
-throw error;
-}
 
-public static void main(String[] args) {
-  switch (args[0]) {
-    case "exit":
-      giveUp();
-      break;
-    case "halt":
-      pullPlug();
-      break;
-    case "overflow":
-      recurse(0);
-      break;
-    case "hostile":
-      throw new Hostile();
-    case "worded":
-      throw new Worded();
-    case "wrapped":
-      throw new RuntimeException(
-          "outer", new InvocationTargetException(new NoSuchFileException("a")));
-    case "held":
-      throwWhileHeld(new IllegalStateException("held", new Worded()));
-      break;
-    case "held-worded":
-      throwWhileHeld(new Worded());
-      break;
-    case "heap":
-      System.out.println(new long[1 << 28].length);
-      break;
-    case "handler":
-      Thread.currentThread().setUncaughtExceptionHandler((thread, error) -> System.exit(5));
-      load("");
-      break;
-    case "outlive":
-      outlive(Thread.currentThread(), Integer.parseInt(args[1]));
-      load("");
-      break;
-    case "well":
-      break;
-    default:
-      load(args[0]);
+  public static void main(String[] args) {
+    switch (args[0]) {
+      case "exit":
+        giveUp();
+        break;
+      case "halt":
+        pullPlug();
+        break;
+      case "overflow":
+        recurse(0);
+        break;
+      case "hostile":
+        throw new Hostile();
+      case "worded":
+        throw new Worded();
+      case "wrapped":
+        throw new RuntimeException(
+            "outer", new InvocationTargetException(new NoSuchFileException("a")));
+      case "held":
+        throwWhileHeld(new IllegalStateException("held", new Worded()));
+        break;
+      case "held-worded":
+        throwWhileHeld(new Worded());
+        break;
+      case "heap":
+        System.out.println(new long[1 << 28].length);
+        break;
+      case "handler":
+        Thread.currentThread().setUncaughtExceptionHandler((thread, error) -> System.exit(5));
+        load("");
+        break;
+      case "outlive":
+        outlive(Thread.currentThread(), Integer.parseInt(args[1]));
+        load("");
+        break;
+      case "well":
+        break;
+      default:
+        load(args[0]);
+    }
   }
-}
 }
